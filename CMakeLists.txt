@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(beadloop VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BEADLOOP_CUDA "Build the CUDA back end when its toolkit is present" ON)
+option(BEADLOOP_TESTS "Build the tests" ON)
+option(BEADLOOP_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Settings)
+include(Dependencies)
+
+add_subdirectory(clients)
+add_subdirectory(core)
+add_subdirectory(kernels)
+add_subdirectory(sim)
+add_subdirectory(drivers)
+add_subdirectory(formats)
+add_subdirectory(rt)
+add_subdirectory(firmware-host)
+add_subdirectory(examples)
+
+if(BEADLOOP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

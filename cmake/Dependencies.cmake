@@ -1,0 +1,32 @@
+# Third-party libraries. scripts/setup.sh lists the Debian packages that provide them.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(PNG REQUIRED)
+find_package(TIFF REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(TURBOJPEG REQUIRED IMPORTED_TARGET libturbojpeg)
+
+set(BEADLOOP_HAS_CUDA OFF)
+if(BEADLOOP_CUDA)
+  # NVIDIA's installers and JetPack leave nvcc off the PATH.
+  find_program(BEADLOOP_NVCC nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  if(BEADLOOP_NVCC AND NOT CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_COMPILER ${BEADLOOP_NVCC})
+  endif()
+  if(CMAKE_CUDA_COMPILER)
+    # Machine code for Orin and Hopper; the driver compiles the PTX for every other GPU since Turing.
+    set(CMAKE_CUDA_ARCHITECTURES "75-virtual;87-real;90-real" CACHE STRING "GPUs to build for")
+    set(CMAKE_CUDA_STANDARD 17)
+    enable_language(CUDA)
+    find_package(CUDAToolkit REQUIRED)
+    set(BEADLOOP_HAS_CUDA ON)
+  endif()
+endif()
+message(STATUS "CUDA back end: ${BEADLOOP_HAS_CUDA}")

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/frame_pool.hpp"
+#include "core/image.hpp"
+#include "core/position.hpp"
+
+namespace beadloop {
+
+/// Follows a fixed set of beads through frames of one format. Not thread-safe.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// What does the work, for people to read.
+  [[nodiscard]] virtual std::string description() const = 0;
+
+  /// Says where frames will lie, so that a GPU can read them in place. The pool must outlive the back end.
+  /// Not real-time-safe.
+  virtual void attach(const FramePool& /*pool*/) {}
+
+  /// Locates every bead, starting from where the last call left it. Real-time-safe, unless the device fails.
+  virtual void track(const ImageView& frame, std::span<Position> positions) = 0;
+
+  /// Forgets all earlier frames. Not real-time-safe.
+  virtual void reset() = 0;
+};
+
+}  // namespace beadloop

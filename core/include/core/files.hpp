@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "core/error.hpp"
+
+namespace beadloop {
+
+using Path = std::filesystem::path;
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+/// Throws InputError with the cause if the file cannot be read or is a folder.
+File open_input(const Path& path);
+
+std::string read_text(const Path& path);
+
+/// Runs `body`, and puts the file's name in front of any InputError that it throws.
+template <class Body>
+decltype(auto) about_file(const Path& path, Body&& body) {
+  try {
+    return body();
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace beadloop

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "core/image.hpp"
+
+namespace beadloop {
+
+/// Frame buffers in one pre-faulted block, so that it can be locked and registered with a GPU at once.
+class FramePool {
+ public:
+  FramePool(const ImageFormat& format, int count);
+  ~FramePool();
+  FramePool(const FramePool&) = delete;
+  FramePool& operator=(const FramePool&) = delete;
+
+  /// Thread-safe and real-time-safe.
+  [[nodiscard]] MutableImageView operator[](int index) const;
+  [[nodiscard]] int size() const { return count_; }
+  [[nodiscard]] std::span<std::byte> memory() const { return memory_; }
+
+ private:
+  ImageFormat format_;
+  int count_;
+  std::size_t stride_bytes_;
+  std::span<std::byte> memory_;
+};
+
+}  // namespace beadloop

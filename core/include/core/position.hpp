@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace beadloop {
+
+/// x is the column and y the row; the first pixel's centre is (0, 0).
+struct Point {
+  double x_px = 0;
+  double y_px = 0;
+};
+
+/// The bits of a position's status, as they go on the wire.
+namespace status {
+inline constexpr std::uint32_t kValid = 1;
+inline constexpr std::uint32_t kLost = 2;
+inline constexpr std::uint32_t kPoorFit = 4;
+inline constexpr std::uint32_t kOutOfRange = 8;
+inline constexpr std::uint32_t kAtEdge = 16;
+inline constexpr std::uint32_t kSaturated = 32;
+inline constexpr std::uint32_t kNoZ = 128;
+}  // namespace status
+
+inline constexpr float kUnknown = std::numeric_limits<float>::quiet_NaN();
+
+/// One bead in one frame. The coordinates of a position that is not valid are NaN.
+struct Position {
+  double x_px = kUnknown;
+  double y_px = kUnknown;
+  double z_um = kUnknown;
+  float sigma_x_px = kUnknown;
+  float sigma_y_px = kUnknown;
+  float sigma_z_um = kUnknown;
+  float misfit = kUnknown;
+  std::uint32_t status = status::kLost;
+
+  [[nodiscard]] bool valid() const { return (status & status::kValid) != 0; }
+};
+
+}  // namespace beadloop

@@ -1,0 +1,38 @@
+#include "core/frame_pool.hpp"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+namespace beadloop {
+namespace {
+
+// A GPU reads host memory in requests that never cross a line of this size.
+constexpr std::size_t kRowAlignment = 128;
+
+}  // namespace
+
+FramePool::FramePool(const ImageFormat& format, int count)
+    : format_(format),
+      count_(count),
+      stride_bytes_((format.row_bytes() + kRowAlignment - 1) / kRowAlignment * kRowAlignment) {
+  const std::size_t bytes = stride_bytes_ * format.height * count;
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "allocating frame buffers");
+  // Each row of a region lies in another small page, so huge pages save most of the TLB misses.
+  madvise(block, bytes, MADV_HUGEPAGE);
+  std::memset(block, 0, bytes);
+  memory_ = {static_cast<std::byte*>(block), bytes};
+}
+
+FramePool::~FramePool() {
+  munmap(memory_.data(), memory_.size());
+}
+
+MutableImageView FramePool::operator[](int index) const {
+  return {memory_.data() + stride_bytes_ * format_.height * index, format_, stride_bytes_};
+}
+
+}  // namespace beadloop

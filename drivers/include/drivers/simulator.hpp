@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/camera.hpp"
+#include "core/clock.hpp"
+#include "core/movie.hpp"
+#include "core/parallel.hpp"
+#include "sim/scene.hpp"
+
+namespace beadloop {
+
+inline constexpr double kLeastFps = 0.01;
+inline constexpr double kMostFps = 1e6;
+
+// In all of these, the scene and the clock must outlive the object.
+
+/// Frames that are rendered as they are read.
+class SimulatedMovie final : public Movie {
+ public:
+  using Script = std::function<std::vector<sim::Place>(std::int64_t frame)>;
+
+  /// `script` gives the beads of a frame each time that it is read.
+  SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Script script, std::uint64_t first_exposure = 0);
+
+  /// The scene's focus stack, at sim::stack_heights().
+  static SimulatedMovie stack(const sim::Scene& scene);
+
+  [[nodiscard]] ImageFormat format() const override { return scene_->format(); }
+  [[nodiscard]] std::int64_t frames() const override { return frames_; }
+  void read(std::int64_t index, const MutableImageView& into) override;
+
+ private:
+  const sim::Scene* scene_;
+  std::int64_t frames_;
+  Script script_;
+  std::uint64_t first_exposure_;
+};
+
+/// A stretch of the scene's motion, rendered beforehand so that playing it costs nothing. It plays forwards
+/// and backwards in turn, which Brownian motion allows without a jump.
+class Footage {
+ public:
+  explicit Footage(const sim::Scene& scene, const ProgressFn& progress = {});
+
+  [[nodiscard]] const FramePool& pool() const { return pool_; }
+  /// Both are thread-safe and real-time-safe.
+  [[nodiscard]] ImageView image(std::uint64_t frame) const { return pool_[slot(frame)]; }
+  [[nodiscard]] const std::vector<sim::Place>& truth(std::uint64_t frame) const { return truth_[slot(frame)]; }
+
+ private:
+  [[nodiscard]] int slot(std::uint64_t frame) const;
+
+  FramePool pool_;
+  std::vector<std::vector<sim::Place>> truth_;
+};
+
+/// Plays footage like a camera: frame n is complete n + 1 periods after the start, whether or not anyone
+/// is ready for it.
+class SimulatedCamera final : public Camera {
+ public:
+  /// `fps` is from kLeastFps to kMostFps.
+  SimulatedCamera(const Footage& footage, double fps, Clock& clock);
+
+  [[nodiscard]] const FramePool& pool() const override { return footage_->pool(); }
+  void start() override;
+  std::optional<Frame> newest(std::int64_t deadline_ns) override;
+
+ private:
+  [[nodiscard]] std::int64_t complete_ns(std::uint64_t frame) const;
+
+  const Footage* footage_;
+  Clock* clock_;
+  double period_ns_;
+  std::int64_t start_ns_ = 0;
+  std::uint64_t next_ = 0;
+};
+
+}  // namespace beadloop

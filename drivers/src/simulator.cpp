@@ -1,0 +1,68 @@
+#include "drivers/simulator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/motion.hpp"
+
+namespace beadloop {
+namespace {
+
+/// Enough frames that they do not stay in a CPU's cache, and few enough to render in a second or two.
+int footage_frames(const ImageFormat& format) {
+  constexpr std::size_t kPixels = std::size_t{96} << 20;
+  return static_cast<int>(std::clamp<std::size_t>(kPixels / format.width / format.height, 6, 4000));
+}
+
+}  // namespace
+
+SimulatedMovie::SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Script script, std::uint64_t first_exposure)
+    : scene_(&scene), frames_(frames), script_(std::move(script)), first_exposure_(first_exposure) {}
+
+SimulatedMovie SimulatedMovie::stack(const sim::Scene& scene) {
+  // No movie is this long, so none shares its noise with the stack.
+  constexpr std::uint64_t kFirstExposure = std::uint64_t{1} << 48;
+  const std::vector<double> heights = sim::stack_heights(scene.settings());
+  const auto script = [&scene, heights](std::int64_t frame) { return sim::stack_places(scene, frame, heights[frame]); };
+  return {scene, std::ssize(heights), script, kFirstExposure};
+}
+
+void SimulatedMovie::read(std::int64_t index, const MutableImageView& into) {
+  scene_->render(script_(index), first_exposure_ + index, into);
+}
+
+Footage::Footage(const sim::Scene& scene, const ProgressFn& progress) : pool_(scene.format(), footage_frames(scene.format())) {
+  sim::Motion motion(scene);
+  for (int i = 0; i < pool_.size(); ++i) truth_.push_back(motion.next());
+  parallel_for(pool_.size(), [&](std::int64_t i) { scene.render(truth_[i], i, pool_[static_cast<int>(i)]); }, progress);
+}
+
+int Footage::slot(std::uint64_t frame) const {
+  const int cycle = 2 * (pool_.size() - 1);
+  const auto phase = static_cast<int>(frame % cycle);
+  return std::min(phase, cycle - phase);
+}
+
+SimulatedCamera::SimulatedCamera(const Footage& footage, double fps, Clock& clock)
+    : footage_(&footage), clock_(&clock), period_ns_(kNsPerSecond / fps) {}
+
+void SimulatedCamera::start() {
+  start_ns_ = clock_->now_ns();
+  next_ = 0;
+}
+
+std::int64_t SimulatedCamera::complete_ns(std::uint64_t frame) const {
+  return start_ns_ + std::llround(static_cast<double>(frame + 1) * period_ns_);
+}
+
+std::optional<Frame> SimulatedCamera::newest(std::int64_t deadline_ns) {
+  clock_->wait_until(std::min(complete_ns(next_), deadline_ns));
+  const std::int64_t now_ns = clock_->now_ns();
+  if (now_ns < complete_ns(next_)) return std::nullopt;
+  const auto complete = static_cast<std::uint64_t>(static_cast<double>(now_ns - start_ns_) / period_ns_);
+  const std::uint64_t number = std::max(complete, next_ + 1) - 1;
+  next_ = number + 1;
+  return Frame{footage_->image(number), number, complete_ns(number) - start_ns_, complete_ns(number)};
+}
+
+}  // namespace beadloop

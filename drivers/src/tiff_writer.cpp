@@ -1,0 +1,39 @@
+#include "drivers/tiff_writer.hpp"
+
+#include "tiff_handle.hpp"
+
+namespace beadloop {
+
+void write_tiff(const Path& path, Movie& movie, const ProgressFn& progress) {
+  const ImageFormat format = movie.format();
+  constexpr std::uint64_t kDirectoryBytes = 256;
+  const bool big = (format.bytes() + kDirectoryBytes) * movie.frames() > 0xFFFF0000;
+  const TiffHandle handle = open_tiff_handle(path, big ? "w8" : "w");
+  const auto check = [&](bool succeeded) {
+    if (!succeeded) throw std::runtime_error(fmt::format("{}: {}", path.string(), last_tiff_error()));
+  };
+  check(handle != nullptr);
+
+  TIFF* tiff = handle.get();
+  Image frame(format);
+  for (std::int64_t index = 0; index < movie.frames(); ++index) {
+    if (progress) progress(static_cast<double>(index) / static_cast<double>(movie.frames()));
+    movie.read(index, frame.pixels());
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, format.width);
+    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, format.height);
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, format.height);
+    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, static_cast<int>(8 * pixel_bytes(format.type)));
+    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    if (format.type == PixelType::f32) {
+      TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
+    } else {
+      TIFFSetField(tiff, TIFFTAG_MAXSAMPLEVALUE, static_cast<int>(format.full_scale));
+    }
+    check(TIFFWriteEncodedStrip(tiff, 0, frame.pixels().data, static_cast<tmsize_t>(format.bytes())) >= 0);
+    check(TIFFWriteDirectory(tiff) != 0);
+  }
+}
+
+}  // namespace beadloop

@@ -1,0 +1,2 @@
+add_executable(receive-example receive.c)
+target_link_libraries(receive-example PRIVATE beadloop::datagram)

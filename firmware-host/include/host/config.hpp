@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "beadloop_datagram.h"
+#include "core/calibration.hpp"
+#include "core/files.hpp"
+#include "kernels/backends.hpp"
+#include "rt/realtime.hpp"
+#include "rt/udp.hpp"
+#include "sim/settings.hpp"
+
+namespace beadloop {
+
+inline constexpr const char* kDefaultAddress = "127.0.0.1:47800";
+
+/// Which beads to track: a calibration, or a bead list and a region size.
+struct BeadSource {
+  std::string calibration;
+  std::string beads;
+  int roi_px = 0;
+
+  [[nodiscard]] const std::string& file() const { return calibration.empty() ? beads : calibration; }
+  /// Throws InputError, naming the file, if it is bad or its beads do not fit the images.
+  [[nodiscard]] Calibration load(const ImageFormat& images) const;
+};
+
+struct ConsumerSettings {
+  UdpAddress to{kDefaultAddress};
+  int max_bytes = BEADLOOP_MAX_DATAGRAM_BYTES;
+};
+
+/// A live run.
+struct Config {
+  double fps = 1000;
+  sim::Settings simulator;
+  /// With no file, the simulator's own beads are calibrated at the start.
+  BeadSource source;
+  BackendKind backend = BackendKind::automatic;
+  /// 0 for as many as can be spared.
+  int threads = 0;
+  std::vector<ConsumerSettings> consumers{{}};
+  RealtimeSettings realtime;
+};
+
+/// Reads a TOML file; the paths in it count from its folder. Throws InputError, naming the file and the key.
+Config read_config(const Path& path);
+
+}  // namespace beadloop

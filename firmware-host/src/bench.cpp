@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "host/rig.hpp"
+#include "session.hpp"
+
+namespace beadloop {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+struct Case {
+  BackendKind backend;
+  int threads;
+  int beads;
+  /// With a rate the whole loop is timed at a camera's pace; without, the back end runs flat out.
+  std::optional<double> fps;
+};
+
+struct Measurement {
+  std::string backend;
+  double beads_per_s = kUnknown;
+  double median_us = kUnknown;
+  double p99_us = kUnknown;
+  double p999_us = kUnknown;
+  std::uint64_t dropped = 0;
+  double from_cpu_px = kUnknown;
+
+  void set_times(const Histogram& times) {
+    median_us = 1e-3 * static_cast<double>(times.quantile_ns(0.5));
+    p99_us = 1e-3 * static_cast<double>(times.quantile_ns(0.99));
+    p999_us = 1e-3 * static_cast<double>(times.quantile_ns(0.999));
+  }
+};
+
+/// What all cases with one number of beads share.
+struct Workload {
+  explicit Workload(const sim::Settings& settings) : scene(settings) {}
+
+  sim::Scene scene;
+  Calibration calibration = calibrate_scene(scene, progress_of("calibrating"));
+  Footage footage{scene, progress_of("rendering frames")};
+};
+
+/// The largest difference in x or y from the CPU's answers, over the footage.
+double distance_from_cpu(Backend& backend, const Workload& work) {
+  const auto cpu = make_backend(work.calibration, work.footage.pool(), {BackendKind::cpu});
+  std::vector<Position> ours(work.calibration.beads.size());
+  std::vector<Position> theirs(ours.size());
+  backend.reset();
+  double largest = 0;
+  for (int frame = 0; frame < work.footage.pool().size(); ++frame) {
+    backend.track(work.footage.image(frame), ours);
+    cpu->track(work.footage.image(frame), theirs);
+    for (std::size_t i = 0; i < ours.size(); ++i) {
+      if (ours[i].valid() != theirs[i].valid()) return std::numeric_limits<double>::infinity();
+      if (!ours[i].valid()) continue;
+      largest = std::max({largest, std::abs(ours[i].x_px - theirs[i].x_px), std::abs(ours[i].y_px - theirs[i].y_px)});
+    }
+  }
+  return largest;
+}
+
+Measurement flat_out(const Case& test, const Workload& work, double seconds, Scorecard& score) {
+  const auto backend = make_backend(work.calibration, work.footage.pool(), {test.backend, test.threads});
+  std::vector<Position> positions(test.beads);
+  // The first frame is a search, which a run pays for once.
+  backend->track(work.footage.image(0), positions);
+  const auto times = std::make_unique<Histogram>();
+  Seconds busy{};
+  int frames = 0;
+  while (busy.count() < seconds && !interrupted()) {
+    const auto start = std::chrono::steady_clock::now();
+    backend->track(work.footage.image(++frames), positions);
+    const std::chrono::nanoseconds took = std::chrono::steady_clock::now() - start;
+    times->add(took.count());
+    busy += took;
+    if (frames < work.footage.pool().size()) score.add(positions, work.footage.truth(frames));
+  }
+  Measurement result{backend->description(), 1.0 * frames * test.beads / busy.count()};
+  result.set_times(*times);
+  if (test.backend != BackendKind::cpu) result.from_cpu_px = distance_from_cpu(*backend, work);
+  return result;
+}
+
+Measurement paced(const Case& test, double fps, const Workload& work, double seconds, Scorecard& score) {
+  // A consumer that blocks until data comes, as most do, so that sending pays for waking it.
+  UdpListener listener({"127.0.0.1:0"});
+  const std::jthread consumer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) listener.receive(std::chrono::milliseconds(50));
+  });
+  Config config{.fps = fps,
+                      .simulator = work.scene.settings(),
+                      .backend = test.backend,
+                      .threads = test.threads};
+  config.consumers[0].to.address = listener.address();
+  Session session(config, work.footage, work.calibration);
+  session.run(seconds, [&] {
+    session.tap().drain([&](std::uint64_t frame, auto positions) { score.add(positions, work.footage.truth(frame)); });
+  });
+  const LoopStatistics& loop = session.statistics();
+  Measurement result{session.backend().description(), static_cast<double>(loop.tracked.get()) * test.beads / seconds};
+  result.set_times(loop.latency);
+  result.dropped = loop.dropped.get();
+  return result;
+}
+
+std::vector<Case> cases_for(const BenchOptions& options) {
+  std::vector<BackendKind> backends;
+  if (options.backend) backends.push_back(parse_backend(*options.backend));
+  for (const Device& device : list_devices()) {
+    if (device.available && !options.backend) backends.push_back(parse_backend(device.backend));
+  }
+  std::vector<Case> cases;
+  for (const BackendKind backend : backends) {
+    const int threads = options.threads.value_or(0);
+    if (options.beads || options.fps) {
+      cases.push_back({backend, threads, options.beads.value_or(100), options.fps});
+      continue;
+    }
+    if (backend == BackendKind::cpu && !options.threads) cases.push_back({backend, 1, 100, {}});
+    cases.push_back({backend, threads, backend == BackendKind::cpu ? 1000 : 4000, {}});
+    cases.push_back({backend, threads, 1, 10'000});
+    cases.push_back({backend, threads, 100, 2000});
+    cases.push_back({backend, threads, 1000, 200});
+  }
+  std::ranges::stable_sort(cases, {}, &Case::beads);
+  return cases;
+}
+
+}  // namespace
+
+void bench_command(const BenchOptions& options) {
+  const std::vector<Case> cases = cases_for(options);
+  const auto row = [&](const std::string& backend, const std::vector<std::string>& cells) {
+    std::string line = options.csv ? '"' + backend + '"' : fmt::format("{:<30}", backend);
+    for (const std::string& cell : cells) line += options.csv ? "," + cell : fmt::format("{:>13}", cell);
+    fmt::print("{}\n", line);
+    std::fflush(stdout);
+  };
+  row("backend", {"beads", "fps", "beads_per_s", "median_us", "p99_us", "p999_us", "dropped", "valid_share",
+                  "error_ratio", "from_cpu_px"});
+
+  std::unique_ptr<Workload> work;
+  for (const Case& test : cases) {
+    if (!work || work->scene.settings().beads != test.beads) {
+      work.reset();
+      work = std::make_unique<Workload>(sim::Settings{.beads = test.beads, .roi = options.roi_px});
+    }
+    Scorecard score(work->scene);
+    const Measurement m = test.fps ? paced(test, *test.fps, *work, options.seconds, score)
+                                   : flat_out(test, *work, options.seconds, score);
+    if (interrupted()) throw std::runtime_error("interrupted while measuring");
+    const sim::Place ratio = score.error_over_bound();
+    const auto fixed = [](double value, int digits) { return fmt::format("{:.{}f}", value, digits); };
+    row(m.backend, {fixed(test.beads, 0), fixed(test.fps.value_or(kUnknown), 0), fixed(m.beads_per_s, 0),
+                    fixed(m.median_us, 1), fixed(m.p99_us, 1), fixed(m.p999_us, 1), std::to_string(m.dropped),
+                    fixed(score.valid_share(), 4), fixed(std::max({ratio.x_px, ratio.y_px, ratio.z_um}), 2),
+                    fixed(m.from_cpu_px, 6)});
+  }
+}
+
+}  // namespace beadloop

@@ -1,0 +1,181 @@
+#include "host/cli.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "core/regions.hpp"
+#include "drivers/simulator.hpp"
+
+namespace beadloop {
+namespace {
+
+/// Like CLI::Range, but it refuses NaN, and its message is for people.
+CLI::Validator between(double lowest, double highest) {
+  const std::string range = fmt::format("{:.10g} to {:.10g}", lowest, highest);
+  const auto check = [=](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    const bool inside = *end == '\0' && value >= lowest && value <= highest;
+    return inside ? "" : fmt::format("must be {}, not {}", range, text);
+  };
+  return {check, range};
+}
+
+/// Adds a command whose options live as long as its action.
+template <class Options, class Action>
+std::pair<CLI::App*, Options*> command(CLI::App& app, const char* name, const char* summary, Action action) {
+  const auto options = std::make_shared<Options>();
+  return {app.add_subcommand(name, summary)->callback([options, action] { action(*options); }), options.get()};
+}
+
+CLI::Option* add_roi(CLI::App* app, int& roi_px) {
+  return app->add_option("--roi", roi_px, "Width of each bead's region in px")->check(between(kMinRoiPx, kMaxRoiPx));
+}
+
+template <class Seconds>
+void add_seconds(CLI::App* app, Seconds& seconds, const char* meaning = "Stop after this long") {
+  app->add_option("--seconds", seconds, meaning)->check(between(0.001, 1e9));
+}
+
+template <class Name>
+void add_backend(CLI::App* app, Name& backend) {
+  app->add_option("--backend", backend, "auto, cpu or cuda");
+}
+
+template <class Count>
+void add_threads(CLI::App* app, Count& threads) {
+  app->add_option("--threads", threads, "The most CPU threads to use")->check(between(0, 1024));
+}
+
+template <class Rate>
+CLI::Option* add_fps(CLI::App* app, Rate& fps, const char* meaning) {
+  return app->add_option("--fps", fps, meaning)->check(between(kLeastFps, kMostFps));
+}
+
+void add_demo(CLI::App& root) {
+  struct Options {
+    Config config{.simulator = {.beads = 16}};
+    std::vector<std::string> addresses{kDefaultAddress};
+    std::string backend = "auto";
+    std::optional<double> seconds;
+  };
+  const auto [app, o] = command<Options>(root, "demo", "Track simulated beads live", [](Options& options) {
+    options.config.backend = parse_backend(options.backend);
+    options.config.consumers.clear();
+    for (const std::string& address : options.addresses) options.config.consumers.push_back({{address}});
+    run_command(options.config, options.seconds);
+  });
+  add_seconds(app, o->seconds);
+  app->add_option("--beads", o->config.simulator.beads, "Number of beads")->check(between(1, kMaxBeads))->capture_default_str();
+  add_fps(app, o->config.fps, "Frames a second")->capture_default_str();
+  app->add_option("--udp", o->addresses, "HOST:PORT to send to; may be repeated")->capture_default_str();
+  add_backend(app, o->backend);
+}
+
+void add_run(CLI::App& root) {
+  struct Options {
+    std::string config;
+    std::optional<double> seconds;
+  };
+  const auto [app, o] = command<Options>(root, "run", "Run the loop that a configuration describes", [](const Options& options) {
+    run_command(read_config(options.config), options.seconds);
+  });
+  app->add_option("config", o->config, "TOML file")->required();
+  add_seconds(app, o->seconds);
+}
+
+void add_listen(CLI::App& root) {
+  struct Options {
+    UdpAddress at{kDefaultAddress};
+    std::optional<double> seconds;
+  };
+  const auto [app, o] = command<Options>(root, "listen", "Print the positions that a run sends, until it ends",
+                                         [](const Options& options) { listen_command(options.at, options.seconds); });
+  app->add_option("address", o->at.address, "[HOST:]PORT")->capture_default_str();
+  app->add_option("--interface", o->at.interface, "Local address on which to join a multicast group")->capture_default_str();
+  add_seconds(app, o->seconds);
+}
+
+void add_find(CLI::App& root) {
+  const auto [app, o] = command<FindOptions>(root, "find", "List the beads in an image", find_command);
+  app->add_option("image", o->image, "An image, or a movie whose first frame is used")->required();
+  add_roi(app, o->roi_px)->required();
+  app->add_option("--out", o->out, "Bead list to write")->required();
+}
+
+void add_calibrate(CLI::App& root) {
+  const auto [app, o] = command<CalibrateOptions>(root, "calibrate", "Learn each bead's image from a focus stack", calibrate_command);
+  app->add_option("stack", o->stack, "The focus stack")->required();
+  CLI::App* heights = app->add_option_group("Heights")->require_option(1);
+  heights->add_option("--z", o->heights, "CSV file with a z_um for each frame");
+  heights->add_option("--z-step", o->z_step_um, "Frame n is at n times this many um");
+  app->add_option("--beads", o->beads, "Bead list")->required();
+  add_roi(app, o->roi_px)->required();
+  app->add_option("--out", o->out, "Calibration to write")->required();
+}
+
+void add_track(CLI::App& root) {
+  const auto [app, o] = command<TrackOptions>(root, "track", "Track the beads of a movie", track_command);
+  app->add_option("movie", o->movie, "A file, or a folder of images")->required();
+  CLI::App* source = app->add_option_group("Beads")->require_option(1);
+  source->add_option("--calibration", o->source.calibration, "Calibration, for x, y and z");
+  CLI::Option* beads = source->add_option("--beads", o->source.beads, "Bead list, for x and y only");
+  beads->needs(add_roi(app, o->source.roi_px)->needs(beads));
+  app->add_option("--out", o->out, "Trace to write")->required();
+  add_backend(app, o->backend);
+  add_threads(app, o->threads);
+  app->add_option("--frames", o->frames, "A:B, from frame A up to but not including B");
+  app->add_option("--method", o->method, "fit, or symmetry without a calibration");
+  add_fps(app, o->scales.fps, "The movie's frame rate; adds time_s");
+  app->add_option("--pixel-um", o->scales.pixel_um, "Pixel size in the sample; adds x_um and y_um")->check(between(1e-6, 1e6));
+}
+
+void add_simulate(CLI::App& root) {
+  const auto added = command<SimulateOptions>(root, "simulate", "Write a focus stack, a movie and their truth", simulate_command);
+  CLI::App* app = added.first;
+  SimulateOptions* o = added.second;
+  app->add_option("--out", o->out, "Folder to write to")->required();
+  app->add_option("--frames", o->frames, "Length of the movie")->check(between(1, 1e8))->capture_default_str();
+  sim::for_each_setting(o->scene, [&](std::string name, auto& value, auto lowest, auto highest, const char* meaning) {
+    std::ranges::replace(name, '_', '-');
+    app->add_option("--" + name, value, meaning)->check(between(lowest, highest))->capture_default_str();
+  });
+}
+
+void add_bench(CLI::App& root) {
+  const auto [app, o] = command<BenchOptions>(root, "bench", "Measure speed and latency on simulated beads", bench_command);
+  add_backend(app, o->backend);
+  add_threads(app, o->threads);
+  app->add_option("--beads", o->beads, "Measure just this number of beads")->check(between(1, kMaxBeads));
+  add_fps(app, o->fps, "Measure just the loop's latency at this rate");
+  add_roi(app, o->roi_px)->capture_default_str();
+  add_seconds(app, o->seconds, "Length of each measurement");
+  app->add_flag("--csv", o->csv, "Print CSV");
+}
+
+}  // namespace
+
+int run_cli(int argc, const char* const* argv) {
+  try {
+    CLI::App app("Real-time bead tracking for magnetic tweezers", "beadloop");
+    app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
+    app.require_subcommand(0, 1);
+    for (const auto add : {add_demo, add_run, add_listen, add_find, add_calibrate, add_track, add_simulate, add_bench}) add(app);
+    app.add_subcommand("devices", "List back ends and cameras")->callback(devices_command);
+    catch_interrupts();
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app.exit(error) == 0 ? 0 : 2;
+    }
+    if (app.get_subcommands().empty()) throw InputError("a command is needed\n\n{}", app.help());
+    return 0;
+  } catch (const std::exception& error) {
+    say("beadloop: {}", error.what());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+  }
+}
+
+}  // namespace beadloop

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/files.hpp"
+#include "formats/trace.hpp"
+#include "host/config.hpp"
+#include "sim/settings.hpp"
+
+namespace beadloop {
+
+struct FindOptions {
+  std::string image;
+  int roi_px = 0;
+  std::string out;
+};
+void find_command(const FindOptions& options);
+
+struct CalibrateOptions {
+  std::string stack;
+  std::string heights;
+  std::optional<double> z_step_um;
+  std::string beads;
+  int roi_px = 0;
+  std::string out;
+};
+void calibrate_command(const CalibrateOptions& options);
+
+struct TrackOptions {
+  std::string movie;
+  BeadSource source;
+  std::string out;
+  std::string backend = "auto";
+  std::string method = "fit";
+  int threads = 0;
+  std::string frames = ":";
+  TraceScales scales;
+};
+void track_command(const TrackOptions& options);
+
+struct SimulateOptions {
+  sim::Settings scene;
+  int frames = 1000;
+  std::string out;
+};
+void simulate_command(const SimulateOptions& options);
+
+void run_command(const Config& config, std::optional<double> seconds);
+
+void listen_command(const UdpAddress& at, std::optional<double> seconds);
+
+void devices_command();
+
+struct BenchOptions {
+  std::optional<std::string> backend;
+  std::optional<int> threads;
+  std::optional<int> beads;
+  std::optional<double> fps;
+  int roi_px = 64;
+  double seconds = 2;
+  bool csv = false;
+};
+void bench_command(const BenchOptions& options);
+
+}  // namespace beadloop

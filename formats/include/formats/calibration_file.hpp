@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/calibration.hpp"
+#include "formats/atomic_file.hpp"
+
+namespace beadloop {
+
+/// The HDF5 layout is in docs/files.md. The caller commits the file.
+void write_calibration(AtomicFile& file, const Calibration& calibration);
+
+/// Throws InputError, naming the file, if it is damaged, of another kind, or from a later release.
+Calibration read_calibration(const Path& path);
+
+}  // namespace beadloop

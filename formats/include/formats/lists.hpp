@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/position.hpp"
+#include "formats/atomic_file.hpp"
+
+namespace beadloop {
+
+/// A CSV file with the columns x and y. Throws InputError, naming the file.
+std::vector<Point> read_beads(const Path& path);
+void write_beads(AtomicFile& file, std::span<const Point> beads);
+
+/// A CSV file with the column z_um. Throws InputError, naming the file.
+std::vector<double> read_heights(const Path& path);
+void write_heights(AtomicFile& file, std::span<const double> z_um);
+
+}  // namespace beadloop

@@ -1,0 +1,122 @@
+#include "hdf5_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace beadloop {
+namespace {
+
+using Id = Hdf5File::Id;
+
+void check_written(std::int64_t result, const char* name) {
+  if (result < 0) throw std::runtime_error(fmt::format("HDF5 could not store '{}'", name));
+}
+
+hid_t string_type(std::size_t bytes) {
+  const hid_t type = H5Tcopy(H5T_C_S1);
+  H5Tset_size(type, bytes);
+  return type;
+}
+
+/// Our own messages replace the library's stack traces.
+void silence_library() {
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+}  // namespace
+
+Hdf5File Hdf5File::open(const Path& path) {
+  open_input(path);
+  silence_library();
+  if (H5Fis_hdf5(path.c_str()) <= 0) throw InputError("is not an HDF5 file");
+  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+  if (file < 0) throw InputError("the HDF5 file is cut short, damaged, or being written by another program");
+  return Hdf5File(file);
+}
+
+Hdf5File Hdf5File::in_memory() {
+  silence_library();
+  const Id access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_fapl_core(access, std::size_t{1} << 20, false);
+  const hid_t file = H5Fcreate("/nonexistent/in-memory", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+  check_written(file, "the file");
+  return Hdf5File(file);
+}
+
+std::string Hdf5File::image() const {
+  check_written(H5Fflush(file_, H5F_SCOPE_LOCAL), "the file");
+  const ssize_t size = H5Fget_file_image(file_, nullptr, 0);
+  check_written(size, "the file");
+  std::string bytes(size, '\0');
+  check_written(H5Fget_file_image(file_, bytes.data(), bytes.size()), "the file");
+  return bytes;
+}
+
+void Hdf5File::read_attribute(const char* name, hid_t type, void* value) const {
+  const Id attribute(H5Aopen(file_, name, H5P_DEFAULT));
+  if (H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) != 1 || H5Aread(attribute, type, value) < 0) {
+    throw InputError("the attribute '{}' is missing or damaged", name);
+  }
+}
+
+std::string Hdf5File::text(const char* name) const {
+  if (H5Aexists(file_, name) <= 0) return {};
+  std::array<char, 256> value{};
+  read_attribute(name, Id(string_type(value.size())), value.data());
+  return value.data();
+}
+
+Hdf5File::Shape Hdf5File::shape(const char* name) const {
+  const Id space(H5Dget_space(Id(H5Dopen2(file_, name, H5P_DEFAULT))));
+  const int rank = H5Sget_simple_extent_ndims(space);
+  if (rank < 0) throw InputError("the dataset '{}' is missing or damaged", name);
+  Shape shape(rank);
+  H5Sget_simple_extent_dims(space, shape.data(), nullptr);
+  return shape;
+}
+
+void Hdf5File::read_dataset(const char* name, const Shape& expected, hid_t type, void* values) const {
+  if (shape(name) != expected) throw InputError("the dataset '{}' has the wrong shape", name);
+  if (H5Dread(Id(H5Dopen2(file_, name, H5P_DEFAULT)), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) < 0) {
+    throw InputError("the dataset '{}' is damaged", name);
+  }
+}
+
+std::vector<std::string> Hdf5File::strings(const char* name, hsize_t count, std::size_t bytes) const {
+  std::string all(count * bytes, '\0');
+  read_dataset(name, {count}, Id(string_type(bytes)), all.data());
+  std::vector<std::string> values;
+  for (std::size_t at = 0; at < all.size(); at += bytes) values.emplace_back(&all[at], strnlen(&all[at], bytes));
+  return values;
+}
+
+void Hdf5File::write_attribute(const char* name, hid_t type, const void* value) {
+  const Id attribute(H5Acreate2(file_, name, type, Id(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
+  check_written(H5Awrite(attribute, type, value), name);
+}
+
+void Hdf5File::set_text(const char* name, const std::string& value) {
+  write_attribute(name, Id(string_type(value.size() + 1)), value.c_str());
+}
+
+void Hdf5File::write_dataset(const char* name, const Shape& shape, hid_t type, const void* values) {
+  const int rank = static_cast<int>(shape.size());
+  Shape chunk = shape;
+  chunk[0] = std::min<hsize_t>(chunk[0], 64);
+  const Id properties(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_chunk(properties, rank, chunk.data());
+  H5Pset_fletcher32(properties);
+  H5Pset_obj_track_times(properties, false);
+  const Id space(H5Screate_simple(rank, shape.data(), nullptr));
+  const Id dataset(H5Dcreate2(file_, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT));
+  check_written(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
+}
+
+void Hdf5File::set_strings(const char* name, std::span<const std::string> values, std::size_t bytes) {
+  std::string all(values.size() * bytes, '\0');
+  for (std::size_t i = 0; i < values.size(); ++i) values[i].copy(&all[i * bytes], bytes - 1);
+  write_dataset(name, {values.size()}, Id(string_type(bytes)), all.data());
+}
+
+}  // namespace beadloop

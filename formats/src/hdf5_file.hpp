@@ -1,0 +1,87 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <functional>
+#include <numeric>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/files.hpp"
+
+namespace beadloop {
+
+/// The root group of an HDF5 file: scalar attributes and checksummed arrays. Reading throws InputError.
+class Hdf5File {
+ public:
+  using Shape = std::vector<hsize_t>;
+
+  static Hdf5File open(const Path& path);
+  /// The library never touches the disk for such a file, so a full disk is reported like any other output's.
+  static Hdf5File in_memory();
+  /// The bytes of the file.
+  [[nodiscard]] std::string image() const;
+
+  template <class T>
+  [[nodiscard]] T attribute(const char* name) const {
+    T value{};
+    read_attribute(name, type_of<T>(), &value);
+    return value;
+  }
+  /// Empty if there is no such attribute.
+  [[nodiscard]] std::string text(const char* name) const;
+  [[nodiscard]] Shape shape(const char* name) const;
+  template <class T>
+  [[nodiscard]] std::vector<T> dataset(const char* name, const Shape& expected) const {
+    std::vector<T> values(std::reduce(expected.begin(), expected.end(), hsize_t{1}, std::multiplies<>()));
+    read_dataset(name, expected, type_of<T>(), values.data());
+    return values;
+  }
+  [[nodiscard]] std::vector<std::string> strings(const char* name, hsize_t count, std::size_t bytes) const;
+
+  template <class T>
+  void set_attribute(const char* name, T value) {
+    write_attribute(name, type_of<T>(), &value);
+  }
+  void set_text(const char* name, const std::string& value);
+  template <class T>
+  void set_dataset(const char* name, const Shape& shape, const std::vector<T>& values) {
+    write_dataset(name, shape, type_of<T>(), values.data());
+  }
+  /// Each string is cut or padded to `bytes`.
+  void set_strings(const char* name, std::span<const std::string> values, std::size_t bytes);
+
+  /// Owns an identifier of any kind.
+  class Id {
+   public:
+    explicit Id(hid_t id) : id_(id) {}
+    ~Id() {
+      if (id_ >= 0) H5Idec_ref(id_);
+    }
+    Id(const Id&) = delete;
+    Id& operator=(const Id&) = delete;
+    operator hid_t() const { return id_; }
+
+   private:
+    hid_t id_;
+  };
+
+ private:
+  explicit Hdf5File(hid_t file) : file_(file) {}
+
+  template <class T>
+  static hid_t type_of() {
+    if constexpr (std::is_same_v<T, double>) return H5T_NATIVE_DOUBLE;
+    if constexpr (std::is_same_v<T, float>) return H5T_NATIVE_FLOAT;
+    return std::is_signed_v<T> ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
+  }
+  void read_attribute(const char* name, hid_t type, void* value) const;
+  void read_dataset(const char* name, const Shape& expected, hid_t type, void* values) const;
+  void write_attribute(const char* name, hid_t type, const void* value);
+  void write_dataset(const char* name, const Shape& shape, hid_t type, const void* values);
+
+  Id file_;
+};
+
+}  // namespace beadloop

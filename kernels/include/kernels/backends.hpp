@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/backend.hpp"
+#include "core/calibration.hpp"
+
+namespace beadloop {
+
+enum class BackendKind : std::uint8_t { automatic, cpu, opencl, cuda };
+
+/// Throws InputError, listing the names, if `name` is not one.
+BackendKind parse_backend(const std::string& name);
+
+struct BackendOptions {
+  BackendKind kind = BackendKind::automatic;
+  /// The most CPU threads to use, the caller's included; 0 for every core.
+  int threads = 0;
+  /// Called with 1, 2, ... on each further CPU thread as it starts.
+  std::function<void(int)> on_worker_start;
+};
+
+/// A back end for the frames of `pool`, attached to it. The automatic choice times each one that is there
+/// on those frames, so they should hold the beads already. Throws InputError if the beads do not fit the
+/// frames, or if the back end that was named is not there.
+std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
+                                      const BackendOptions& options);
+
+struct Device {
+  std::string backend;
+  bool available = false;
+  /// What it is or, if it is not available, why.
+  std::string description;
+};
+
+std::vector<Device> list_devices();
+
+}  // namespace beadloop

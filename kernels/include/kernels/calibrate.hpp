@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "core/calibration.hpp"
+#include "core/movie.hpp"
+#include "core/parallel.hpp"
+
+namespace beadloop {
+
+/// Learns each bead's image from a focus stack. `z_um` holds one height for each frame, in any order.
+/// A bead that cannot be learnt gets a model that says why.
+Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
+                      const ProgressFn& progress = {});
+
+/// Throws InputError unless these heights are enough to calibrate from.
+void check_heights(std::span<const double> z_um);
+
+}  // namespace beadloop

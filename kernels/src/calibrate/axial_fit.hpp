@@ -1,0 +1,36 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <span>
+
+#include "core/calibration.hpp"
+
+namespace beadloop::kernels {
+
+/// Joins the radial profiles of a stack's frames into one surface that is smooth in z.
+///
+/// The profiles are split into their principal components. Each gets the spline in z that predicts left-out
+/// frames best, so strong components keep their detail and those that are only noise are dropped.
+class AxialFit {
+ public:
+  /// `z` is each frame's height in intervals of the grid.
+  AxialFit(const SplineGrid& grid, std::span<const double> z);
+
+  /// `profiles` has a row for each frame, in coordinates where the noise is white. The result has a row for
+  /// each axial knot.
+  [[nodiscard]] Eigen::MatrixXd surface(const Eigen::MatrixXd& profiles) const;
+
+  /// The spline basis at each frame, so that basis() * surface is the fitted profiles.
+  [[nodiscard]] const Eigen::MatrixXd& basis() const { return basis_; }
+
+ private:
+  [[nodiscard]] Eigen::VectorXd smooth(const Eigen::VectorXd& values) const;
+
+  Eigen::MatrixXd basis_;
+  /// Splines that are orthogonal both over the frames and under the penalty. In them, smoothing only scales.
+  Eigen::MatrixXd modes_;
+  /// Each mode's sum of squares over the frames; its penalty is 1 less that.
+  Eigen::ArrayXd support_;
+};
+
+}  // namespace beadloop::kernels

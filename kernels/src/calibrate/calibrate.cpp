@@ -1,0 +1,122 @@
+#include "kernels/calibrate.hpp"
+
+#include <algorithm>
+#include <boost/crc.hpp>
+#include <cmath>
+#include <set>
+
+#include "calibrate/bead_model.hpp"
+#include "core/error.hpp"
+#include "cpu/cpu_team.hpp"
+
+namespace beadloop {
+namespace {
+
+using kernels::Crop;
+
+constexpr double kRadialStepPx = 0.75;
+// The spline reaches almost into the corners, leaving out about 0.5% of a region.
+constexpr double kRadiusPerRoi = 0.67;
+constexpr std::size_t kLeastHeights = 4;
+// Beads are learnt in batches whose regions take about this much memory; the stack is read once a batch.
+constexpr std::size_t kBatchBytes = std::size_t{512} << 20;
+
+std::size_t distinct_heights(std::span<const double> z_um) {
+  return std::set<double>(z_um.begin(), z_um.end()).size();
+}
+
+/// The axial knots are finer than they need be; cross-validation sets the smoothness.
+SplineGrid grid_for(std::span<const double> z_um, int roi_px) {
+  const auto [lowest, highest] = std::ranges::minmax(z_um);
+  return {.radial_step_px = kRadialStepPx,
+          .radial_knots = static_cast<int>(std::ceil(kRadiusPerRoi * roi_px / kRadialStepPx)) + 2,
+          .z_min_um = lowest,
+          .z_max_um = highest,
+          .z_intervals = static_cast<int>(std::clamp<std::size_t>(distinct_heights(z_um) - 1, 32, 128))};
+}
+
+/// Follows beads first to end - 1 through the stack by symmetry. The result is [bead][frame].
+std::vector<std::vector<Crop>> crop_beads(Movie& stack, const kernels::Tables& tables, std::size_t first,
+                                          std::size_t end, const ProgressFn& progress) {
+  const kernels::CpuKernels cpu = kernels::best_cpu_kernels();
+  kernels::Workspace workspace(tables.job);
+  const int roi = tables.job.roi;
+  Image frame(stack.format());
+  std::vector<std::vector<Crop>> crops(end - first);
+  for (std::int64_t index = 0; index < stack.frames(); ++index) {
+    progress(static_cast<double>(index) / static_cast<double>(stack.frames()));
+    stack.read(index, frame.pixels());
+    for (std::size_t bead = first; bead < end; ++bead) {
+      std::vector<Crop>& own = crops[bead - first];
+      Point centre{static_cast<double>(tables.beads[bead].home_x), static_cast<double>(tables.beads[bead].home_y)};
+      if (!own.empty()) {
+        centre = {own.back().corner.x_px + own.back().centre.x_px, own.back().corner.y_px + own.back().centre.y_px};
+      }
+      centre = cpu.centre(tables, bead, frame.view(), centre, workspace);
+      const int left = kernels::region_start(0, static_cast<float>(centre.x_px), roi, tables.job.width);
+      const int top = kernels::region_start(0, static_cast<float>(centre.y_px), roi, tables.job.height);
+      own.push_back({Image(frame.view().crop(left, top, roi, roi)),
+                     {static_cast<double>(left), static_cast<double>(top)},
+                     {centre.x_px - left, centre.y_px - top}});
+    }
+  }
+  return crops;
+}
+
+std::uint32_t checksum(const Calibration& calibration) {
+  boost::crc_32_type crc;
+  crc.process_bytes(&calibration.grid.z_min_um, sizeof(double));
+  crc.process_bytes(&calibration.grid.z_max_um, sizeof(double));
+  for (const BeadModel& model : calibration.models) {
+    crc.process_bytes(model.intensity.data(), model.intensity.size() * sizeof(float));
+  }
+  return std::max<std::uint32_t>(crc.checksum(), 1);
+}
+
+}  // namespace
+
+void check_heights(std::span<const double> z_um) {
+  if (!std::ranges::all_of(z_um, [](double z) { return std::isfinite(z); })) {
+    throw InputError("every z must be a finite number");
+  }
+  if (const std::size_t count = distinct_heights(z_um); count < kLeastHeights) {
+    throw InputError("a calibration needs at least {} different z values, not {}", kLeastHeights, count);
+  }
+}
+
+Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
+                      const ProgressFn& progress) {
+  if (std::ssize(z_um) != stack.frames()) {
+    throw InputError("there are {} z values for {} frames", z_um.size(), stack.frames());
+  }
+  check_heights(z_um);
+  Calibration calibration{.roi_px = roi_px, .beads = {beads.begin(), beads.end()}};
+  const kernels::Tables uncalibrated(calibration, stack.format());
+  const SplineGrid grid = calibration.grid = grid_for(z_um, roi_px);
+  std::vector<double> z;
+  for (const double height : z_um) z.push_back((height - grid.z_min_um) / grid.z_step_um());
+
+  calibration.models.resize(beads.size());
+  const std::size_t bead_bytes = pixel_bytes(stack.format().type) * roi_px * roi_px * z.size();
+  const std::size_t batch = std::max<std::size_t>(kBatchBytes / bead_bytes, 1);
+  for (std::size_t first = 0; first < beads.size(); first += batch) {
+    const std::size_t count = std::min(batch, beads.size() - first);
+    const auto report = [&](double from, double share) {
+      return [=, &progress](double fraction) {
+        const double done = static_cast<double>(first) + static_cast<double>(count) * (from + share * fraction);
+        if (progress) progress(done / static_cast<double>(beads.size()));
+      };
+    };
+    const auto crops = crop_beads(stack, uncalibrated, first, first + count, report(0, 0.3));
+    const auto learn = [&](std::int64_t i) {
+      kernels::LearntBead learnt = kernels::learn_bead(crops[i], z, grid);
+      if (learnt.model.usable()) calibration.beads[first + i] = learnt.home;
+      calibration.models[first + i] = std::move(learnt.model);
+    };
+    parallel_for(std::ssize(crops), learn, report(0.3, 0.7));
+  }
+  calibration.id = checksum(calibration);
+  return calibration;
+}
+
+}  // namespace beadloop

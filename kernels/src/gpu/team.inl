@@ -1,0 +1,171 @@
+// The tracker's pixel loops for GPUs: one work group follows one bead.
+//
+// A prelude defines the language's primitives: BL_LOCAL, group_size, group_member, group_barrier, group_sums,
+// group_any, fast_rsqrt, rough_reciprocal, float_bits, Chunk (16 bytes), Float2 and Float4. For each variant
+// of the kernel it also defines Pixel, and BL_REGION, the address space that holds the region.
+
+// Members form rows this wide. A warp then covers a compact tile, whose radii share few table entries.
+#define BL_ROW_MEMBERS 8
+
+BL_STRUCT(Team) {
+  Job job;
+  Bead bead;
+  const BL_GLOBAL float* table;
+  const BL_GLOBAL Guide* guides;
+  int left;
+  int top;
+  const BL_GLOBAL Chunk* frame;
+  int frame_pitch;  // in chunks
+  BL_REGION Chunk* region;
+  int region_pitch;  // in chunks
+  BL_LOCAL Float4* cubics;
+  BL_LOCAL Float2* lines;
+  BL_LOCAL float* partial_sums;
+};
+
+#define BL_CHUNK_PIXELS (16 / (int)sizeof(Pixel))
+
+BL_FN const BL_REGION Pixel* region_row(const Team* team, int y) {
+  return (const BL_REGION Pixel*)(team->region + y * team->region_pitch) + team->left % BL_CHUNK_PIXELS;
+}
+
+// Reads whole aligned chunks, several at once, because the frame may be a bus's round trip away.
+BL_FN void team_load(Team* team) {
+  const int first = team->left / BL_CHUNK_PIXELS;
+  const int across = (team->left + team->job.roi - 1) / BL_CHUNK_PIXELS - first + 1;
+  const int count = across * team->job.roi;
+  const float inverse_across = 1.0f / (float)across;
+  const BL_GLOBAL Chunk* corner = team->frame + (size_t)team->top * team->frame_pitch + first;
+  group_barrier();
+  for (int start = group_member(); start < count; start += 5 * group_size()) {
+    Chunk chunks[5];
+    int places[5];
+    BL_UNROLL
+    for (int k = 0; k < 5; ++k) {
+      const int i = start + k * group_size();
+      const int y = (int)(((float)i + 0.5f) * inverse_across);
+      places[k] = i < count ? i + y * (team->region_pitch - across) : -1;
+      if (i < count) chunks[k] = corner[i + y * (team->frame_pitch - across)];
+    }
+    BL_UNROLL
+    for (int k = 0; k < 5; ++k) {
+      if (places[k] >= 0) team->region[places[k]] = chunks[k];
+    }
+  }
+  group_barrier();
+}
+
+#define BL_EACH_ROW(y, first, last) \
+  for (int y = (first) + group_member() / BL_ROW_MEMBERS; y <= (last); y += group_size() / BL_ROW_MEMBERS)
+#define BL_EACH_COLUMN(x, first, last) \
+  for (int x = (first) + group_member() % BL_ROW_MEMBERS; x <= (last); x += BL_ROW_MEMBERS)
+
+BL_FN bool team_saturated(const Team* team) {
+  Pixel peak = 0;
+  BL_EACH_ROW(y, 0, team->job.roi - 1) {
+    const BL_REGION Pixel* row = region_row(team, y);
+    BL_EACH_COLUMN(x, 0, team->job.roi - 1) peak = row[x] > peak ? row[x] : peak;
+  }
+  return group_any((float)peak >= team->job.full_scale, team->partial_sums);
+}
+
+BL_FN void team_profile(Team* team, const BL_GLOBAL float* rows, float t, int pieces) {
+  const Weights value = spline_weights(t);
+  const Weights slope = spline_slopes(t);
+  const int length = team->job.row_length;
+  for (int i = group_member(); i < pieces; i += group_size()) {
+    float p[4];
+    float z[4];
+    BL_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      const BL_GLOBAL float* c = rows + i + k;
+      p[k] = blend_positive(value, c[0], c[length], c[2 * length], c[3 * length]);
+      z[k] = blend(slope, c[0], c[length], c[2 * length], c[3 * length]);
+    }
+    const Piece piece = make_piece(p[0], p[1], p[2], p[3], z[0], z[1], z[2], z[3]);
+    const Float4 cubic = {piece.p0, piece.p1, piece.p2, piece.p3};
+    const Float2 line = {piece.z0, piece.z1};
+    team->cubics[i] = cubic;
+    team->lines[i] = line;
+  }
+  group_barrier();
+}
+
+BL_FN int pixel_after(float position, int lowest) {
+  const int pixel = (int)(position + 1.0f);
+  return pixel > lowest ? pixel : lowest;
+}
+
+BL_FN int pixel_before(float position, int highest) {
+  const int pixel = (int)position;
+  return pixel < highest ? pixel : highest;
+}
+
+#define BL_PACK_FIELD(name) values[count++] = lanes.name;
+#define BL_UNPACK_FIELD(name) sums.name = values[count++];
+// Sets `sums` to the totals of `lanes` over the group.
+#define BL_GROUP_TOTALS(FIELDS)                    \
+  float values[BL_MOST_SUMS];                      \
+  int count = 0;                                   \
+  FIELDS(BL_PACK_FIELD)                            \
+  group_sums(values, count, team->partial_sums);   \
+  count = 0;                                       \
+  FIELDS(BL_UNPACK_FIELD)
+
+BL_FN FitSums team_fit(Team* team, FitPass pass) {
+  const float knots = team->job.knots_per_px;
+  const float px = 1.0f / knots;
+  const int last = team->job.roi - 1;
+  const int left = pixel_after((pass.x - pass.radius) * px, 0);
+  const int right = pixel_before((pass.x + pass.radius) * px, last);
+  const int bottom = pixel_before((pass.y + pass.radius) * px, last);
+  const float first_dx = (float)(left + group_member() % BL_ROW_MEMBERS) * knots - pass.x;
+  FitLanes lanes = no_fit_terms();
+  BL_EACH_ROW(y, pixel_after((pass.y - pass.radius) * px, 0), bottom) {
+    const BL_REGION Pixel* row = region_row(team, y);
+    const float dy = (float)y * knots - pass.y;
+    const float dy2 = dy * dy + 1e-12f;
+    const float row_light = pass.light + pass.tilt_y * dy;
+    float dx = first_dx;
+    BL_EACH_COLUMN(x, left, right) {
+      const float r2 = dx * dx + dy2;
+      const float inverse_r = fast_rsqrt(r2);
+      const float r = fmin(r2 * inverse_r, pass.radius);
+      const float rounded = r + BL_ROUNDER;
+      const int index = float_bits(rounded) & 0xFFFF;
+      const Float4 cubic = team->cubics[index];
+      const Float2 line = team->lines[index];
+      const Piece piece = {cubic.x, cubic.y, cubic.z, cubic.w, line.x, line.y};
+      add_fit_terms(&lanes, piece, r - (rounded - BL_ROUNDER), (float)row[x] - pass.offset,
+                    row_light + pass.tilt_x * dx, dx, dy, inverse_r, r < pass.radius ? 1.0f : 0.0f);
+      dx += (float)BL_ROW_MEMBERS * knots;
+    }
+  }
+  FitSums sums;
+  BL_GROUP_TOTALS(BL_FIT_SUMS)
+  return sums;
+}
+
+BL_FN SymmetrySums team_symmetry(Team* team, SymmetryPass pass) {
+  const int last = team->job.roi - 2;
+  const int left = pixel_after(pass.x - pass.radius, 1);
+  const int right = pixel_before(pass.x + pass.radius, last);
+  const int bottom = pixel_before(pass.y + pass.radius, last);
+  const float inverse_radius2 = 1.0f / (pass.radius * pass.radius);
+  SymmetryLanes lanes = no_symmetry_terms();
+  BL_EACH_ROW(y, pixel_after(pass.y - pass.radius, 1), bottom) {
+    const BL_REGION Pixel* above = region_row(team, y - 1);
+    const BL_REGION Pixel* middle = region_row(team, y);
+    const BL_REGION Pixel* below = region_row(team, y + 1);
+    BL_EACH_COLUMN(x, left, right) {
+      const float gx = scharr((float)(above[x + 1] - above[x - 1]), (float)(middle[x + 1] - middle[x - 1]),
+                              (float)(below[x + 1] - below[x - 1]));
+      const float gy = scharr((float)(below[x - 1] - above[x - 1]), (float)(below[x] - above[x]),
+                              (float)(below[x + 1] - above[x + 1]));
+      add_symmetry_terms(&lanes, (float)middle[x], gx, gy, (float)x - pass.x, (float)y - pass.y, inverse_radius2);
+    }
+  }
+  SymmetrySums sums;
+  BL_GROUP_TOTALS(BL_SYMMETRY_SUMS)
+  return sums;
+}

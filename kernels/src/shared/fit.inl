@@ -1,0 +1,253 @@
+// The calibration fitted to the pixels by Gauss-Newton. docs/method.md explains the choices.
+
+#define BL_CORE_PASSES 5
+#define BL_WHOLE_PASSES 12
+// How far z may leave the calibrated range while iterating, in spline intervals.
+#define BL_Z_MARGIN 1.0f
+
+// A solution of the normal equations. x, y and z are still multiplied by the contrast.
+BL_STRUCT(Step) {
+  Estimate change;
+  float gain;     // by how much the weighted sum of squares falls
+  float squares;  // what it was before
+  float pixels;
+};
+
+BL_STRUCT(Fit) {
+  Estimate estimate;
+  Result result;
+  float variance;  // of the residual, per pixel
+  float doubt;     // a rise in misfit that neither noise nor a slight change of the bead explains
+};
+
+BL_FN float between(float a, float b, float t) {
+  return a + t * (b - a);
+}
+
+BL_FN int z_interval(const Team* team, float z) {
+  return (int)clamped(z, 0.0f, (float)team->job.z_intervals - 0.5f);
+}
+
+BL_FN Disc disc_at(const Team* team, float z, bool whole) {
+  const int i = z_interval(team, z);
+  const float t = clamped(z - (float)i, 0.0f, 1.0f);
+  const BL_GLOBAL Disc* a = whole ? &team->guides[i].whole : &team->guides[i].core;
+  const BL_GLOBAL Disc* b = whole ? &team->guides[i + 1].whole : &team->guides[i + 1].core;
+#define BL_MIX(field) between(a->field, b->field, t)
+  const Disc disc = {BL_MIX(xx),       BL_MIX(xt),      BL_MIX(tt),        BL_MIX(zz),     BL_MIX(zl),
+                     BL_MIX(zc),       BL_MIX(ll),      BL_MIX(lc),        BL_MIX(cc),     BL_MIX(energy),
+                     BL_MIX(sharp_xy), BL_MIX(sharp_z), BL_MIX(radius_px), BL_MIX(pixels), BL_MIX(systematic)};
+#undef BL_MIX
+  return disc;
+}
+
+BL_FN void shape_profile(Team* team, float z, float radius_px) {
+  const int i = z_interval(team, z);
+  const int first = i * team->job.row_length;
+  team_profile(team, team->table + first, z - (float)i, (int)(radius_px * team->job.knots_per_px + 1.6f));
+}
+
+// One pass over the disc with the profile last shaped, and the step that it asks for.
+BL_FN Step fit_step(Team* team, Estimate e, Disc disc) {
+  const float knots = team->job.knots_per_px;
+  const float px = 1.0f / knots;
+  const float x = region_x(team, e.x);
+  const float y = region_y(team, e.y);
+  const float u = x - region_middle(team);
+  const float v = y - region_middle(team);
+  const FitPass pass = {x * knots,
+                        y * knots,
+                        disc.radius_px * knots,
+                        e.level - e.contrast,
+                        e.contrast + e.tilt_x * u + e.tilt_y * v,
+                        e.tilt_x * px,
+                        e.tilt_y * px};
+  const FitSums s = team_fit(team, pass);
+
+  const float gx = -s.x * knots;
+  const float gy = -s.y * knots;
+  const float gu = s.tilt_x * px + u * s.plain;
+  const float gv = s.tilt_y * px + v * s.plain;
+  const float gl = s.weighted;
+  const float gc = s.plain - s.weighted;
+  Estimate d;
+  d.x = disc.xx * gx + disc.xt * gu;
+  d.y = disc.xx * gy + disc.xt * gv;
+  d.tilt_x = disc.xt * gx + disc.tt * gu;
+  d.tilt_y = disc.xt * gy + disc.tt * gv;
+  d.z = disc.zz * s.z + disc.zl * gl + disc.zc * gc;
+  d.level = disc.zl * s.z + disc.ll * gl + disc.lc * gc;
+  d.contrast = disc.zc * s.z + disc.lc * gl + disc.cc * gc;
+  const float gain =
+      d.x * gx + d.y * gy + d.z * s.z + d.level * gl + d.contrast * gc + d.tilt_x * gu + d.tilt_y * gv;
+  const Step step = {d, gain, s.squares, s.pixels};
+  return step;
+}
+
+// A step in x, y and z, and the fraction of the rings' energy by which it changes the image.
+BL_STRUCT(Move) {
+  float x, y, z;
+  float across, along;
+};
+
+// Far from the answer the fitted contrast is too low and the old one too high, by about as much.
+BL_FN Move move_of(Estimate e, Step step, Disc disc) {
+  const float inverse = 1.0f / (e.contrast + 0.5f * step.change.contrast);
+  Move move = {step.change.x * inverse, step.change.y * inverse, step.change.z * inverse, 0.0f, 0.0f};
+  move.across = (move.x * move.x + move.y * move.y) * disc.sharp_xy;
+  move.along = move.z * move.z * disc.sharp_z;
+  return move;
+}
+
+// False when the rings have gone, or when a pixel was not a number.
+BL_FN bool step_is_sane(Estimate e, Step step) {
+  return e.contrast + step.change.contrast > 0.05f * e.contrast && step.gain < 1e37f;
+}
+
+// The linear model holds only while a step changes the image by less than the rings themselves.
+BL_FN float trusted_share(float image_change) {
+  return image_change > 1.0f ? 1.0f / sqrt(image_change) : 1.0f;
+}
+
+BL_FN Estimate moved_across(Estimate e, Move move) {
+  const float share = trusted_share(move.across);
+  e.x += share * move.x;
+  e.y += share * move.y;
+  return e;
+}
+
+BL_FN Estimate moved(const Team* team, Estimate e, Step step, Move move) {
+  e = moved_across(e, move);
+  const float z = e.z + trusted_share(2.0f * move.along) * move.z;
+  e.z = clamped(z, -BL_Z_MARGIN, (float)team->job.z_intervals + BL_Z_MARGIN);
+  e.level += step.change.level;
+  e.contrast += step.change.contrast;
+  e.tilt_x += step.change.tilt_x;
+  e.tilt_y += step.change.tilt_y;
+  return e;
+}
+
+// Brings the estimate close, on the few pixels near the centre. False when there is no bead to close in on.
+BL_FN bool approach(Team* team, Estimate* e) {
+  const Disc disc = disc_at(team, e->z, false);
+  bool stale = true;
+  for (int pass = 0; pass < BL_CORE_PASSES; ++pass) {
+    keep_in_region(team, e->x, e->y);
+    // A disc that the image edge cuts does not match its normal matrix; the whole region copes better.
+    if (off_centre_px(team, e->x, e->y) + disc.radius_px > region_middle(team) + 1.5f) return true;
+    if (stale) shape_profile(team, e->z, disc.radius_px);
+    const Step step = fit_step(team, *e, disc);
+    if (!step_is_sane(*e, step)) return false;
+    const Move move = move_of(*e, step, disc);
+    // Rings that are off centre look blurred, which would be taken for a change of z and contrast.
+    stale = move.across < 0.01f;
+    *e = stale ? moved(team, *e, step, move) : moved_across(*e, move);
+    if (stale && move.along < 0.01f) break;
+  }
+  return true;
+}
+
+// The status and the error bars of an estimate whose last step was `step`.
+BL_FN Fit judge(const Team* team, Estimate e, Step step, Disc disc, bool settled) {
+  const Bead bead = team->bead;
+  const float freedom = most(step.pixels - 7.0f, 1.0f);
+  const float variance = most(step.squares - step.gain, 1e-3f * step.squares) / freedom;
+  const float full_contrast = bead.level + bead.noise_offset;
+  const float noise = bead.noise_gain * most(e.level + bead.noise_offset, 0.01f * full_contrast);
+  const float systematic = disc.systematic * e.contrast * e.contrast;
+  const float rings = disc.energy * e.contrast * e.contrast / freedom;
+  const float chance = 5.0f * sqrt(2.0f / freedom);
+
+  // The precomputed matrix counts rings that the image edge cuts off.
+  const float overhang = most(overhang_px(team, e.x, e.y), 0.0f) / (float)team->job.roi;
+  const float spread = sqrt(variance) / e.contrast * (1.0f + overhang);
+  const float sigma_xy = spread * sqrt(disc.xx);
+  const float sigma_z = spread * sqrt(disc.zz);
+
+  // The light may dim, but the rings then fade with the background and not before it.
+  const float dimmed = least(bead.level > 0.0f ? e.level / bead.level : 1.0f,
+                             (e.level + bead.noise_offset) / full_contrast);
+  const float allowed = noise * (1.15f + chance) + 2.5f * systematic + 0.03f * rings;
+  const bool present = e.contrast > 0.25f * full_contrast * least(dimmed, 1.0f) &&
+                       rings * freedom > 144.0f * variance && rings > variance - allowed;
+  const float beyond = most(-e.z, e.z - (float)team->job.z_intervals);
+
+  int status = 0;
+  if (!(settled && variance < allowed)) status |= BL_POOR_FIT;
+  if (beyond > least(0.25f + 3.0f * sigma_z, 0.9f * BL_Z_MARGIN)) status |= BL_OUT_OF_RANGE;
+  if (!present) status = BL_LOST;
+  const float expected = noise + systematic;
+  const Fit fit = {e,
+                   {e.x, e.y, e.z, sigma_xy, sigma_xy, sigma_z, variance / expected, status},
+                   variance,
+                   chance + 0.01f * rings / expected};
+  return fit;
+}
+
+BL_FN Fit lost_fit(Estimate e) {
+  const Fit fit = {e, lost_result(), 0.0f, 0.0f};
+  return fit;
+}
+
+// The nearest minimum to `e`. Its status holds the faults found; whether it is valid is decided later.
+BL_FN Fit refine(Team* team, Estimate e) {
+  if (!approach(team, &e)) return lost_fit(e);
+  for (int pass = 1;; ++pass) {
+    keep_in_region(team, e.x, e.y);
+    const Disc disc = disc_at(team, e.z, true);
+    shape_profile(team, e.z, disc.radius_px);
+    const Step step = fit_step(team, e, disc);
+    if (!step_is_sane(e, step)) return lost_fit(e);
+    const Move move = move_of(e, step, disc);
+    const bool centred = off_centre_px(team, e.x, e.y) <= team->job.slack_px;
+    const float z_before = e.z;
+    e = moved(team, e, step, move);
+
+    // A step leaves an error of a few hundredths of its length, and more when the matrix is a poor match.
+    // So one of a few error bars is the last that matters.
+    const float error_bars2 = step.gain * step.pixels / most(step.squares, 1e-30f);
+    const float change = move.across + move.along;
+    const bool stuck_at_end = e.z == z_before && move.across < 1e-3f;
+    const bool settled = (error_bars2 < (centred ? 50.0f : 1.0f) && change < 0.01f) || change < 1e-9f;
+    // A fit that is still far from the pixels by now is in the wrong place.
+    const bool hopeless = pass >= 3 && step.squares - step.gain > 2.0f * disc.energy * squared(e.contrast) +
+                                                                      4.0f * step.pixels * team->bead.noise_gain *
+                                                                          (e.level + team->bead.noise_offset);
+    if (settled || stuck_at_end || hopeless || pass == BL_WHOLE_PASSES) {
+      return judge(team, e, step, disc, settled || stuck_at_end || change < 1e-5f);
+    }
+  }
+}
+
+// A start for refine() that owes nothing to earlier frames: the z whose rings correlate best with the
+// region around `centre`. Its contrast is 0 when none does.
+BL_FN Estimate search_z(Team* team, Centre centre) {
+  keep_in_region(team, centre.x, centre.y);
+  Estimate trial = {centre.x, centre.y, 0.0f, centre.level, 0.0f, 0.0f, 0.0f};
+  Estimate best = trial;
+  float best_share = 0.0f;
+  const float top = (float)team->job.z_intervals;
+  for (;;) {
+    const Disc disc = disc_at(team, trial.z, true);
+    shape_profile(team, trial.z, disc.radius_px);
+    const Step step = fit_step(team, trial, disc);
+    const Estimate d = step.change;
+    // Neighbouring trials differ by a quarter of the rings' energy, so each covers half a stride around it.
+    const float stride = clamped(0.5f / sqrt(disc.sharp_z), 0.25f, 0.25f * top);
+    if (d.contrast > 0.0f) {
+      const float shift = clamped(d.z / d.contrast, -0.6f * stride, 0.6f * stride);
+      const float unreached = squared(d.z - shift * d.contrast) / disc.zz;
+      const float rings = disc.energy * squared(d.contrast) + squared(d.z) / disc.zz - unreached;
+      const float share = rings / most(step.squares - step.gain + rings + unreached, 1e-30f);
+      if (share > best_share) {
+        best_share = share;
+        best = trial;
+        best.z = clamped(trial.z + shift, 0.0f, top);
+        best.level += d.level;
+        best.contrast = d.contrast;
+      }
+    }
+    if (!(trial.z < top)) return best;
+    trial.z = least(trial.z + stride, top);
+  }
+}

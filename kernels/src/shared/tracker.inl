@@ -1,0 +1,7 @@
+// The tracking algorithm, for a back end that has defined its Team. The order matters.
+// clang-format off
+#include "shared/region.inl"
+#include "shared/symmetry.inl"
+#include "shared/fit.inl"
+#include "shared/follow.inl"
+// clang-format on

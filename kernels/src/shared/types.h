@@ -1,0 +1,140 @@
+// The data that host code and kernels exchange. This folder compiles as C++, as CUDA and as OpenCL C.
+#ifndef BEADLOOP_SHARED_TYPES_H
+#define BEADLOOP_SHARED_TYPES_H
+
+#if defined(__OPENCL_C_VERSION__)
+#define BL_FN static inline
+#define BL_GLOBAL __global
+#define BL_STRUCT(name)     \
+  typedef struct name name; \
+  struct name
+#else
+#if defined(__CUDACC__)
+#define BL_FN __device__ __forceinline__
+#else
+#define BL_FN inline __attribute__((always_inline))
+#endif
+#define BL_GLOBAL
+#define BL_STRUCT(name) struct name
+namespace beadloop::kernels {
+#endif
+
+#define BL_VALID 1
+#define BL_LOST 2
+#define BL_POOR_FIT 4
+#define BL_OUT_OF_RANGE 8
+#define BL_AT_EDGE 16
+#define BL_SATURATED 32
+#define BL_NO_Z 128
+
+// How many places the search for a missing bead goes round.
+#define BL_SCOUT_PLACES 18
+
+// Adding this to a small float rounds it to an integer, which is then in the low bits of the sum.
+#define BL_ROUNDER 12582912.0f
+
+// What all beads of a job share.
+BL_STRUCT(Job) {
+  int width;
+  int height;
+  float full_scale;
+  int roi;
+  float slack_px;   // how far a bead may be from its region's centre before the region moves
+  int z_intervals;  // 0 without a calibration
+  int row_length;   // of the spline table
+  float knots_per_px;
+};
+
+// The normal matrix of a fit over the pixels within radius_px, inverted, for a contrast of 1.
+// For a centred bead it splits into the blocks (x, tilt), the same again for y, and (z, level, contrast).
+BL_STRUCT(Disc) {
+  float xx, xt, tt;
+  float zz, zl, zc, ll, lc, cc;
+  float energy;    // of the rings: the weighted sum of squares that a flat image would leave
+  float sharp_xy;  // a step s changes the image by the fraction sharp * s^2 of that energy
+  float sharp_z;
+  float radius_px;
+  float pixels;
+  float systematic;  // what calibration left beyond noise, per pixel, for a contrast of 1
+};
+
+// The fit first settles on the small core disc, so that one pass over the whole region is enough.
+BL_STRUCT(Guide) {
+  Disc core;
+  Disc whole;
+};
+
+BL_STRUCT(Bead) {
+  int home_x;  // the origin of this bead's coordinates, which keeps floats precise on a large sensor
+  int home_y;
+  float reach_px;  // a bead found further than this from where it was is another bead
+  float level;     // mean intensity in the calibration
+  float noise_gain;
+  float noise_offset;
+  int usable;
+};
+
+// The model of a pixel is level + contrast * (P - 1) + (tilt_x * u + tilt_y * v) * P. P(r, z) is the table,
+// scaled so that it averages 1 and is proportional to a pixel's variance; u and v count from the region's
+// centre. x and y count from the bead's home, and z is in spline intervals.
+BL_STRUCT(Estimate) {
+  float x, y, z;
+  float level, contrast, tilt_x, tilt_y;
+};
+
+// What is carried from one frame to the next.
+BL_STRUCT(BeadState) {
+  Estimate last;
+  float usual;  // the recent misfit or, without a calibration, the recent strength of the rings
+  int misses;   // 0 while the bead is followed, else a count that picks where to look next
+};
+
+BL_STRUCT(Result) {
+  float x, y, z;
+  float sigma_x, sigma_y, sigma_z;
+  float misfit;  // negative when unknown
+  int status;
+};
+
+// One pass of the fit over a region. Lengths are in radial knots, from the region's first pixel.
+BL_STRUCT(FitPass) {
+  float x, y, radius;
+  float offset, light, tilt_x, tilt_y;  // pixel = offset + (light + tilt_x * dx + tilt_y * dy) * P
+};
+
+// One pass of the symmetry centre. Lengths are in pixels, from the region's first pixel.
+BL_STRUCT(SymmetryPass) {
+  float x, y, radius;
+};
+
+// The four spline coefficients that shape one interval weigh in with these.
+BL_STRUCT(Weights) {
+  float w0, w1, w2, w3;
+};
+
+BL_FN Weights spline_weights(float t) {
+  const float s = 1.0f - t;
+  const Weights w = {s * s * s * (1.0f / 6), (0.5f * t - 1.0f) * t * t + 2.0f / 3,
+                     (0.5f * s - 1.0f) * s * s + 2.0f / 3, t * t * t * (1.0f / 6)};
+  return w;
+}
+
+BL_FN Weights spline_slopes(float t) {
+  const float s = 1.0f - t;
+  const Weights w = {-0.5f * s * s, (1.5f * t - 2.0f) * t, (2.0f - 1.5f * s) * s, 0.5f * t * t};
+  return w;
+}
+
+// The first pixel of the region that is centred best on `centre` and lies inside the image.
+BL_FN int region_start(int home, float centre, int roi, int image_size) {
+  // The offset makes the conversion round down for any centre on a sensor.
+  const int wanted = home + (int)(centre - 0.5f * (float)roi + 32769.0f) - 32768;
+  const int last = image_size - roi;
+  if (wanted < 0) return 0;
+  return wanted < last ? wanted : last;
+}
+
+#if !defined(__OPENCL_C_VERSION__)
+}  // namespace beadloop::kernels
+#endif
+#endif

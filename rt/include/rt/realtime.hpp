@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/clock.hpp"
+
+namespace beadloop {
+
+/// CLOCK_MONOTONIC. A sleep ends 50 to 100 us late, so a wait sleeps short and spins the rest. Thread-safe.
+class MonotonicClock final : public Clock {
+ public:
+  static constexpr std::int64_t kSpinNs = 250'000;
+
+  [[nodiscard]] std::int64_t now_ns() override;
+  void wait_until(std::int64_t time_ns) override;
+};
+
+struct RealtimeSettings {
+  /// SCHED_FIFO priority of the loop's thread, or 0 to leave it as it is.
+  int priority = 80;
+  /// The loop's core and then its workers'. Empty to start from the core that the program is on.
+  std::vector<int> cpus;
+  bool lock_memory = true;
+};
+
+/// Gives the loop's threads their cores, and the loop its priority and locked memory.
+class Realtime {
+ public:
+  /// Throws InputError if a core is not one that this process may use.
+  explicit Realtime(RealtimeSettings settings);
+
+  /// How many threads tracking should use: all the cores that were named, else all but one.
+  [[nodiscard]] int threads() const { return threads_; }
+
+  /// Pins the calling thread. The loop is thread 0.
+  void pin(int thread) const;
+
+  /// Called on the loop's thread, after everything is allocated. Returns a line on what was refused and how
+  /// to permit it, or nothing.
+  [[nodiscard]] std::string enter(double fps) const;
+
+ private:
+  RealtimeSettings settings_;
+  int threads_;
+};
+
+}  // namespace beadloop

@@ -1,0 +1,126 @@
+#include "rt/udp.hpp"
+
+// Boost 1.74 uses <utility> without including it.
+#include <utility>
+
+#include <poll.h>
+
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/multicast.hpp>
+#include <boost/asio/ip/udp.hpp>
+#include <charconv>
+
+#include "core/error.hpp"
+
+namespace beadloop {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::udp;
+
+// Room for the burst of a frame with thousands of beads. The kernel grants what its limits allow.
+constexpr int kSocketBufferBytes = 4 << 20;
+
+udp::endpoint resolve(asio::io_context& context, const std::string& address) {
+  const std::size_t colon = address.rfind(':');
+  const std::string digits = address.substr(colon + 1);
+  std::uint16_t port = 0;
+  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
+  if (error != std::errc() || stop != digits.data() + digits.size()) {
+    throw InputError("'{}' is not [HOST:]PORT with a port up to 65535", address);
+  }
+  std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : address.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) return {asio::ip::make_address_v6(host.substr(1, host.size() - 2)), port};
+  const auto found = udp::resolver(context).resolve(udp::v4(), host, digits, udp::resolver::numeric_service);
+  return *found.begin();
+}
+
+/// The interface for a multicast group.
+asio::ip::address_v4 group_interface(const udp::endpoint& group, const UdpAddress& settings) {
+  if (!group.address().is_v4()) throw InputError("'{}': multicast groups must be IPv4", settings.address);
+  return asio::ip::make_address_v4(settings.interface);
+}
+
+template <class Body>
+void about_address(const char* doing, const UdpAddress& settings, Body&& body) {
+  try {
+    body();
+  } catch (const boost::system::system_error& error) {
+    throw InputError("cannot {} '{}': {}", doing, settings.address, error.code().message());
+  }
+}
+
+class UdpSink final : public DatagramSink {
+ public:
+  explicit UdpSink(const UdpAddress& to) : endpoint_(resolve(context_, to.address)) {
+    if (endpoint_.port() == 0) throw InputError("cannot send to '{}': the port is 0", to.address);
+    socket_.open(endpoint_.protocol());
+    socket_.non_blocking(true);
+    socket_.set_option(udp::socket::send_buffer_size(kSocketBufferBytes));
+    if (endpoint_.address().is_multicast()) {
+      socket_.set_option(asio::ip::multicast::outbound_interface(group_interface(endpoint_, to)));
+      socket_.set_option(asio::ip::multicast::hops(to.ttl));
+    }
+  }
+
+  // The socket is not connected, so that a consumer's absence never turns into an error here.
+  bool send(std::span<const std::byte> datagram) override {
+    boost::system::error_code error;
+    socket_.send_to(asio::buffer(datagram.data(), datagram.size()), endpoint_, 0, error);
+    return !error;
+  }
+
+ private:
+  asio::io_context context_;
+  udp::endpoint endpoint_;
+  udp::socket socket_{context_};
+};
+
+}  // namespace
+
+std::unique_ptr<DatagramSink> open_udp_sink(const UdpAddress& to) {
+  std::unique_ptr<DatagramSink> sink;
+  about_address("send to", to, [&] { sink = std::make_unique<UdpSink>(to); });
+  return sink;
+}
+
+struct UdpListener::Socket {
+  asio::io_context context;
+  udp::socket socket{context};
+  std::array<std::byte, 65536> buffer{};
+};
+
+UdpListener::UdpListener(const UdpAddress& at) : socket_(std::make_unique<Socket>()) {
+  about_address("listen on", at, [&] {
+    udp::socket& socket = socket_->socket;
+    const udp::endpoint endpoint = resolve(socket_->context, at.address);
+    socket.open(endpoint.protocol());
+    socket.non_blocking(true);
+    socket.set_option(udp::socket::receive_buffer_size(kSocketBufferBytes));
+    if (endpoint.address().is_multicast()) {
+      const asio::ip::address_v4 interface = group_interface(endpoint, at);
+      socket.set_option(udp::socket::reuse_address(true));
+      socket.set_option(asio::ip::multicast::join_group(endpoint.address().to_v4(), interface));
+    }
+    socket.bind(endpoint);
+  });
+}
+
+UdpListener::~UdpListener() = default;
+
+std::span<const std::byte> UdpListener::receive(std::chrono::milliseconds timeout) {
+  pollfd waiting{.fd = socket_->socket.native_handle(), .events = POLLIN};
+  if (poll(&waiting, 1, static_cast<int>(timeout.count())) <= 0) return {};
+  boost::system::error_code error;
+  return {socket_->buffer.data(), socket_->socket.receive(asio::buffer(socket_->buffer), 0, error)};
+}
+
+std::string UdpListener::address() const {
+  const udp::endpoint at = socket_->socket.local_endpoint();
+  const std::string host = at.address().to_string();
+  return fmt::format("{}:{}", at.address().is_v6() ? "[" + host + "]" : host, at.port());
+}
+
+}  // namespace beadloop

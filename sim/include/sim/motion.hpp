@@ -1,0 +1,31 @@
+#pragma once
+
+#include <random>
+#include <vector>
+
+#include "sim/scene.hpp"
+
+namespace beadloop::sim {
+
+/// Tethered beads, frame after frame: Brownian motion about their anchors, while z also sweeps slowly up and
+/// down the calibrated range.
+class Motion {
+ public:
+  explicit Motion(const Scene& scene);
+  std::vector<Place> next();
+
+ private:
+  const Scene* scene_;
+  std::mt19937_64 random_;
+  std::vector<double> phases_;
+  /// In standard deviations.
+  std::vector<Place> offsets_;
+};
+
+/// The height of each frame of the scene's focus stack.
+std::vector<double> stack_heights(const Settings& settings);
+
+/// The beads in one frame of that stack. The magnet pulls hard, so they barely move.
+std::vector<Place> stack_places(const Scene& scene, std::int64_t frame, double z_um);
+
+}  // namespace beadloop::sim

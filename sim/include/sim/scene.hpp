@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/image.hpp"
+#include "core/position.hpp"
+#include "sim/optics.hpp"
+#include "sim/settings.hpp"
+
+namespace beadloop::sim {
+
+/// A bead's true place, or an error or a limit in the same units.
+struct Place {
+  double x_px = 0;
+  double y_px = 0;
+  double z_um = 0;
+};
+
+/// Beads under a microscope, seen by a noisy camera. All const methods are thread-safe.
+class Scene {
+ public:
+  /// Throws InputError if a setting is out of range.
+  explicit Scene(const Settings& settings);
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const ImageFormat& format() const { return format_; }
+  /// Where each bead is tethered.
+  [[nodiscard]] const std::vector<Point>& anchors() const { return anchors_; }
+
+  /// Draws any beads, anywhere. Frames with the same `exposure` number have the same noise.
+  void render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const;
+
+  /// The Cramér-Rao bound for a bead in the middle of its region, with brightness and contrast unknown.
+  [[nodiscard]] Place bound(double z_um) const;
+
+ private:
+  [[nodiscard]] Place compute_bound(double z_um) const;
+  void add_bead(const Place& bead, int width, int height, std::span<float> contrast) const;
+
+  Settings settings_;
+  ImageFormat format_;
+  std::vector<Point> anchors_;
+  double reach_px_;
+  Optics optics_;
+  std::vector<Place> bounds_;
+};
+
+}  // namespace beadloop::sim

@@ -1,0 +1,157 @@
+#include "sim/scene.hpp"
+
+#include <Eigen/Core>
+#include <Eigen/LU>
+#include <algorithm>
+#include <array>
+#include <boost/random/mersenne_twister.hpp>
+#include <boost/random/normal_distribution.hpp>
+#include <boost/random/poisson_distribution.hpp>
+#include <boost/random/seed_seq.hpp>
+#include <boost/random/uniform_real_distribution.hpp>
+#include <cmath>
+
+namespace beadloop::sim {
+namespace {
+
+constexpr int kBoundIntervals = 40;
+// From here on, Poisson's distribution is as good as normal, and that is several times faster to draw.
+constexpr double kManyElectrons = 200;
+
+const Settings& checked(const Settings& settings) {
+  check(settings);
+  return settings;
+}
+
+int spacing_px(const Settings& settings) {
+  return settings.roi * 3 / 2;
+}
+
+int grid_columns(const Settings& settings) {
+  return static_cast<int>(std::ceil(std::sqrt(settings.beads)));
+}
+
+ImageFormat format_of(const Settings& settings) {
+  const int columns = grid_columns(settings);
+  const int rows = (settings.beads + columns - 1) / columns;
+  return ImageFormat::of_depth(columns * spacing_px(settings), rows * spacing_px(settings), settings.bits);
+}
+
+std::vector<Point> anchors_of(const Settings& settings) {
+  boost::mt19937 random(settings.seed);
+  boost::random::uniform_real_distribution<> within_pixel(-0.5, 0.5);
+  std::vector<Point> anchors;
+  for (int i = 0; i < settings.beads; ++i) {
+    const auto [row, column] = std::div(i, grid_columns(settings));
+    anchors.push_back({(column + 0.5) * spacing_px(settings) - 0.5 + within_pixel(random),
+                       (row + 0.5) * spacing_px(settings) - 0.5 + within_pixel(random)});
+  }
+  return anchors;
+}
+
+}  // namespace
+
+// Rings end before the next bead's region, so that each bead's bound is that of a lone one.
+Scene::Scene(const Settings& settings)
+    : settings_(checked(settings)),
+      format_(format_of(settings)),
+      anchors_(anchors_of(settings)),
+      reach_px_(0.92 * settings.roi),
+      optics_(settings, reach_px_) {
+  for (int i = 0; i <= kBoundIntervals; ++i) {
+    bounds_.push_back(compute_bound(std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
+  }
+}
+
+void Scene::add_bead(const Place& bead, int width, int height, std::span<float> contrast) const {
+  const std::vector<float> profile = optics_.profile(bead.z_um);
+  const auto last = static_cast<float>(profile.size() - 2);
+  // Two Gauss points on each axis integrate over the pixel.
+  constexpr float kNode = 0.28867513F;
+  std::vector<float> radii;
+  const int bottom = std::min(static_cast<int>(bead.y_px + reach_px_), height - 1);
+  for (int y = std::max(static_cast<int>(bead.y_px - reach_px_), 0); y <= bottom; ++y) {
+    const auto dy = static_cast<float>(y - bead.y_px);
+    const double half_chord = std::sqrt(std::max(reach_px_ * reach_px_ - dy * dy, 0.0));
+    const int left = std::max(static_cast<int>(bead.x_px - half_chord), 0);
+    const int count = std::min(static_cast<int>(bead.x_px + half_chord) + 1, width) - left;
+    if (count <= 0) continue;
+    radii.resize(count);
+    float* row = &contrast[static_cast<std::size_t>(y) * width + left];
+    for (const auto [node_x, node_y] : {std::array{-kNode, -kNode}, {-kNode, kNode}, {kNode, -kNode}, {kNode, kNode}}) {
+      const float first_dx = static_cast<float>(left - bead.x_px) + node_x;
+      const float dy2 = (dy + node_y) * (dy + node_y);
+      for (int x = 0; x < count; ++x) {
+        const float dx = first_dx + static_cast<float>(x);
+        radii[x] = std::sqrt(dx * dx + dy2) * Optics::kSamplesPerPx;
+      }
+      for (int x = 0; x < count; ++x) {
+        const float r = std::min(radii[x], last);
+        const int i = static_cast<int>(r);
+        row[x] += 0.25F * (profile[i] + (r - static_cast<float>(i)) * (profile[i + 1] - profile[i]));
+      }
+    }
+  }
+}
+
+void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const {
+  const int width = format_.width;
+  std::vector<float> contrast(static_cast<std::size_t>(width) * format_.height);
+  for (const Place& bead : beads) add_bead(bead, width, format_.height, contrast);
+
+  boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed), static_cast<std::uint32_t>(exposure),
+                                static_cast<std::uint32_t>(exposure >> 32)};
+  boost::mt19937_64 random(seeds);
+  boost::normal_distribution<> normal;
+  const double light_e = settings_.background * settings_.full_well_e;
+  const double read_noise_e = settings_.read_noise_e;
+  const double full_scale = format_.full_scale;
+  const double counts_per_e = full_scale / settings_.full_well_e;
+  const auto detect = [&](double mean) {
+    if (mean >= kManyElectrons) return mean + std::sqrt(mean + read_noise_e * read_noise_e) * normal(random);
+    const int electrons = mean > 0 ? boost::random::poisson_distribution<>(mean)(random) : 0;
+    return electrons + read_noise_e * normal(random);
+  };
+  with_pixel_type(format_.type, [&]<class Pixel>(Pixel) {
+    const float* next = contrast.data();
+    for (int y = 0; y < format_.height; ++y) {
+      for (Pixel& pixel : std::span(into.row<Pixel>(y), width)) {
+        pixel = static_cast<Pixel>(std::clamp(detect(light_e * (1 + *next++)) * counts_per_e + 0.5, 0.0, full_scale));
+      }
+    }
+  });
+}
+
+Place Scene::compute_bound(double z_um) const {
+  const int roi = settings_.roi;
+  const auto image = [&](double dx, double dy, double dz) {
+    Eigen::VectorXf contrast = Eigen::VectorXf::Zero(static_cast<Eigen::Index>(roi) * roi);
+    add_bead({0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, roi, roi, std::span(contrast.data(), contrast.size()));
+    return contrast.cast<double>().eval();
+  };
+  constexpr double kPx = 0.05;
+  constexpr double kUm = 0.01;
+  const Eigen::VectorXd rings = image(0, 0, 0);
+  Eigen::Matrix<double, Eigen::Dynamic, 5> slopes(rings.size(), 5);
+  slopes << (image(kPx, 0, 0) - image(-kPx, 0, 0)) / (2 * kPx), (image(0, kPx, 0) - image(0, -kPx, 0)) / (2 * kPx),
+      (image(0, 0, kUm) - image(0, 0, -kUm)) / (2 * kUm), rings, Eigen::VectorXd::Ones(rings.size());
+
+  const double light_e = settings_.background * settings_.full_well_e;
+  const double rounding_e2 = std::pow(settings_.full_well_e / format_.full_scale, 2) / 12;
+  const Eigen::ArrayXd variance = light_e * (1 + rings.array()) + std::pow(settings_.read_noise_e, 2) + rounding_e2;
+  const Eigen::Matrix<double, 5, 5> information =
+      slopes.transpose().lazyProduct((slopes.array().colwise() * (light_e * light_e / variance)).matrix().eval());
+  const Eigen::Matrix<double, 5, 1> sigma = information.inverse().diagonal().cwiseSqrt();
+  return {sigma(0), sigma(1), sigma(2)};
+}
+
+Place Scene::bound(double z_um) const {
+  const double share = (z_um - settings_.z_min_um) / (settings_.z_max_um - settings_.z_min_um);
+  const double place = std::clamp(share * kBoundIntervals, 0.0, kBoundIntervals - 1e-9);
+  const Place& below = bounds_[static_cast<std::size_t>(place)];
+  const Place& above = bounds_[static_cast<std::size_t>(place) + 1];
+  const double t = place - std::floor(place);
+  return {std::lerp(below.x_px, above.x_px, t), std::lerp(below.y_px, above.y_px, t), std::lerp(below.z_um, above.z_um, t)};
+}
+
+}  // namespace beadloop::sim
