@@ -92,10 +92,11 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
   const std::jthread consumer([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) listener.receive(std::chrono::milliseconds(50));
   });
-  Config config{.fps = fps,
-                      .simulator = work.scene.settings(),
-                      .backend = test.backend,
-                      .threads = test.threads};
+  Config config;
+  config.fps = fps;
+  config.simulator = work.scene.settings();
+  config.backend = test.backend;
+  config.threads = test.threads;
   config.consumers[0].to.address = listener.address();
   Session session(config, work.footage, work.calibration);
   session.run(seconds, [&] {

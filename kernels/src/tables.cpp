@@ -18,9 +18,10 @@ static_assert(BL_VALID == status::kValid && BL_LOST == status::kLost && BL_POOR_
               BL_SATURATED == status::kSaturated && BL_NO_Z == status::kNoZ);
 
 constexpr double kRingWidthPx = 0.25;
-// The share of the information on x, y and z that the core disc must hold, so that the estimate from it is
+// The shares of the information on x and y, and on z, that the core disc must hold, so that the estimate from it is
 // within a few error bars of the final one.
-constexpr double kCoreShare = 0.25;
+constexpr double kCoreShare = 0.2;
+constexpr double kCoreShareZ = 0.1;
 
 /// The area of the ring at `r_px` that lies in a square region around the same centre.
 double ring_area(double r_px, int roi_px) {
@@ -82,7 +83,7 @@ std::vector<Normal> growing_discs(const Profile& profile, const SplineGrid& grid
 
 const Normal& core_of(const std::vector<Normal>& discs, int roi_px) {
   const Normal& whole = discs.back();
-  const double z_needed = kCoreShare * whole.z_information();
+  const double z_needed = kCoreShareZ * whole.z_information();
   return *std::ranges::find_if(discs, [&](const Normal& disc) {
     if (disc.radius_px >= 0.4 * roi_px) return true;
     return disc.radius_px >= 5 && disc.across(0, 0) >= kCoreShare * whole.across(0, 0) &&

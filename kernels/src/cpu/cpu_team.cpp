@@ -18,7 +18,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 using std::cos, std::fabs, std::log, std::sin, std::sqrt;
 
 using Floats = hn::CappedTag<float, Workspace::kPadding>;
+using Words = hn::RebindToUnsigned<Floats>;
 using Lanes = hn::Vec<Floats>;
+using Bits = hn::Vec<Words>;
+using Mask = hn::Mask<Floats>;
 constexpr Floats kFloats;
 constexpr hn::RebindToSigned<Floats> kInts;
 constexpr int kLanes = hn::MaxLanes(kFloats);
@@ -41,6 +44,24 @@ HWY_INLINE Lanes rough_reciprocal(Lanes a) {
   const Lanes guess = hn::ApproximateReciprocal(a);
   // Arm's estimate has 8 bits where x86's has 12.
   return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(a, guess, splat(2.0F));
+}
+HWY_INLINE Lanes kept(Mask mask, Lanes a) {
+  return hn::IfThenElseZero(mask, a);
+}
+HWY_INLINE Bits splat_bits(std::uint32_t value) {
+  return hn::Set(Words(), value);
+}
+HWY_INLINE Bits bits_of(Lanes a) {
+  return hn::BitCast(Words(), a);
+}
+HWY_INLINE Lanes lanes_of(Bits a) {
+  return hn::BitCast(kFloats, a);
+}
+HWY_INLINE Bits shift_up_16(Bits a) {
+  return hn::ShiftLeft<16>(a);
+}
+HWY_INLINE Bits shift_down_16(Bits a) {
+  return hn::ShiftRight<16>(a);
 }
 HWY_INLINE float total(Lanes a) {
   return hn::GetLane(hn::SumOfLanes(kFloats, a));
@@ -78,8 +99,7 @@ struct Team {
   float peak = 0;
   Prefetcher next;
 
-  // The first six hold the pieces of the profile.
-  enum Array : std::uint8_t { kBlended = 6, kBlendedSlope, kNearestDx2, kRounders };
+  enum Array : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kBlended, kBlendedSlope, kNearestDx2, kRounders, kColumns };
   [[nodiscard]] float* array(int index) const { return arrays + index * array_length; }
 };
 
@@ -144,10 +164,10 @@ void team_profile(Team* team, const float* rows, float t, int pieces) {
   for (int i = 0; i < pieces; i += kLanes) {
     const Piece piece = make_piece(at(p + i), at(p + i + 1), at(p + i + 2), at(p + i + 3),  //
                                    at(z + i), at(z + i + 1), at(z + i + 2), at(z + i + 3));
-    int array = 0;
-    for (const Lanes& part : {piece.p0, piece.p1, piece.p2, piece.p3, piece.z0, piece.z1}) {
-      hn::Store(part, kFloats, team->array(array++) + i);
-    }
+    hn::Store(piece.p0, kFloats, team->array(Team::kP0) + i);
+    hn::Store(piece.p1, kFloats, team->array(Team::kP1) + i);
+    hn::Store(piece.p2_p3, kFloats, team->array(Team::kP2P3) + i);
+    hn::Store(piece.z0_z1, kFloats, team->array(Team::kZ0Z1) + i);
   }
 }
 
@@ -166,6 +186,11 @@ HWY_INLINE hn::Vec<Tag> load_tile(Tag tag, const float* corner, std::ptrdiff_t p
 HWY_INLINE int tiles_before(float position, int tile_size, int roi) {
   return static_cast<int>(std::clamp(position, 0.0F, static_cast<float>(roi - 1))) / tile_size;
 }
+
+/// What all tiles of a column share. Adding these spares the multipliers, which bound the loop.
+struct Column {
+  Lanes dx, dx2, light;
+};
 
 FitSums team_fit(Team* team, FitPass pass) {
   const int roi = team->job.roi;
@@ -190,12 +215,15 @@ FitSums team_fit(Team* team, FitPass pass) {
     return gap * gap;
   };
 
-  float* HWY_RESTRICT dxs = team->array(Team::kRounders + 1);
+  auto* HWY_RESTRICT shared = reinterpret_cast<Column*>(team->array(Team::kColumns));
   float* HWY_RESTRICT nearest_dx2 = team->array(Team::kNearestDx2);
   float* HWY_RESTRICT rounders = team->array(Team::kRounders);
   for (int i = 0; i < columns; ++i) {
     const Lanes index = lane_x + splat(static_cast<float>((first_column + i) * kTileWidth));
-    hn::Store(offsets(index, pass.x), kFloats, dxs + static_cast<std::ptrdiff_t>(i) * kLanes);
+    const Lanes dx = offsets(index, pass.x);
+    shared[i].dx = dx;
+    shared[i].dx2 = dx * dx;
+    shared[i].light = dx * splat(pass.tilt_x);
   }
   for (int i = 0; i < columns; i += kLanes) {
     const Lanes start = hn::Iota(kFloats, static_cast<float>(first_column + i)) * splat(kTileWidth);
@@ -219,23 +247,29 @@ FitSums team_fit(Team* team, FitPass pass) {
       hn::Store(splat(BL_ROUNDER) - (nearest - splat(0.01F)), kFloats, rounders + i);
     }
 
-    const float* tile = team->region + row * kTileHeight * pitch + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
-    for (std::ptrdiff_t i = 0; i < columns; ++i, tile += kTileWidth) {
-      const Lanes dx = hn::Load(kFloats, dxs + i * kLanes);
-      const Lanes r2 = mul_add(dx, dx, dy2);
-      const Lanes r = hn::Sqrt(r2);
+    const float half_chord = sqrt(std::max(pass.radius * pass.radius - hn::GetLane(nearest_dy2), 0.0F));
+    const int first = std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
+    const int last = std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
+    const float* tiles = team->region + pitch * row * kTileHeight + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
+    FitRow row_sums = {splat(0.0F), splat(0.0F)};
+    // The square root runs one tile ahead, which shortens the chain that each tile waits on.
+    Lanes next_r = hn::Sqrt(shared[first].dx2 + dy2);
+    for (std::ptrdiff_t i = first; i <= last; ++i) {
+      const Lanes r = next_r;
+      next_r = hn::Sqrt(shared[i + 1].dx2 + dy2);
       const Lanes rounder = splat(rounders[i]);
       const Lanes rounded = r + rounder;
       const auto index = hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), hn::Set(kInts, kLanes - 1)));
       const float* window = pieces + (std::bit_cast<int>(BL_ROUNDER) - std::bit_cast<int>(rounders[i]));
-      const auto look_up = [&](int array) HWY_ATTR {
+      const auto look_up = [&](Team::Array array) HWY_ATTR {
         return hn::TableLookupLanes(hn::LoadU(kFloats, window + array * length), index);
       };
-      add_fit_terms(&lanes, {look_up(0), look_up(1), look_up(2), look_up(3), look_up(4), look_up(5)},
-                    r - (rounded - rounder), load_tile(kFloats, tile, pitch) - splat(pass.offset),
-                    mul_add(dx, splat(pass.tilt_x), row_light), dx, dy, hn::ApproximateReciprocalSqrt(r2),
-                    hn::IfThenElseZero(r < splat(pass.radius), splat(1.0F)));
+      const Piece piece = {look_up(Team::kP0), look_up(Team::kP1), look_up(Team::kP2P3), look_up(Team::kZ0Z1)};
+      add_fit_terms(&lanes, &row_sums, piece, r - (rounded - rounder),
+                    load_tile(kFloats, tiles + i * kTileWidth, pitch) - splat(pass.offset), shared[i].light + row_light,
+                    shared[i].dx, hn::ApproximateReciprocalSqrt(shared[i].dx2 + dy2), r < splat(pass.radius));
     }
+    add_fit_row(&lanes, row_sums, dy);
   }
   FitSums sums{};
 #define BL_TOTAL_FIELD(name) sums.name = total(lanes.name);
@@ -333,12 +367,12 @@ hwy::AlignedFreeUniquePtr<float[]> ones(int count) {
 
 }  // namespace
 
-// Ten arrays of the profile's length, then a vector of offsets for each column of tiles.
+// Eight arrays of the profile's length, then three vectors for each column of tiles.
 Workspace::Workspace(const Job& job)
     : pitch(padded(job.roi)),
       array_length(padded(std::max(job.row_length + kPadding, job.roi / 2))),
       region(ones(pitch * (job.roi + 4))),
-      arrays(ones(10 * array_length + 4 * pitch)) {}
+      arrays(ones(8 * array_length + 3 * 4 * pitch)) {}
 
 HWY_EXPORT(target_kernels);
 

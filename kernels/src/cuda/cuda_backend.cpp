@@ -49,8 +49,6 @@ int chunks(std::size_t bytes) {
   return static_cast<int>((bytes + kChunkBytes - 1) / kChunkBytes);
 }
 
-int knob(const char* name, int otherwise) { const char* v = getenv(name); return v ? atoi(v) : otherwise; }
-
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(std::shared_ptr<const Tables> tables) : tables_(std::move(tables)) {
@@ -129,11 +127,9 @@ class CudaBackend final : public Backend {
     arguments_.region_pitch = (chunks(job.roi * pixel_bytes(tables_->format.type)) + 1) | 1;
     const std::size_t region_bytes = std::size_t{kChunkBytes} * arguments_.region_pitch * job.roi;
     const int resident_threads = 512 * device_.multiProcessorCount;
-    const int wanted = std::max(resident_threads / arguments_.bead_count, static_cast<int>(region_bytes / 128));
+    const int wanted = std::max(resident_threads / arguments_.bead_count, static_cast<int>(region_bytes / 40));
     const int busy = job.roi * job.roi / 8;
     group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))), 32, kMostGroupSize);
-    group_size_ = knob("BL_GROUP", group_size_);
-    copy_all_ = knob("BL_COPY", 0);
     groups_ = arguments_.bead_count;
     if (region_bytes + shared_table_bytes(job) > kSharedBytes) {
       groups_ = std::min(groups_, resident_threads / group_size_);
@@ -145,12 +141,11 @@ class CudaBackend final : public Backend {
   /// The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
   void point_at(const ImageView& frame) {
     const bool pooled = std::less_equal<>()(pool_.data(), frame.data) && std::less<>()(frame.data, pool_.data() + pool_.size());
-    if (!copy_all_ && pooled && (frame.data - pool_.data()) % kChunkBytes == 0) {
+    if (pooled && (frame.data - pool_.data()) % kChunkBytes == 0) {
       arguments_.frame = pool_on_device_ + (frame.data - pool_.data());
       arguments_.frame_pitch = chunks(frame.stride_bytes);
       return;
     }
-    if (copy_all_ != 2 || arguments_.stamp < 3)
     check(cudaMemcpy2DAsync(copy_.get(), std::size_t{kChunkBytes} * copy_pitch_, frame.data, frame.stride_bytes,
                             frame.format.row_bytes(), frame.format.height, cudaMemcpyHostToDevice, stream_.get()),
           "copying a frame");
@@ -188,7 +183,6 @@ class CudaBackend final : public Backend {
   DeviceArray<std::byte> regions_;
   DeviceArray<std::byte> copy_;
   int copy_pitch_ = 0;
-  int copy_all_ = 0;
   std::span<std::byte> pool_;
   std::byte* pool_on_device_ = nullptr;
   Owned<std::byte, cudaHostUnregister> registration_;

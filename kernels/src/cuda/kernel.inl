@@ -13,9 +13,8 @@ __global__ void __launch_bounds__(kMostGroupSize, 2) track(const LaunchArguments
   team.frame = static_cast<const Chunk*>(a.frame);
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
-  team.cubics = reinterpret_cast<Float4*>(shared);
-  team.lines = reinterpret_cast<Float2*>(team.cubics + even_pieces(a.job));
-  team.partial_sums = reinterpret_cast<float*>(team.lines + even_pieces(a.job));
+  team.pieces = reinterpret_cast<Float4*>(shared);
+  team.partial_sums = reinterpret_cast<float*>(team.pieces + a.job.row_length);
   team.region = kRegionIsShared ? reinterpret_cast<Chunk*>(team.partial_sums + kPartialSums)
                                 : static_cast<Chunk*>(a.regions) + static_cast<size_t>(blockIdx.x) * region_chunks;
 

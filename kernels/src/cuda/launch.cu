@@ -8,11 +8,6 @@ namespace {
 
 constexpr int kPartialSums = kMostGroupSize / kWarp * BL_MOST_SUMS;
 
-// An even count keeps what follows the tables aligned to a chunk.
-__host__ __device__ int even_pieces(const Job& job) {
-  return (job.row_length + 1) / 2 * 2;
-}
-
 // The status goes last, since the host takes its stamp as the sign that the rest has arrived.
 BL_FN void publish(Result* place, const Result& result, int stamp) {
   auto* words = reinterpret_cast<float4*>(place);
@@ -55,7 +50,7 @@ cudaError_t probe_tracker() {
 }
 
 std::size_t shared_table_bytes(const Job& job) {
-  return even_pieces(job) * (sizeof(Float4) + sizeof(Float2)) + kPartialSums * sizeof(float);
+  return job.row_length * sizeof(Float4) + kPartialSums * sizeof(float);
 }
 
 cudaError_t launch_tracker(const LaunchArguments& arguments, std::size_t pixel_bytes, int groups, int group_size,

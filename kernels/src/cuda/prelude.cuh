@@ -11,8 +11,9 @@
 namespace beadloop::kernels {
 
 using Lanes = float;
+using Bits = unsigned;
+using Mask = bool;
 using Chunk = uint4;
-using Float2 = float2;
 using Float4 = float4;
 
 constexpr int kWarp = 32;
@@ -23,7 +24,12 @@ BL_FN float mul_add(float a, float b, float c) { return fmaf(a, b, c); }
 BL_FN float lanes_max(float a, float b) { return fmaxf(a, b); }
 BL_FN float rough_reciprocal(float value) { return __fdividef(1.0f, value); }
 BL_FN float fast_rsqrt(float value) { return rsqrtf(value); }
-BL_FN int float_bits(float value) { return __float_as_int(value); }
+BL_FN float kept(bool mask, float value) { return mask ? value : 0.0f; }
+BL_FN Bits splat_bits(Bits value) { return value; }
+BL_FN Bits bits_of(float value) { return __float_as_uint(value); }
+BL_FN float lanes_of(Bits value) { return __uint_as_float(value); }
+BL_FN Bits shift_up_16(Bits value) { return value << 16; }
+BL_FN Bits shift_down_16(Bits value) { return value >> 16; }
 BL_FN int group_size() { return blockDim.x; }
 BL_FN int group_member() {
   __builtin_assume(threadIdx.x < 1024);

@@ -1,7 +1,7 @@
 // The tracker's pixel loops for GPUs: one work group follows one bead.
 //
 // A prelude defines the language's primitives: BL_LOCAL, group_size, group_member, group_barrier, group_sums,
-// group_any, fast_rsqrt, rough_reciprocal, float_bits, Chunk (16 bytes), Float2 and Float4. For each variant
+// group_any, fast_rsqrt, rough_reciprocal, Chunk (16 bytes) and Float4. For each variant
 // of the kernel it also defines Pixel, and BL_REGION, the address space that holds the region.
 
 // Members form rows this wide. A warp then covers a compact tile, whose radii share few table entries.
@@ -18,8 +18,7 @@ BL_STRUCT(Team) {
   int frame_pitch;  // in chunks
   BL_REGION Chunk* region;
   int region_pitch;  // in chunks
-  BL_LOCAL Float4* cubics;
-  BL_LOCAL Float2* lines;
+  BL_LOCAL Float4* pieces;
   BL_LOCAL float* partial_sums;
 };
 
@@ -83,10 +82,8 @@ BL_FN void team_profile(Team* team, const BL_GLOBAL float* rows, float t, int pi
       z[k] = blend(slope, c[0], c[length], c[2 * length], c[3 * length]);
     }
     const Piece piece = make_piece(p[0], p[1], p[2], p[3], z[0], z[1], z[2], z[3]);
-    const Float4 cubic = {piece.p0, piece.p1, piece.p2, piece.p3};
-    const Float2 line = {piece.z0, piece.z1};
-    team->cubics[i] = cubic;
-    team->lines[i] = line;
+    const Float4 words = {piece.p0, piece.p1, piece.p2_p3, piece.z0_z1};
+    team->pieces[i] = words;
   }
   group_barrier();
 }
@@ -127,19 +124,19 @@ BL_FN FitSums team_fit(Team* team, FitPass pass) {
     const float dy2 = dy * dy + 1e-12f;
     const float row_light = pass.light + pass.tilt_y * dy;
     float dx = first_dx;
+    FitRow row_sums = {0.0f, 0.0f};
     BL_EACH_COLUMN(x, left, right) {
       const float r2 = dx * dx + dy2;
       const float inverse_r = fast_rsqrt(r2);
       const float r = fmin(r2 * inverse_r, pass.radius);
       const float rounded = r + BL_ROUNDER;
-      const int index = float_bits(rounded) & 0xFFFF;
-      const Float4 cubic = team->cubics[index];
-      const Float2 line = team->lines[index];
-      const Piece piece = {cubic.x, cubic.y, cubic.z, cubic.w, line.x, line.y};
-      add_fit_terms(&lanes, piece, r - (rounded - BL_ROUNDER), (float)row[x] - pass.offset,
-                    row_light + pass.tilt_x * dx, dx, dy, inverse_r, r < pass.radius ? 1.0f : 0.0f);
+      const Float4 words = team->pieces[bits_of(rounded) & 0xFFFFU];
+      const Piece piece = {words.x, words.y, words.z, words.w};
+      add_fit_terms(&lanes, &row_sums, piece, r - (rounded - BL_ROUNDER), (float)row[x] - pass.offset,
+                    row_light + pass.tilt_x * dx, dx, inverse_r, r < pass.radius);
       dx += (float)BL_ROW_MEMBERS * knots;
     }
+    add_fit_row(&lanes, row_sums, dy);
   }
   FitSums sums;
   BL_GROUP_TOTALS(BL_FIT_SUMS)

@@ -208,7 +208,7 @@ BL_FN Fit refine(Team* team, Estimate e) {
     const float error_bars2 = step.gain * step.pixels / most(step.squares, 1e-30f);
     const float change = move.across + move.along;
     const bool stuck_at_end = e.z == z_before && move.across < 1e-3f;
-    const bool settled = (error_bars2 < (centred ? 50.0f : 1.0f) && change < 0.01f) || change < 1e-9f;
+    const bool settled = (error_bars2 < (centred ? 150.0f : 1.0f) && change < 0.01f) || change < 1e-9f;
     // A fit that is still far from the pixels by now is in the wrong place.
     const bool hopeless = pass >= 3 && step.squares - step.gain > 2.0f * disc.energy * squared(e.contrast) +
                                                                       4.0f * step.pixels * team->bead.noise_gain *

@@ -1,10 +1,25 @@
 // What each pixel adds to the sums of a pass. `Lanes` is a float on a GPU and a vector of pixels on a CPU.
-// The back end first defines Lanes, splat, mul_add, lanes_max and rough_reciprocal.
+// The back end first defines Lanes, their Bits and a Mask of them, and the primitives that are used here.
+
+// Two numbers in one, each good to 0.4%. The first is the result as it stands, and the second its low half.
+BL_FN Lanes pack_pair(Lanes first, Lanes second) {
+  const Bits half_step = splat_bits(0x8000U);
+  const Bits low = shift_down_16(bits_of(second) + half_step);
+  // The tiny addend keeps the subtraction from borrowing from a zero.
+  const Bits high = shift_down_16(bits_of(first + splat(1e-30f)) + half_step - low);
+  return lanes_of(shift_up_16(high) + low);
+}
+
+BL_FN Lanes second_of_pair(Lanes pair) {
+  return lanes_of(shift_up_16(bits_of(pair)));
+}
 
 // The table over one radial interval, for t from -1/2 to 1/2: P as a cubic, and dP/dz as its best line.
+// Look-ups are the dearest part of a pass, so the terms that need no precision share a word.
 BL_STRUCT(Piece) {
-  Lanes p0, p1, p2, p3;
-  Lanes z0, z1;
+  Lanes p0, p1;
+  Lanes p2_p3;
+  Lanes z0_z1;
 };
 
 // a to d are the interval's spline coefficients at this z, and az to dz their slopes along z.
@@ -12,10 +27,9 @@ BL_FN Piece make_piece(Lanes a, Lanes b, Lanes c, Lanes d, Lanes az, Lanes bz, L
   Piece piece;
   piece.p0 = mul_add(splat(23.0f / 48), b + c, splat(1.0f / 48) * (a + d));
   piece.p1 = mul_add(splat(5.0f / 8), c - b, splat(1.0f / 8) * (d - a));
-  piece.p2 = splat(0.25f) * ((a + d) - (b + c));
-  piece.p3 = mul_add(splat(0.5f), b - c, splat(1.0f / 6) * (d - a));
-  piece.z0 = mul_add(splat(11.0f / 24), bz + cz, splat(1.0f / 24) * (az + dz));
-  piece.z1 = mul_add(splat(0.55f), cz - bz, splat(0.15f) * (dz - az));
+  piece.p2_p3 = pack_pair(splat(0.25f) * ((a + d) - (b + c)), mul_add(splat(0.5f), b - c, splat(1.0f / 6) * (d - a)));
+  piece.z0_z1 = pack_pair(mul_add(splat(11.0f / 24), bz + cz, splat(1.0f / 24) * (az + dz)),
+                          mul_add(splat(0.55f), cz - bz, splat(0.15f) * (dz - az)));
   return piece;
 }
 
@@ -60,25 +74,36 @@ BL_FN SymmetryLanes no_symmetry_terms() {
   return lanes;
 }
 
-// `signal` is the pixel less the pass's offset, and `inside` is 1 for pixels that count, else 0.
-BL_FN void add_fit_terms(FitLanes* sums, Piece piece, Lanes t, Lanes signal, Lanes light, Lanes dx, Lanes dy,
-                         Lanes inverse_r, Lanes inside) {
-  const Lanes h2 = mul_add(piece.p3, t, piece.p2);
+// The sums that a row multiplies by its dy just once.
+BL_STRUCT(FitRow) {
+  Lanes radial, residual;
+};
+
+// `signal` is the pixel less the pass's offset. Only the lanes that are `inside` count.
+BL_FN void add_fit_terms(FitLanes* sums, FitRow* row, Piece piece, Lanes t, Lanes signal, Lanes light, Lanes dx,
+                         Lanes inverse_r, Mask inside) {
+  const Lanes p3 = second_of_pair(piece.p2_p3);
+  const Lanes h2 = mul_add(p3, t, piece.p2_p3);
   const Lanes h1 = mul_add(h2, t, piece.p1);
   const Lanes p = mul_add(h1, t, piece.p0);
-  const Lanes slope = mul_add(mul_add(piece.p3, t, h2), t, h1);
-  const Lanes residual = (signal - light * p) * inside;
+  const Lanes slope = mul_add(mul_add(p3, t, h2), t, h1);
+  const Lanes residual = kept(inside, signal - light * p);
   const Lanes weighted = residual * rough_reciprocal(p);
   const Lanes radial = weighted * (slope * inverse_r);
+  row->radial = row->radial + radial;
+  row->residual = row->residual + residual;
   sums->squares = mul_add(weighted, residual, sums->squares);
-  sums->plain = sums->plain + residual;
   sums->weighted = sums->weighted + weighted;
   sums->x = mul_add(radial, dx, sums->x);
-  sums->y = mul_add(radial, dy, sums->y);
-  sums->z = mul_add(weighted, mul_add(piece.z1, t, piece.z0), sums->z);
+  sums->z = mul_add(weighted, mul_add(second_of_pair(piece.z0_z1), t, piece.z0_z1), sums->z);
   sums->tilt_x = mul_add(residual, dx, sums->tilt_x);
-  sums->tilt_y = mul_add(residual, dy, sums->tilt_y);
-  sums->pixels = sums->pixels + inside;
+  sums->pixels = sums->pixels + kept(inside, splat(1.0f));
+}
+
+BL_FN void add_fit_row(FitLanes* sums, FitRow row, Lanes dy) {
+  sums->plain = sums->plain + row.residual;
+  sums->y = mul_add(row.radial, dy, sums->y);
+  sums->tilt_y = mul_add(row.residual, dy, sums->tilt_y);
 }
 
 // One component of Scharr's gradient, whose direction stays true for fine rings, from three differences.
