@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
     fputs("usage: receive PORT\n", stderr);
     return 2;
   }
-  struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)strtol(argv[1], NULL, 10))};
+  struct sockaddr_in address = {.sin_family = AF_INET,
+                                .sin_port = htons((uint16_t)strtol(argv[1], NULL, 10))};
   address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
   const int udp = socket(AF_INET, SOCK_DGRAM, 0);
   if (udp < 0 || bind(udp, (const struct sockaddr*)&address, sizeof address) != 0) {

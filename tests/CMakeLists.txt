@@ -1,0 +1,38 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(beadloop_test_support STATIC reference/fit.cpp support/files.cpp support/platforms.cpp support/rig.cpp)
+target_include_directories(beadloop_test_support PUBLIC .)
+target_link_libraries(beadloop_test_support
+  PUBLIC beadloop::host GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY
+  PRIVATE Eigen3::Eigen)
+target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(beadloop-tests
+  clients/datagram_test.cpp
+  drivers/image_files_test.cpp
+  drivers/simulator_test.cpp
+  firmware-host/bad_input_test.cpp
+  firmware-host/commands_test.cpp
+  firmware-host/real_data_test.cpp
+  formats/formats_test.cpp
+  kernels/calibrate_test.cpp
+  kernels/find_test.cpp
+  kernels/fit_test.cpp
+  kernels/following_test.cpp
+  rt/loop_test.cpp
+  rt/udp_test.cpp
+  sim/scene_test.cpp)
+target_link_libraries(beadloop-tests PRIVATE beadloop_test_support PNG::PNG PkgConfig::TURBOJPEG TIFF::TIFF)
+target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
+target_compile_options(beadloop-tests PRIVATE -O1)
+add_dependencies(beadloop-tests beadloop receive-example)
+gtest_discover_tests(beadloop-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+
+# This one replaces malloc, so it is a program of its own, and cannot run under a sanitizer that does too.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(beadloop-allocation-tests rt/allocation_test.cpp)
+  target_link_libraries(beadloop-allocation-tests PRIVATE beadloop_test_support)
+  gtest_discover_tests(beadloop-allocation-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+endif()

@@ -20,7 +20,8 @@ FramePool::FramePool(const ImageFormat& format, int count)
       stride_bytes_((format.row_bytes() + kRowAlignment - 1) / kRowAlignment * kRowAlignment) {
   const std::size_t bytes = stride_bytes_ * format.height * count;
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "allocating frame buffers");
+  if (block == MAP_FAILED)
+    throw std::system_error(errno, std::generic_category(), "allocating frame buffers");
   // Each row of a region lies in another small page, so huge pages save most of the TLB misses.
   madvise(block, bytes, MADV_HUGEPAGE);
   std::memset(block, 0, bytes);

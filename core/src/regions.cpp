@@ -21,7 +21,8 @@ void check_beads(std::span<const Point> beads, const ImageFormat& image) {
     const auto [x, y] = beads[i];
     const bool inside = x >= -0.5 && x < image.width - 0.5 && y >= -0.5 && y < image.height - 0.5;
     if (!inside) {
-      throw InputError("bead {} at ({:g}, {:g}) is outside the {}x{} image", i, x, y, image.width, image.height);
+      throw InputError("bead {} at ({:g}, {:g}) is outside the {}x{} image", i, x, y, image.width,
+                       image.height);
     }
   }
 }

@@ -15,7 +15,9 @@ class Still final : public Movie {
   explicit Still(Image image) : image_(std::move(image)) {}
   [[nodiscard]] ImageFormat format() const override { return image_.view().format; }
   [[nodiscard]] std::int64_t frames() const override { return 1; }
-  void read(std::int64_t /*index*/, const MutableImageView& into) override { copy_pixels(image_.view(), into); }
+  void read(std::int64_t /*index*/, const MutableImageView& into) override {
+    copy_pixels(image_.view(), into);
+  }
 
  private:
   Image image_;
@@ -53,7 +55,8 @@ std::vector<Path> images_in(const Path& folder) {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     std::string extension = entry.path().extension();
-    for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    for (char& letter : extension)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
     const bool hidden = entry.path().filename().string().starts_with('.');
     if (extensions.contains(extension) && !hidden) files.push_back(entry.path());
   }
@@ -66,18 +69,20 @@ std::vector<Path> images_in(const Path& folder) {
 /// A folder with one frame in each file.
 class FolderMovie final : public Movie {
  public:
-  explicit FolderMovie(const Path& folder) : files_(images_in(folder)), format_(NamedMovie(files_[0]).format()) {}
+  explicit FolderMovie(const Path& folder)
+      : files_(images_in(folder)), format_(NamedMovie(files_[0]).format()) {}
   [[nodiscard]] ImageFormat format() const override { return format_; }
   [[nodiscard]] std::int64_t frames() const override { return std::ssize(files_); }
   void read(std::int64_t index, const MutableImageView& into) override {
     const Path& path = files_[index];
     NamedMovie file(path);
     if (file.frames() != 1) {
-      throw InputError("{}: has {} frames, but each file of a folder must have one", path.string(), file.frames());
+      throw InputError("{}: has {} frames, but each file of a folder must have one", path.string(),
+                       file.frames());
     }
     if (file.format() != format_) {
-      throw InputError("{}: is {}, but the folder's first image is {}", path.string(), file.format().describe(),
-                       format_.describe());
+      throw InputError("{}: is {}, but the folder's first image is {}", path.string(),
+                       file.format().describe(), format_.describe());
     }
     file.read(0, into);
   }

@@ -12,7 +12,8 @@ namespace {
 /// A PGM file, binary or plain. Several images may follow one another.
 class PgmMovie final : public Movie {
  public:
-  explicit PgmMovie(const Path& path) : file_(path, std::ios::binary), size_(std::filesystem::file_size(path)) {
+  explicit PgmMovie(const Path& path)
+      : file_(path, std::ios::binary), size_(std::filesystem::file_size(path)) {
     format_ = read_header();
     file_.seekg(0);
     while ((file_ >> std::ws).peek() == 'P') next_frame(nullptr);
@@ -49,7 +50,8 @@ class PgmMovie final : public Movie {
     const std::uint32_t height = read_number();
     const std::uint32_t highest = read_number();
     check_image_size(width, height);
-    if (highest < 1 || highest > 65535) throw InputError("the PGM's highest value must be 1 to 65535, not {}", highest);
+    if (highest < 1 || highest > 65535)
+      throw InputError("the PGM's highest value must be 1 to 65535, not {}", highest);
     file_.ignore();
     return {static_cast<int>(width), static_cast<int>(height), highest < 256 ? PixelType::u8 : PixelType::u16,
             static_cast<float>(highest)};
@@ -77,7 +79,8 @@ class PgmMovie final : public Movie {
       for (int y = 0; y < format_.height; ++y) {
         for (int x = 0; x < format_.width; ++x) {
           const auto value = static_cast<float>(read_number());
-          if (value > format_.full_scale) throw InputError("frame {} has a value above the PGM's highest", next_);
+          if (value > format_.full_scale)
+            throw InputError("frame {} has a value above the PGM's highest", next_);
           if (into != nullptr) into->row<Pixel>(y)[x] = static_cast<Pixel>(value);
         }
       }

@@ -14,7 +14,8 @@ namespace {
 }
 
 struct Decoder {
-  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, on_error, [](png_structp, png_const_charp) {});
+  png_structp png =
+      png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, on_error, [](png_structp, png_const_charp) {});
   png_infop info = png_create_info_struct(png);
 
   Decoder() = default;

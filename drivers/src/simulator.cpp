@@ -16,14 +16,17 @@ int footage_frames(const ImageFormat& format) {
 
 }  // namespace
 
-SimulatedMovie::SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Script script, std::uint64_t first_exposure)
+SimulatedMovie::SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Script script,
+                               std::uint64_t first_exposure)
     : scene_(&scene), frames_(frames), script_(std::move(script)), first_exposure_(first_exposure) {}
 
 SimulatedMovie SimulatedMovie::stack(const sim::Scene& scene) {
   // No movie is this long, so none shares its noise with the stack.
   constexpr std::uint64_t kFirstExposure = std::uint64_t{1} << 48;
   const std::vector<double> heights = sim::stack_heights(scene.settings());
-  const auto script = [&scene, heights](std::int64_t frame) { return sim::stack_places(scene, frame, heights[frame]); };
+  const auto script = [&scene, heights](std::int64_t frame) {
+    return sim::stack_places(scene, frame, heights[frame]);
+  };
   return {scene, std::ssize(heights), script, kFirstExposure};
 }
 
@@ -31,10 +34,13 @@ void SimulatedMovie::read(std::int64_t index, const MutableImageView& into) {
   scene_->render(script_(index), first_exposure_ + index, into);
 }
 
-Footage::Footage(const sim::Scene& scene, const ProgressFn& progress) : pool_(scene.format(), footage_frames(scene.format())) {
+Footage::Footage(const sim::Scene& scene, const ProgressFn& progress)
+    : pool_(scene.format(), footage_frames(scene.format())) {
   sim::Motion motion(scene);
   for (int i = 0; i < pool_.size(); ++i) truth_.push_back(motion.next());
-  parallel_for(pool_.size(), [&](std::int64_t i) { scene.render(truth_[i], i, pool_[static_cast<int>(i)]); }, progress);
+  parallel_for(
+      pool_.size(), [&](std::int64_t i) { scene.render(truth_[i], i, pool_[static_cast<int>(i)]); },
+      progress);
 }
 
 int Footage::slot(std::uint64_t frame) const {

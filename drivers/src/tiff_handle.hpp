@@ -11,8 +11,31 @@ namespace beadloop {
 
 using TiffHandle = std::unique_ptr<TIFF, void (*)(TIFF*)>;
 
-/// Null on failure. From now on libtiff prints nothing.
-TiffHandle open_tiff_handle(const Path& path, const char* mode);
+/// Null on failure.
+TiffHandle create_tiff(const Path& path, bool big);
+
+/// A file as libtiff gets to see it. It is read and not mapped, or all of it would count as our memory.
+class TiffSource {
+ public:
+  explicit TiffSource(const Path& path);
+
+  /// Starts at the directory at this offset, or at the first if it is 0. Null on failure.
+  /// The source must outlive the handle, and serves only the newest one.
+  TiffHandle open(std::uint64_t first_directory);
+
+  /// Whether libtiff has asked for bytes beyond the end.
+  [[nodiscard]] bool ran_out() const { return ran_out_; }
+
+ private:
+  tmsize_t read(void* into, tmsize_t count);
+
+  File file_;
+  std::uint64_t size_;
+  std::uint64_t position_ = 0;
+  /// What libtiff reads in place of the file's own first bytes.
+  std::string header_;
+  bool ran_out_ = false;
+};
 
 /// What libtiff last complained of on this thread.
 const std::string& last_tiff_error();

@@ -23,7 +23,8 @@ struct Samples {
         kind(tiff_field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT)),
         per_pixel(tiff_field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL)),
         separate_planes(tiff_field<std::uint16_t>(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE),
-        colour(tiff_field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) == PHOTOMETRIC_RGB) {}
+        colour(tiff_field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) ==
+               PHOTOMETRIC_RGB) {}
 
   [[nodiscard]] bool is_float() const { return kind == SAMPLEFORMAT_IEEEFP; }
   [[nodiscard]] bool is_signed() const { return kind == SAMPLEFORMAT_INT; }
@@ -55,7 +56,8 @@ struct Samples {
 
 /// Turns `count` pixels into grey. A row of the next plane lies `plane_bytes` further on.
 template <class Pixel>
-void convert_row(const Samples& samples, const std::uint8_t* row, std::size_t plane_bytes, Pixel* to, std::size_t count) {
+void convert_row(const Samples& samples, const std::uint8_t* row, std::size_t plane_bytes, Pixel* to,
+                 std::size_t count) {
   const bool native = samples.per_pixel == 1 && samples.bits == 8 * sizeof(Pixel) &&
                       samples.is_float() == std::is_floating_point_v<Pixel>;
   if (native) {
@@ -64,7 +66,8 @@ void convert_row(const Samples& samples, const std::uint8_t* row, std::size_t pl
   }
   for (std::size_t x = 0; x < count; ++x) {
     const auto channel = [&](std::size_t c) {
-      return samples.separate_planes ? samples.at(row + c * plane_bytes, x) : samples.at(row, x * samples.per_pixel + c);
+      return samples.separate_planes ? samples.at(row + c * plane_bytes, x)
+                                     : samples.at(row, x * samples.per_pixel + c);
     };
     to[x] = rounded<Pixel>(samples.colour ? luma(channel(0), channel(1), channel(2)) : channel(0));
   }
@@ -87,7 +90,8 @@ ImageFormat tiff_page_format(TIFF* tiff) {
   format = ImageFormat::of_depth(format.width, format.height, samples.bits);
   // Some programs store each page's brightest pixel in this tag, so only a whole bit depth counts.
   const int highest = tiff_field<std::uint16_t>(tiff, TIFFTAG_MAXSAMPLEVALUE);
-  if (highest >= 511 && (highest & (highest + 1)) == 0) format.full_scale = std::min(format.full_scale, static_cast<float>(highest));
+  if (highest >= 511 && (highest & (highest + 1)) == 0)
+    format.full_scale = std::min(format.full_scale, static_cast<float>(highest));
   return format;
 }
 
@@ -111,14 +115,15 @@ bool read_tiff_page(TIFF* tiff, const MutableImageView& into) {
     for (std::uint32_t left = 0; left < width; left += block_width) {
       for (int plane = 0; plane < planes; ++plane) {
         std::uint8_t* to = &block[plane * block_bytes];
-        const tmsize_t got = tiled ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), to, block_bytes)
-                                   : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), to, block_bytes);
+        const tmsize_t got =
+            tiled ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), to, block_bytes)
+                  : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), to, block_bytes);
         if (got < row_bytes * rows) return false;
       }
       with_pixel_type(into.format.type, [&]<class Pixel>(Pixel) {
         for (std::uint32_t y = 0; y < rows; ++y) {
-          convert_row(samples, &block[y * row_bytes], block_bytes, into.row<Pixel>(static_cast<int>(top + y)) + left,
-                      std::min(block_width, width - left));
+          convert_row(samples, &block[y * row_bytes], block_bytes,
+                      into.row<Pixel>(static_cast<int>(top + y)) + left, std::min(block_width, width - left));
         }
       });
     }

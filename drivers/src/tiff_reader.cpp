@@ -7,7 +7,8 @@
 namespace beadloop {
 namespace {
 
-// libtiff remembers every directory that it has seen, so a long movie is reopened now and then.
+// libtiff remembers every directory that it has seen, so a long movie is reopened now and then,
+// as if it began at the current page.
 constexpr std::int64_t kPagesPerOpening = 256;
 
 /// A count from the description that ImageJ writes, or 1.
@@ -20,7 +21,7 @@ std::int64_t imagej_count(TIFF* tiff, const std::string& key) {
 
 class TiffMovie final : public Movie {
  public:
-  explicit TiffMovie(Path path) : path_(std::move(path)) {
+  explicit TiffMovie(const Path& path) : source_(path) {
     rewind();
     format_ = tiff_page_format(tiff_.get());
     if (const std::int64_t channels = imagej_count(tiff_.get(), "channels"); channels > 1) {
@@ -28,15 +29,17 @@ class TiffMovie final : public Movie {
     }
     const std::int64_t announced = imagej_count(tiff_.get(), "images");
     // No file has room for more directories than this, unless they form a loop.
-    const auto most_pages = static_cast<std::int64_t>(std::filesystem::file_size(path_) / 32);
+    const auto most_pages = static_cast<std::int64_t>(std::filesystem::file_size(path) / 32);
     while (TIFFLastDirectory(tiff_.get()) == 0) {
       if (page_ > most_pages) throw InputError("the TIFF file is damaged: its pages form a loop");
       next_page();
     }
     frames_ = page_ + 1;
     if (announced > frames_) {
-      throw InputError("the ImageJ stack announces {} frames but has {} TIFF page{}; it is cut short, or over 4 GB "
-                       "and needs saving as BigTIFF", announced, frames_, frames_ == 1 ? "" : "s");
+      throw InputError(
+          "the ImageJ stack announces {} frames but has {} TIFF page{}; it is cut short, or over 4 GB "
+          "and needs saving as BigTIFF",
+          announced, frames_, frames_ == 1 ? "" : "s");
     }
   }
 
@@ -48,35 +51,35 @@ class TiffMovie final : public Movie {
     while (page_ < index) next_page();
     ImageFormat format = tiff_page_format(tiff_.get());
     format.full_scale = format_.full_scale;
-    if (format != format_) throw InputError("frame {} is {}, but the first is {}", index, format.describe(), format_.describe());
+    if (format != format_)
+      throw InputError("frame {} is {}, but the first is {}", index, format.describe(), format_.describe());
     if (!read_tiff_page(tiff_.get(), into)) fail(index);
   }
 
  private:
-  [[noreturn]] static void fail(std::int64_t frame) {
-    throw InputError("the TIFF file is cut short or damaged at frame {}: {}", frame, last_tiff_error());
+  [[noreturn]] void fail(std::int64_t frame) const {
+    if (source_.ran_out()) throw InputError("the TIFF file is cut short at frame {}", frame);
+    throw InputError("the TIFF file is damaged at frame {}: {}", frame, last_tiff_error());
   }
 
-  void open() {
-    // Without "m" the file would be mapped, and all of it would come to count as our memory.
-    tiff_ = open_tiff_handle(path_, "rm");
-    if (!tiff_) fail(0);
+  void open(std::uint64_t first_directory) {
+    tiff_ = source_.open(first_directory);
+    if (!tiff_ || source_.ran_out()) fail(page_);
   }
 
   void rewind() {
-    open();
     page_ = 0;
+    open(0);
   }
 
   void next_page() {
-    if (TIFFReadDirectory(tiff_.get()) == 0) fail(page_ + 1);
-    if (++page_ % kPagesPerOpening != 0) return;
-    const std::uint64_t offset = TIFFCurrentDirOffset(tiff_.get());
-    open();
-    if (TIFFSetSubDirectory(tiff_.get(), offset) == 0) fail(page_);
+    ++page_;
+    // libtiff takes a link to the next page that is cut off for the end of the file.
+    if (TIFFReadDirectory(tiff_.get()) == 0 || source_.ran_out()) fail(page_);
+    if (page_ % kPagesPerOpening == 0) open(TIFFCurrentDirOffset(tiff_.get()));
   }
 
-  Path path_;
+  TiffSource source_;
   TiffHandle tiff_{nullptr, TIFFClose};
   ImageFormat format_;
   std::int64_t frames_ = 0;

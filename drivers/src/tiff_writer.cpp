@@ -8,7 +8,7 @@ void write_tiff(const Path& path, Movie& movie, const ProgressFn& progress) {
   const ImageFormat format = movie.format();
   constexpr std::uint64_t kDirectoryBytes = 256;
   const bool big = (format.bytes() + kDirectoryBytes) * movie.frames() > 0xFFFF0000;
-  const TiffHandle handle = open_tiff_handle(path, big ? "w8" : "w");
+  const TiffHandle handle = create_tiff(path, big);
   const auto check = [&](bool succeeded) {
     if (!succeeded) throw std::runtime_error(fmt::format("{}: {}", path.string(), last_tiff_error()));
   };

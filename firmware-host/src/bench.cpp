@@ -58,7 +58,8 @@ double distance_from_cpu(Backend& backend, const Workload& work) {
     for (std::size_t i = 0; i < ours.size(); ++i) {
       if (ours[i].valid() != theirs[i].valid()) return std::numeric_limits<double>::infinity();
       if (!ours[i].valid()) continue;
-      largest = std::max({largest, std::abs(ours[i].x_px - theirs[i].x_px), std::abs(ours[i].y_px - theirs[i].y_px)});
+      largest = std::max(
+          {largest, std::abs(ours[i].x_px - theirs[i].x_px), std::abs(ours[i].y_px - theirs[i].y_px)});
     }
   }
   return largest;
@@ -100,10 +101,12 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
   config.consumers[0].to.address = listener.address();
   Session session(config, work.footage, work.calibration);
   session.run(seconds, [&] {
-    session.tap().drain([&](std::uint64_t frame, auto positions) { score.add(positions, work.footage.truth(frame)); });
+    session.tap().drain(
+        [&](std::uint64_t frame, auto positions) { score.add(positions, work.footage.truth(frame)); });
   });
   const LoopStatistics& loop = session.statistics();
-  Measurement result{session.backend().description(), static_cast<double>(loop.tracked.get()) * test.beads / seconds};
+  Measurement result{session.backend().description(),
+                     static_cast<double>(loop.tracked.get()) * test.beads / seconds};
   result.set_times(loop.latency);
   result.dropped = loop.dropped.get();
   return result;

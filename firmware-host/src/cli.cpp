@@ -27,11 +27,13 @@ CLI::Validator between(double lowest, double highest) {
 template <class Options, class Action>
 std::pair<CLI::App*, Options*> command(CLI::App& app, const char* name, const char* summary, Action action) {
   const auto options = std::make_shared<Options>();
-  return {app.add_subcommand(name, summary)->callback([options, action] { action(*options); }), options.get()};
+  return {app.add_subcommand(name, summary)->callback([options, action] { action(*options); }),
+          options.get()};
 }
 
 CLI::Option* add_roi(CLI::App* app, int& roi_px) {
-  return app->add_option("--roi", roi_px, "Width of each bead's region in px")->check(between(kMinRoiPx, kMaxRoiPx));
+  return app->add_option("--roi", roi_px, "Width of each bead's region in px")
+      ->check(between(kMinRoiPx, kMaxRoiPx));
 }
 
 template <class Seconds>
@@ -68,7 +70,9 @@ void add_demo(CLI::App& root) {
     run_command(options.config, options.seconds);
   });
   add_seconds(app, o->seconds);
-  app->add_option("--beads", o->config.simulator.beads, "Number of beads")->check(between(1, kMaxBeads))->capture_default_str();
+  app->add_option("--beads", o->config.simulator.beads, "Number of beads")
+      ->check(between(1, kMaxBeads))
+      ->capture_default_str();
   add_fps(app, o->config.fps, "Frames a second")->capture_default_str();
   app->add_option("--udp", o->addresses, "HOST:PORT to send to; may be repeated")->capture_default_str();
   add_backend(app, o->backend);
@@ -79,9 +83,9 @@ void add_run(CLI::App& root) {
     std::string config;
     std::optional<double> seconds;
   };
-  const auto [app, o] = command<Options>(root, "run", "Run the loop that a configuration describes", [](const Options& options) {
-    run_command(read_config(options.config), options.seconds);
-  });
+  const auto [app, o] = command<Options>(
+      root, "run", "Run the loop that a configuration describes",
+      [](const Options& options) { run_command(read_config(options.config), options.seconds); });
   app->add_option("config", o->config, "TOML file")->required();
   add_seconds(app, o->seconds);
 }
@@ -91,10 +95,12 @@ void add_listen(CLI::App& root) {
     UdpAddress at{kDefaultAddress};
     std::optional<double> seconds;
   };
-  const auto [app, o] = command<Options>(root, "listen", "Print the positions that a run sends, until it ends",
-                                         [](const Options& options) { listen_command(options.at, options.seconds); });
+  const auto [app, o] =
+      command<Options>(root, "listen", "Print the positions that a run sends, until it ends",
+                       [](const Options& options) { listen_command(options.at, options.seconds); });
   app->add_option("address", o->at.address, "[HOST:]PORT")->capture_default_str();
-  app->add_option("--interface", o->at.interface, "Local address on which to join a multicast group")->capture_default_str();
+  app->add_option("--interface", o->at.interface, "Local address on which to join a multicast group")
+      ->capture_default_str();
   add_seconds(app, o->seconds);
 }
 
@@ -106,7 +112,8 @@ void add_find(CLI::App& root) {
 }
 
 void add_calibrate(CLI::App& root) {
-  const auto [app, o] = command<CalibrateOptions>(root, "calibrate", "Learn each bead's image from a focus stack", calibrate_command);
+  const auto [app, o] = command<CalibrateOptions>(
+      root, "calibrate", "Learn each bead's image from a focus stack", calibrate_command);
   app->add_option("stack", o->stack, "The focus stack")->required();
   CLI::App* heights = app->add_option_group("Heights")->require_option(1);
   heights->add_option("--z", o->heights, "CSV file with a z_um for each frame");
@@ -129,23 +136,29 @@ void add_track(CLI::App& root) {
   app->add_option("--frames", o->frames, "A:B, from frame A up to but not including B");
   app->add_option("--method", o->method, "fit, or symmetry without a calibration");
   add_fps(app, o->scales.fps, "The movie's frame rate; adds time_s");
-  app->add_option("--pixel-um", o->scales.pixel_um, "Pixel size in the sample; adds x_um and y_um")->check(between(1e-6, 1e6));
+  app->add_option("--pixel-um", o->scales.pixel_um, "Pixel size in the sample; adds x_um and y_um")
+      ->check(between(1e-6, 1e6));
 }
 
 void add_simulate(CLI::App& root) {
-  const auto added = command<SimulateOptions>(root, "simulate", "Write a focus stack, a movie and their truth", simulate_command);
+  const auto added = command<SimulateOptions>(
+      root, "simulate", "Write a focus stack, a movie and their truth", simulate_command);
   CLI::App* app = added.first;
   SimulateOptions* o = added.second;
   app->add_option("--out", o->out, "Folder to write to")->required();
-  app->add_option("--frames", o->frames, "Length of the movie")->check(between(1, 1e8))->capture_default_str();
-  sim::for_each_setting(o->scene, [&](std::string name, auto& value, auto lowest, auto highest, const char* meaning) {
-    std::ranges::replace(name, '_', '-');
-    app->add_option("--" + name, value, meaning)->check(between(lowest, highest))->capture_default_str();
-  });
+  app->add_option("--frames", o->frames, "Length of the movie")
+      ->check(between(1, 1e8))
+      ->capture_default_str();
+  sim::for_each_setting(
+      o->scene, [&](std::string name, auto& value, auto lowest, auto highest, const char* meaning) {
+        std::ranges::replace(name, '_', '-');
+        app->add_option("--" + name, value, meaning)->check(between(lowest, highest))->capture_default_str();
+      });
 }
 
 void add_bench(CLI::App& root) {
-  const auto [app, o] = command<BenchOptions>(root, "bench", "Measure speed and latency on simulated beads", bench_command);
+  const auto [app, o] =
+      command<BenchOptions>(root, "bench", "Measure speed and latency on simulated beads", bench_command);
   add_backend(app, o->backend);
   add_threads(app, o->threads);
   app->add_option("--beads", o->beads, "Measure just this number of beads")->check(between(1, kMaxBeads));
@@ -162,7 +175,9 @@ int run_cli(int argc, const char* const* argv) {
     CLI::App app("Real-time bead tracking for magnetic tweezers", "beadloop");
     app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
     app.require_subcommand(0, 1);
-    for (const auto add : {add_demo, add_run, add_listen, add_find, add_calibrate, add_track, add_simulate, add_bench}) add(app);
+    for (const auto add :
+         {add_demo, add_run, add_listen, add_find, add_calibrate, add_track, add_simulate, add_bench})
+      add(app);
     app.add_subcommand("devices", "List back ends and cameras")->callback(devices_command);
     catch_interrupts();
     try {

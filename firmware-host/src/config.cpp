@@ -20,7 +20,8 @@ class Section {
   Section(const toml::node* node, std::string name) : name_(std::move(name)) {
     if (node == nullptr) return;
     table_ = node->as_table();
-    if (table_ == nullptr) throw InputError("line {}: write this as a table, {}", node->source().begin.line, name_);
+    if (table_ == nullptr)
+      throw InputError("line {}: write this as a table, {}", node->source().begin.line, name_);
   }
 
   const toml::node* find(const char* key) {
@@ -33,8 +34,8 @@ class Section {
 
   template <class Number>
   void read(const char* key, Number& value, Number lowest, Number highest) {
-    const std::string wanted =
-        fmt::format("a {} from {} to {}", std::is_integral_v<Number> ? "whole number" : "number", lowest, highest);
+    const std::string wanted = fmt::format(
+        "a {} from {} to {}", std::is_integral_v<Number> ? "whole number" : "number", lowest, highest);
     const toml::node* node = read_as(key, value, wanted);
     const bool inside = value >= lowest && value <= highest;
     if (node != nullptr && !inside) refuse(*node, key, wanted);
@@ -44,15 +45,16 @@ class Section {
     const toml::node* node = find(key);
     if (node == nullptr) return;
     if (!node->is_array()) refuse(*node, key, "a list of whole numbers");
-    for (const toml::node& item : *node->as_array()) values.push_back(value_of<int>(item, key, "a list of whole numbers"));
+    for (const toml::node& item : *node->as_array())
+      values.push_back(value_of<int>(item, key, "a list of whole numbers"));
   }
 
   void refuse_other_keys() const {
     if (table_ == nullptr) return;
     for (const auto& [key, node] : *table_) {
       if (std::ranges::count(known_, key.str()) > 0) continue;
-      throw InputError("line {}: unknown key '{}' in {}; the keys are {}", key.source().begin.line, key.str(), name_,
-                       fmt::join(known_, ", "));
+      throw InputError("line {}: unknown key '{}' in {}; the keys are {}", key.source().begin.line, key.str(),
+                       name_, fmt::join(known_, ", "));
     }
   }
 
@@ -86,13 +88,13 @@ void read_camera(Section section, Config& config) {
   section.read("fps", config.fps, kLeastFps, kMostFps);
   section.refuse_other_keys();
   if (driver.empty()) throw InputError("[camera] needs a driver; the only one is \"simulator\"");
-  if (driver != "simulator") throw InputError("unknown camera driver '{}'; the only one is \"simulator\"", driver);
+  if (driver != "simulator")
+    throw InputError("unknown camera driver '{}'; the only one is \"simulator\"", driver);
 }
 
 void read_simulator(Section section, Config& config) {
-  sim::for_each_setting(config.simulator, [&](const char* key, auto& value, auto lowest, auto highest, const char*) {
-    section.read(key, value, lowest, highest);
-  });
+  sim::for_each_setting(config.simulator, [&](const char* key, auto& value, auto lowest, auto highest,
+                                              const char*) { section.read(key, value, lowest, highest); });
   section.refuse_other_keys();
   sim::check(config.simulator);
 }
@@ -110,7 +112,8 @@ void read_tracking(Section section, const Path& folder, Config& config) {
   if (!source.calibration.empty() && !source.beads.empty()) {
     throw InputError("[tracking] takes a calibration or beads, not both");
   }
-  if (source.beads.empty() != (source.roi_px == 0)) throw InputError("in [tracking], beads and roi go together");
+  if (source.beads.empty() != (source.roi_px == 0))
+    throw InputError("in [tracking], beads and roi go together");
   for (std::string* file : {&source.calibration, &source.beads}) {
     if (!file->empty()) *file = folder / *file;
   }
@@ -118,7 +121,8 @@ void read_tracking(Section section, const Path& folder, Config& config) {
 
 void read_consumers(const toml::node* list, Config& config) {
   if (list == nullptr) return;
-  if (!list->is_array()) throw InputError("line {}: write each consumer as [[consumer]]", list->source().begin.line);
+  if (!list->is_array())
+    throw InputError("line {}: write each consumer as [[consumer]]", list->source().begin.line);
   config.consumers.clear();
   for (const toml::node& node : *list->as_array()) {
     Section section(&node, "[[consumer]]");
@@ -128,7 +132,8 @@ void read_consumers(const toml::node* list, Config& config) {
     section.read("interface", consumer.to.interface);
     section.read("ttl", consumer.to.ttl, 0, 255);
     section.refuse_other_keys();
-    if (consumer.to.address.empty()) throw InputError("line {}: [[consumer]] needs an address", node.source().begin.line);
+    if (consumer.to.address.empty())
+      throw InputError("line {}: [[consumer]] needs an address", node.source().begin.line);
     // Opening a socket sends nothing, and finds a bad address while the file's name is at hand.
     open_udp_sink(consumer.to);
   }
@@ -153,7 +158,8 @@ toml::table parse(const Path& path) {
 }  // namespace
 
 Calibration BeadSource::load(const ImageFormat& images) const {
-  Calibration result = calibration.empty() ? Calibration{roi_px, read_beads(beads)} : read_calibration(calibration);
+  Calibration result =
+      calibration.empty() ? Calibration{roi_px, read_beads(beads)} : read_calibration(calibration);
   about_file(file(), [&] {
     check_beads(result.beads, images);
     check_roi(result.roi_px, images);

@@ -54,7 +54,8 @@ bool interrupted() {
 }
 
 ProgressFn progress_of(std::string doing) {
-  return [line = std::make_shared<ProgressLine>(std::move(doing))](double fraction) { line->update(fraction); };
+  return
+      [line = std::make_shared<ProgressLine>(std::move(doing))](double fraction) { line->update(fraction); };
 }
 
 }  // namespace beadloop

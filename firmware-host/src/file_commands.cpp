@@ -56,7 +56,8 @@ FrameRange parse_range(std::string_view text, const Path& movie, std::int64_t fr
     }
     return value;
   };
-  const FrameRange range{number(text.substr(0, colon), 0), std::min(number(text.substr(colon + 1), frames), frames)};
+  const FrameRange range{number(text.substr(0, colon), 0),
+                         std::min(number(text.substr(colon + 1), frames), frames)};
   if (range.first >= range.end) {
     throw InputError("{}: --frames {} selects none of its {} frames", movie.string(), text, frames);
   }
@@ -70,8 +71,10 @@ void find_command(const FindOptions& options) {
   const auto movie = open_movie(options.image);
   Image image(movie->format());
   movie->read(0, image.pixels());
-  const FoundBeads found = about_file(options.image, [&] { return find_beads(image.view(), options.roi_px); });
-  const std::string at_edge = found.at_edge == 0 ? "" : fmt::format(", and left out {} at the image's edge", found.at_edge);
+  const FoundBeads found =
+      about_file(options.image, [&] { return find_beads(image.view(), options.roi_px); });
+  const std::string at_edge =
+      found.at_edge == 0 ? "" : fmt::format(", and left out {} at the image's edge", found.at_edge);
   if (found.beads.empty()) throw InputError("{}: found no bead{}", options.image, at_edge);
   AtomicFile out(options.out);
   write_beads(out, found.beads);
@@ -84,9 +87,11 @@ void calibrate_command(const CalibrateOptions& options) {
   const auto stack = open_movie(options.stack);
   const std::vector<double> z_um = heights_for(options, stack->frames());
   about_file(options.stack, [&] { check_roi(options.roi_px, stack->format()); });
-  const Calibration beads = BeadSource{.beads = options.beads, .roi_px = options.roi_px}.load(stack->format());
+  const Calibration beads =
+      BeadSource{.beads = options.beads, .roi_px = options.roi_px}.load(stack->format());
   AtomicFile out(options.out);
-  const Calibration calibration = calibrate(*stack, z_um, beads.beads, options.roi_px, progress_of("calibrating"));
+  const Calibration calibration =
+      calibrate(*stack, z_um, beads.beads, options.roi_px, progress_of("calibrating"));
 
   const auto usable = std::ranges::count_if(calibration.models, &BeadModel::usable);
   if (usable == 0) {

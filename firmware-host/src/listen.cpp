@@ -9,9 +9,9 @@ namespace {
 void print_records(std::span<const std::byte> datagram, const beadloop_header& header) {
   beadloop_record r{};
   for (unsigned i = 0; beadloop_decode_record(datagram.data(), datagram.size(), i, &r) != 0; ++i) {
-    fmt::print("{},{},{:.6f},{:.6f},{:.6f},{:.3g},{:.3g},{:.3g},{:.3g},{},{},{:.1f}\n", header.frame, r.bead, r.x_um,
-               r.y_um, r.z_um, r.sigma_x_um, r.sigma_y_um, r.sigma_z_um, r.misfit, r.status & BEADLOOP_VALID, r.status,
-               1e-3 * header.age_ns);
+    fmt::print("{},{},{:.6f},{:.6f},{:.6f},{:.3g},{:.3g},{:.3g},{:.3g},{},{},{:.1f}\n", header.frame, r.bead,
+               r.x_um, r.y_um, r.z_um, r.sigma_x_um, r.sigma_y_um, r.sigma_z_um, r.misfit,
+               r.status & BEADLOOP_VALID, r.status, 1e-3 * header.age_ns);
   }
 }
 

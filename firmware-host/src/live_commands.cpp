@@ -16,21 +16,27 @@ namespace {
 std::vector<std::size_t> match_beads(const std::vector<Point>& tracked, const std::vector<Point>& anchors) {
   std::vector<std::size_t> matches;
   for (const Point& bead : tracked) {
-    const auto distance2 = [&](const Point& a) { return std::pow(a.x_px - bead.x_px, 2) + std::pow(a.y_px - bead.y_px, 2); };
+    const auto distance2 = [&](const Point& a) {
+      return std::pow(a.x_px - bead.x_px, 2) + std::pow(a.y_px - bead.y_px, 2);
+    };
     matches.push_back(std::ranges::min_element(anchors, {}, distance2) - anchors.begin());
   }
   return matches;
 }
 
 std::string status_line(const LoopStatistics& loop, const Scorecard& score, double pixel_um) {
-  const auto us = [&](double fraction) { return 1e-3 * static_cast<double>(loop.latency.quantile_ns(fraction)); };
+  const auto us = [&](double fraction) {
+    return 1e-3 * static_cast<double>(loop.latency.quantile_ns(fraction));
+  };
   const sim::Place error = score.error();
   std::string line = fmt::format(
-      "latency us: median {:.1f}, 99% {:.1f}, 99.9% {:.1f} | dropped {} | valid {:.2f}% | error nm: x {:.2f}, y {:.2f}",
-      us(0.5), us(0.99), us(0.999), loop.dropped.get(), 100 * score.valid_share(), 1e3 * pixel_um * error.x_px,
-      1e3 * pixel_um * error.y_px);
+      "latency us: median {:.1f}, 99% {:.1f}, 99.9% {:.1f} | dropped {} | valid {:.2f}% | error nm: x "
+      "{:.2f}, y {:.2f}",
+      us(0.5), us(0.99), us(0.999), loop.dropped.get(), 100 * score.valid_share(),
+      1e3 * pixel_um * error.x_px, 1e3 * pixel_um * error.y_px);
   if (!std::isnan(error.z_um)) line += fmt::format(", z {:.2f}", 1e3 * error.z_um);
-  if (loop.unsent_datagrams.get() > 0) line += fmt::format(" | unsent datagrams {}", loop.unsent_datagrams.get());
+  if (loop.unsent_datagrams.get() > 0)
+    line += fmt::format(" | unsent datagrams {}", loop.unsent_datagrams.get());
   return line;
 }
 
@@ -46,8 +52,9 @@ void require_backend(BackendKind kind) {
 void run_command(const Config& config, std::optional<double> seconds) {
   require_backend(config.backend);
   const sim::Scene scene(config.simulator);
-  const Calibration calibration = config.source.file().empty() ? calibrate_scene(scene, progress_of("calibrating"))
-                                                               : config.source.load(scene.format());
+  const Calibration calibration = config.source.file().empty()
+                                      ? calibrate_scene(scene, progress_of("calibrating"))
+                                      : config.source.load(scene.format());
   const Footage footage(scene, progress_of("rendering frames"));
   Session session(config, footage, calibration);
   std::vector<std::string> addresses;
@@ -69,7 +76,8 @@ void run_command(const Config& config, std::optional<double> seconds) {
     const auto now = std::chrono::steady_clock::now();
     const std::uint64_t frames = loop.tracked.get();
     if (now - shown_at < std::chrono::seconds(1) || frames == 0) return;
-    const double rate = static_cast<double>(frames - shown_frames) / std::chrono::duration<double>(now - shown_at).count();
+    const double rate =
+        static_cast<double>(frames - shown_frames) / std::chrono::duration<double>(now - shown_at).count();
     say("{:.0f} frames/s | {}", rate, status_line(loop, score, config.simulator.pixel_um));
     shown_at = now;
     shown_frames = frames;
@@ -85,7 +93,8 @@ void run_command(const Config& config, std::optional<double> seconds) {
 void devices_command() {
   fmt::print("back ends\n");
   for (const Device& device : list_devices()) {
-    fmt::print("  {:<10} {}{}\n", device.backend, device.available ? "" : "not available: ", device.description);
+    fmt::print("  {:<10} {}{}\n", device.backend,
+               device.available ? "" : "not available: ", device.description);
   }
   fmt::print("cameras\n  {:<10} always available\n", "simulator");
 }

@@ -16,7 +16,8 @@ Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress)
   settings.beads = std::min(settings.beads, kMostCalibrated);
   const sim::Scene few(settings);
   SimulatedMovie stack = SimulatedMovie::stack(few);
-  Calibration calibration = calibrate(stack, sim::stack_heights(settings), few.anchors(), settings.roi, progress);
+  Calibration calibration =
+      calibrate(stack, sim::stack_heights(settings), few.anchors(), settings.roi, progress);
   for (const BeadModel& model : calibration.models) {
     if (!model.usable()) throw InputError("the simulated bead cannot be calibrated: {}", model.failure);
   }
@@ -50,7 +51,8 @@ double Scorecard::valid_share() const {
 }
 
 sim::Place Scorecard::root_mean(const sim::Place& squares) const {
-  return {std::sqrt(squares.x_px / valid_), std::sqrt(squares.y_px / valid_), std::sqrt(squares.z_um / valid_)};
+  return {std::sqrt(squares.x_px / valid_), std::sqrt(squares.y_px / valid_),
+          std::sqrt(squares.z_um / valid_)};
 }
 
 }  // namespace beadloop

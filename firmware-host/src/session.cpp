@@ -37,7 +37,8 @@ Session::Session(const Config& config, const Footage& footage, const Calibration
 void Session::run(std::optional<double> seconds, const std::function<void()>& watch) {
   std::packaged_task<void(std::stop_token)> task([&](const std::stop_token& stop) {
     if (const std::string refused = realtime_.enter(fps_); !refused.empty()) say("note: {}", refused);
-    loop_.run(stop, seconds ? std::optional<std::int64_t>(std::llround(*seconds * kNsPerSecond)) : std::nullopt);
+    loop_.run(stop,
+              seconds ? std::optional<std::int64_t>(std::llround(*seconds * kNsPerSecond)) : std::nullopt);
   });
   std::future<void> finished = task.get_future();
   std::jthread thread(std::move(task));

@@ -31,16 +31,16 @@ void simulate_command(const SimulateOptions& options) {
     for (std::size_t bead = 0; bead < places.size(); ++bead) {
       const sim::Place& at = places[bead];
       const sim::Place bound = scene.bound(at.z_um);
-      truth.print("{},{},1,{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}\n", frame, bead, at.x_px, at.y_px, at.z_um,
-                  bound.x_px, bound.y_px, bound.z_um);
+      truth.print("{},{},1,{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}\n", frame, bead, at.x_px, at.y_px,
+                  at.z_um, bound.x_px, bound.y_px, bound.z_um);
     }
     return places;
   });
   write_tiff(movie.temporary_path(), movie_frames, progress_of("rendering the movie"));
 
   for (AtomicFile* file : {&beads, &heights, &stack, &movie, &truth}) file->commit();
-  say("wrote stack.tif, stack-z.csv, beads.csv, movie.tif and truth.csv to {}; calibrate with --roi {}", options.out,
-      options.scene.roi);
+  say("wrote stack.tif, stack-z.csv, beads.csv, movie.tif and truth.csv to {}; calibrate with --roi {}",
+      options.out, options.scene.roi);
 }
 
 }  // namespace beadloop

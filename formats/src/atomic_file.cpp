@@ -21,7 +21,8 @@ AtomicFile::AtomicFile(const Path& target) : target_(target), temporary_(target)
     temporary_ = fmt::format("{}.{:08x}.partial", target_.string(), std::random_device()());
   }
   const bool read_only = fs::exists(existing) && access(target.c_str(), W_OK) != 0;
-  if (!read_only && target.has_filename()) file_.reset(std::fopen(temporary_.c_str(), replaceable ? "wbx" : "wb"));
+  if (!read_only && target.has_filename())
+    file_.reset(std::fopen(temporary_.c_str(), replaceable ? "wbx" : "wb"));
   if (!file_) {
     throw InputError("{}: cannot be written: {}", target.string(),
                      target.has_filename() ? std::strerror(errno) : "it has no file name");

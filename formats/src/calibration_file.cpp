@@ -57,7 +57,10 @@ Calibration read_version_1(const Hdf5File& file) {
     if (!model.usable()) continue;
     const std::span surface = std::span(intensity).subspan(i * surface_size(grid), surface_size(grid));
     const std::span own_residual = std::span(residual).subspan(i * heights, heights);
-    model = {{surface.begin(), surface.end()}, noise[2 * i], noise[2 * i + 1], {own_residual.begin(), own_residual.end()}};
+    model = {{surface.begin(), surface.end()},
+             noise[2 * i],
+             noise[2 * i + 1],
+             {own_residual.begin(), own_residual.end()}};
     require(model.noise_gain > 0 && std::ranges::min(surface) + model.noise_offset > 0, "noise");
   }
   return calibration;
@@ -92,7 +95,9 @@ void write_calibration(AtomicFile& file, const Calibration& calibration) {
   out.set_attribute("z_min_um", grid.z_min_um);
   out.set_attribute("z_max_um", grid.z_max_um);
   out.set_dataset("beads_px", {count, 2}, places);
-  out.set_dataset("intensity", {count, static_cast<hsize_t>(grid.z_knots()), static_cast<hsize_t>(grid.radial_knots)}, intensity);
+  out.set_dataset("intensity",
+                  {count, static_cast<hsize_t>(grid.z_knots()), static_cast<hsize_t>(grid.radial_knots)},
+                  intensity);
   out.set_dataset("noise", {count, 2}, noise);
   out.set_dataset("residual", {count, heights}, residual);
   out.set_strings("failure", failures, kFailureBytes);
@@ -104,8 +109,9 @@ Calibration read_calibration(const Path& path) {
     const Hdf5File file = Hdf5File::open(path);
     if (file.text("format") != kFormat) throw InputError("this HDF5 file is not a beadloop calibration");
     if (const int version = file.attribute<int>("version"); version != kVersion) {
-      throw InputError("the calibration has format version {}, and this beadloop reads version {}; upgrade it",
-                       version, kVersion);
+      throw InputError(
+          "the calibration has format version {}, and this beadloop reads version {}; upgrade it", version,
+          kVersion);
     }
     return read_version_1(file);
   });

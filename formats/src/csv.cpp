@@ -40,7 +40,8 @@ std::optional<Header> as_header(const std::string& line, const std::vector<std::
     Header header{separator, fields.size(), {}};
     for (const std::string& name : names) {
       const auto matches = [&](const std::string& field) { return boost::iequals(field, name); };
-      if (std::ranges::count_if(fields, matches) > 1) throw InputError("the header has the column '{}' twice", name);
+      if (std::ranges::count_if(fields, matches) > 1)
+        throw InputError("the header has the column '{}' twice", name);
       const auto found = std::ranges::find_if(fields, matches);
       if (found != fields.end()) header.columns.push_back(found - fields.begin());
     }
@@ -86,11 +87,14 @@ std::vector<std::vector<double>> read_columns(std::string text, const std::vecto
     for (const std::size_t column : header->columns) {
       const std::string field = column < fields.size() ? fields[column] : "";
       const std::optional<double> value = as_number(field, header->separator);
-      if (!value) throw InputError("line {}: {} is '{}', which is not a number", number, names[row.size()], field);
+      if (!value)
+        throw InputError("line {}: {} is '{}', which is not a number", number, names[row.size()], field);
       row.push_back(*value);
     }
   }
-  if (!header) throw InputError("no header line names the column{} {}", names.size() > 1 ? "s" : "", fmt::join(names, ","));
+  if (!header)
+    throw InputError("no header line names the column{} {}", names.size() > 1 ? "s" : "",
+                     fmt::join(names, ","));
   if (rows.empty()) throw InputError("there are no rows below the header");
   return rows;
 }

@@ -87,7 +87,8 @@ std::vector<std::string> Hdf5File::strings(const char* name, hsize_t count, std:
   std::string all(count * bytes, '\0');
   read_dataset(name, {count}, Id(string_type(bytes)), all.data());
   std::vector<std::string> values;
-  for (std::size_t at = 0; at < all.size(); at += bytes) values.emplace_back(&all[at], strnlen(&all[at], bytes));
+  for (std::size_t at = 0; at < all.size(); at += bytes)
+    values.emplace_back(&all[at], strnlen(&all[at], bytes));
   return values;
 }
 

@@ -14,10 +14,12 @@ void TraceWriter::add(std::int64_t frame, std::span<const Position> positions) {
   const fmt::appender out(rows_);
   for (std::size_t bead = 0; bead < positions.size(); ++bead) {
     const Position& p = positions[bead];
-    fmt::format_to(out, FMT_COMPILE("{},{},{:.6f},{:.6f},{:.7f},{:.4g},{:.4g},{:.4g},{:.4g},{:d},{}"), frame, bead,
-                   p.x_px, p.y_px, p.z_um, p.sigma_x_px, p.sigma_y_px, p.sigma_z_um, p.misfit, p.valid(), p.status);
+    fmt::format_to(out, FMT_COMPILE("{},{},{:.6f},{:.6f},{:.7f},{:.4g},{:.4g},{:.4g},{:.4g},{:d},{}"), frame,
+                   bead, p.x_px, p.y_px, p.z_um, p.sigma_x_px, p.sigma_y_px, p.sigma_z_um, p.misfit,
+                   p.valid(), p.status);
     if (scales_.fps) fmt::format_to(out, ",{:.9f}", static_cast<double>(frame) / *scales_.fps);
-    if (scales_.pixel_um) fmt::format_to(out, ",{:.7f},{:.7f}", p.x_px * *scales_.pixel_um, p.y_px * *scales_.pixel_um);
+    if (scales_.pixel_um)
+      fmt::format_to(out, ",{:.7f},{:.7f}", p.x_px * *scales_.pixel_um, p.y_px * *scales_.pixel_um);
     rows_.push_back('\n');
   }
   file_->write({rows_.data(), rows_.size()});

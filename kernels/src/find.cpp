@@ -19,8 +19,10 @@ struct Orientations {
   std::vector<float> energy, real, imaginary;
 };
 
-Orientations orientations_of(const std::vector<float>& pixels, const ImageFormat& format, int cell_px, int border) {
-  Orientations field{cell_px, (format.width - 1) / cell_px + 1 + 2 * border, (format.height - 1) / cell_px + 1 + 2 * border};
+Orientations orientations_of(const std::vector<float>& pixels, const ImageFormat& format, int cell_px,
+                             int border) {
+  Orientations field{cell_px, (format.width - 1) / cell_px + 1 + 2 * border,
+                     (format.height - 1) / cell_px + 1 + 2 * border};
   const std::size_t cells = static_cast<std::size_t>(field.width) * field.height;
   field.energy = field.real = field.imaginary = std::vector<float>(cells);
   const std::ptrdiff_t w = format.width;
@@ -30,7 +32,8 @@ Orientations orientations_of(const std::vector<float>& pixels, const ImageFormat
       const float gx = 3 * (p[1 - w] - p[-1 - w] + p[1 + w] - p[w - 1]) + 10 * (p[1] - p[-1]);
       const float gy = 3 * (p[w - 1] - p[-1 - w] + p[1 + w] - p[1 - w]) + 10 * (p[w] - p[-w]);
       if (!std::isfinite(gx + gy)) continue;
-      const std::size_t cell = static_cast<std::size_t>(y / cell_px + border) * field.width + x / cell_px + border;
+      const std::size_t cell =
+          static_cast<std::size_t>(y / cell_px + border) * field.width + x / cell_px + border;
       field.energy[cell] += gx * gx + gy * gy;
       field.real[cell] += gx * gx - gy * gy;
       field.imaginary[cell] += 2 * gx * gy;
@@ -64,7 +67,7 @@ std::vector<float> radial_excess(const Orientations& field, int radius) {
 /// The peaks that stand clear of what noise would give.
 std::vector<Point> peaks_of(const Orientations& field, const std::vector<float>& excess, int radius) {
   std::vector<Point> peaks;
-  const int near = std::max(radius / 3, 2);
+  const int near = std::max(radius / 4, 2);
   for (int y = radius; y < field.height - radius; ++y) {
     for (int x = radius; x < field.width - radius; ++x) {
       const auto at = [&](const std::vector<float>& map, int dx, int dy) {
@@ -84,7 +87,9 @@ std::vector<Point> peaks_of(const Orientations& field, const std::vector<float>&
         }
       }
       if (peak < 0.1F * energy) continue;
-      const auto vertex = [&](float before, float after) { return 0.5 * (after - before) / (2 * peak - before - after + 1e-30); };
+      const auto vertex = [&](float before, float after) {
+        return 0.5 * (after - before) / (2 * peak - before - after + 1e-30);
+      };
       const double middle = 0.5 * (field.cell_px - 1);
       peaks.push_back({(x - radius + vertex(at(excess, -1, 0), at(excess, 1, 0))) * field.cell_px + middle,
                        (y - radius + vertex(at(excess, 0, -1), at(excess, 0, 1))) * field.cell_px + middle});
@@ -99,9 +104,12 @@ struct Candidate {
   double contrast = 0;      ///< RMS of the rings, relative to the light there
   double symmetry = 0;      ///< the share of the variance above noise that rings explain
   double significance = 0;  ///< the rings' variance over what noise would give them
+
+  [[nodiscard]] double strength() const { return contrast * symmetry; }
 };
 
-Candidate appraise(const std::vector<float>& pixels, const ImageFormat& format, Point centre, double radius_px) {
+Candidate appraise(const std::vector<float>& pixels, const ImageFormat& format, Point centre,
+                   double radius_px) {
   struct Ring {
     double count = 0, sum = 0;
   };
@@ -153,18 +161,19 @@ Candidate appraise(const std::vector<float>& pixels, const ImageFormat& format, 
   // Light that slopes across a bead does not count against it.
   rest -= (slope_x * slope_x + slope_y * slope_y) / lever;
   const double chance = rest / count * static_cast<double>(rings.size());
-  return {centre, std::sqrt(radial / count) / (std::abs(mean) + 1e-30), radial / (radial + std::max(rest - noise, 0.0)),
-          radial / chance};
+  return {centre, std::sqrt(radial / count) / (std::abs(mean) + 1e-30),
+          radial / (radial + std::max(rest - noise, 0.0)), radial / chance};
 }
 
-/// Dust is round too, but faint beside the beads. The yardstick is the contrast that half of all the
+/// Dust is round too, but faint beside the beads. The yardstick is the strength that half of all the
 /// candidates' ring energy exceeds, which neither many specks nor one bright clump can move far.
-double typical_contrast(const std::vector<Candidate>& strongest_first) {
-  const auto weight = [](const Candidate& c) { return c.contrast * c.contrast; };
-  double remaining = 0.5 * std::transform_reduce(strongest_first.begin(), strongest_first.end(), 0.0, std::plus<>(), weight);
+double typical_strength(const std::vector<Candidate>& strongest_first) {
+  const auto weight = [](const Candidate& c) { return c.strength() * c.strength(); };
+  double remaining =
+      0.5 * std::transform_reduce(strongest_first.begin(), strongest_first.end(), 0.0, std::plus<>(), weight);
   for (const Candidate& candidate : strongest_first) {
     remaining -= weight(candidate);
-    if (remaining <= 0) return candidate.contrast;
+    if (remaining <= 0) return candidate.strength();
   }
   return 0;
 }
@@ -175,25 +184,29 @@ FoundBeads find_beads(const ImageView& image, int roi_px) {
   const ImageFormat& format = image.format;
   check_roi(roi_px, format);
   const std::vector<float> pixels = to_floats(image);
-  const double radius_px = std::max(roi_px / 3.0, 7.0);
+  const double radius_px = 0.46 * roi_px;
   const int cell_px = std::max(roi_px / 32, 1);
   const int radius = static_cast<int>(radius_px / cell_px);
   const Orientations field = orientations_of(pixels, format, cell_px, radius);
   const std::vector<Point> peaks = peaks_of(field, radial_excess(field, radius), radius);
 
   std::vector<Candidate> candidates(peaks.size());
-  parallel_for(std::ssize(peaks), [&](std::int64_t i) { candidates[i] = appraise(pixels, format, peaks[i], radius_px); });
-  if (getenv("BL_DEBUG")) for (auto& c : candidates) printf("%f %f %f %f %f\n", c.centre.x_px, c.centre.y_px, c.contrast, c.symmetry, c.significance);
-  std::erase_if(candidates, [](const Candidate& c) { return !(c.symmetry > 0.6 && c.significance > 8); });
-  std::ranges::sort(candidates, std::greater<>(), &Candidate::contrast);
-  const double faintest = 0.35 * typical_contrast(candidates);
+  parallel_for(std::ssize(peaks),
+               [&](std::int64_t i) { candidates[i] = appraise(pixels, format, peaks[i], radius_px); });
+  std::erase_if(candidates, [](const Candidate& c) {
+    return !(c.symmetry > 0.4 && c.significance > 8 && c.strength() > 0.015);
+  });
+  std::ranges::sort(candidates, std::greater<>(), &Candidate::strength);
+  const double faintest = 0.35 * typical_strength(candidates);
 
   FoundBeads found;
   std::vector<Point> taken;
   for (const Candidate& candidate : candidates) {
     const Point at = candidate.centre;
-    const auto is_near = [&](Point other) { return std::hypot(other.x_px - at.x_px, other.y_px - at.y_px) < roi_px / 4.0; };
-    if (candidate.contrast < faintest || std::ranges::any_of(taken, is_near)) continue;
+    const auto is_near = [&](Point other) {
+      return std::hypot(other.x_px - at.x_px, other.y_px - at.y_px) < roi_px / 4.0;
+    };
+    if (candidate.strength() < faintest || std::ranges::any_of(taken, is_near)) continue;
     taken.push_back(at);
     const double room = std::min({at.x_px, at.y_px, format.width - 1 - at.x_px, format.height - 1 - at.y_px});
     if (room > 0.4 * roi_px) {

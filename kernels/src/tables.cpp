@@ -18,8 +18,8 @@ static_assert(BL_VALID == status::kValid && BL_LOST == status::kLost && BL_POOR_
               BL_SATURATED == status::kSaturated && BL_NO_Z == status::kNoZ);
 
 constexpr double kRingWidthPx = 0.25;
-// The shares of the information on x and y, and on z, that the core disc must hold, so that the estimate from it is
-// within a few error bars of the final one.
+// The shares of the information on x and y, and on z, that the core disc must hold, so that the estimate from
+// it is within a few error bars of the final one.
 constexpr double kCoreShare = 0.2;
 constexpr double kCoreShareZ = 0.1;
 
@@ -52,15 +52,27 @@ struct Normal {
     const Eigen::Matrix3f b = steadied().inverse().cast<float>();
     const double rings = energy() + 1e-12 * along(1, 1);
     const auto f = [](double value) { return static_cast<float>(value); };
-    return {.xx = f(a(0, 0)), .xt = f(a(0, 1)), .tt = f(a(1, 1)),
-            .zz = b(0, 0), .zl = b(0, 1), .zc = b(0, 2), .ll = b(1, 1), .lc = b(1, 2), .cc = b(2, 2),
-            .energy = f(rings), .sharp_xy = f(xx / rings), .sharp_z = f(steadied()(0, 0) / rings),
-            .radius_px = f(radius_px), .pixels = f(pixels), .systematic = f(systematic)};
+    return {.xx = f(a(0, 0)),
+            .xt = f(a(0, 1)),
+            .tt = f(a(1, 1)),
+            .zz = b(0, 0),
+            .zl = b(0, 1),
+            .zc = b(0, 2),
+            .ll = b(1, 1),
+            .lc = b(1, 2),
+            .cc = b(2, 2),
+            .energy = f(rings),
+            .sharp_xy = f(xx / rings),
+            .sharp_z = f(steadied()(0, 0) / rings),
+            .radius_px = f(radius_px),
+            .pixels = f(pixels),
+            .systematic = f(systematic)};
   }
 };
 
 /// The normal matrices of ever larger discs, for a contrast of 1.
-std::vector<Normal> growing_discs(const Profile& profile, const SplineGrid& grid, std::span<const double> areas) {
+std::vector<Normal> growing_discs(const Profile& profile, const SplineGrid& grid,
+                                  std::span<const double> areas) {
   std::vector<Normal> discs;
   discs.reserve(areas.size());
   Normal sum;
@@ -117,7 +129,8 @@ void tabulate(const BeadModel& model, std::span<const double> areas, std::size_t
   for (float& value : surface) value = (value + model.noise_offset) / contrast;
   float* spline = &tables.splines[index * tables.splines_per_bead()];
   for (int z = 0; z < grid.z_knots(); ++z) {
-    for (int i = 0; i < tables.job.row_length; ++i) *spline++ = surface[z * grid.radial_knots + unmirrored(i)];
+    for (int i = 0; i < tables.job.row_length; ++i)
+      *spline++ = surface[z * grid.radial_knots + unmirrored(i)];
   }
 
   for (int z = 0; z <= grid.z_intervals; ++z) {

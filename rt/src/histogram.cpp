@@ -17,7 +17,8 @@ std::int64_t Histogram::quantile_ns(double fraction) const {
   std::uint64_t count = 0;
   for (const Counter& bin : bins_) count += bin.get();
   if (count == 0) return 0;
-  const auto wanted = static_cast<std::uint64_t>(std::max(std::ceil(fraction * static_cast<double>(count)), 1.0));
+  const auto wanted =
+      static_cast<std::uint64_t>(std::max(std::ceil(fraction * static_cast<double>(count)), 1.0));
   int bin = 0;
   for (std::uint64_t seen = bins_[0].get(); seen < wanted;) seen += bins_[++bin].get();
   const int shift = std::max((bin >> kMantissaBits) - 1, 0);

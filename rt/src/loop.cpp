@@ -16,7 +16,8 @@ void Loop::run(const std::stop_token& stop, std::optional<std::int64_t> duration
   parts_.backend->reset();
   parts_.camera->start();
   try {
-    serve(stop, duration_ns ? parts_.clock->now_ns() + *duration_ns : std::numeric_limits<std::int64_t>::max());
+    serve(stop,
+          duration_ns ? parts_.clock->now_ns() + *duration_ns : std::numeric_limits<std::int64_t>::max());
   } catch (...) {
     parts_.publisher->send_heartbeat(true);
     throw;

@@ -12,11 +12,13 @@ namespace beadloop {
 namespace {
 
 // The structs have no padding, so on a little-endian host they are their own encoding.
-static_assert(std::endian::native == std::endian::little && sizeof(beadloop_header) == BEADLOOP_HEADER_BYTES &&
+static_assert(std::endian::native == std::endian::little &&
+              sizeof(beadloop_header) == BEADLOOP_HEADER_BYTES &&
               sizeof(beadloop_record) == BEADLOOP_RECORD_BYTES);
 
 std::uint32_t saturated(std::int64_t value) {
-  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(value, 0, std::numeric_limits<std::uint32_t>::max()));
+  return static_cast<std::uint32_t>(
+      std::clamp<std::int64_t>(value, 0, std::numeric_limits<std::uint32_t>::max()));
 }
 
 template <class T>
@@ -45,10 +47,12 @@ Publisher::Publisher(const Calibration& calibration, double pixel_um, Clock& clo
 
 void Publisher::add_consumer(std::unique_ptr<DatagramSink> sink, int max_bytes) {
   const int bytes = std::clamp(max_bytes, kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES);
-  consumers_.push_back({std::move(sink), static_cast<std::size_t>(bytes - BEADLOOP_HEADER_BYTES) / BEADLOOP_RECORD_BYTES});
+  consumers_.push_back(
+      {std::move(sink), static_cast<std::size_t>(bytes - BEADLOOP_HEADER_BYTES) / BEADLOOP_RECORD_BYTES});
 }
 
-int Publisher::send_frame(const Frame& frame, std::span<const Position> positions, std::uint64_t untracked_frames) {
+int Publisher::send_frame(const Frame& frame, std::span<const Position> positions,
+                          std::uint64_t untracked_frames) {
   header_.frame = frame.number;
   header_.camera_time_ns = frame.camera_time_ns;
   header_.complete_ns = frame.complete_ns;

@@ -46,7 +46,8 @@ Realtime::Realtime(RealtimeSettings settings)
   std::vector<int> allowed = allowed_cpus();
   for (const int cpu : settings_.cpus) {
     if (std::ranges::count(allowed, cpu) == 0) {
-      throw InputError("core {} is not among those that this process may use: {}", cpu, fmt::join(allowed, ", "));
+      throw InputError("core {} is not among those that this process may use: {}", cpu,
+                       fmt::join(allowed, ", "));
     }
     if (std::ranges::count(settings_.cpus, cpu) > 1) throw InputError("core {} is named twice", cpu);
   }

@@ -36,22 +36,27 @@ std::vector<Place> Motion::next() {
   std::vector<Place> places;
   for (std::size_t i = 0; i < offsets_.size(); ++i) {
     Place& offset = offsets_[i];
-    for (double* axis : {&offset.x_px, &offset.y_px, &offset.z_um}) *axis = s.memory * *axis + kick * normal(random_);
+    for (double* axis : {&offset.x_px, &offset.y_px, &offset.z_um})
+      *axis = s.memory * *axis + kick * normal(random_);
     phases_[i] += 1 / kSweepFrames;
     const double z = swing_um * std::sin(2 * std::numbers::pi * phases_[i]) + s.wander_z_um * offset.z_um;
     const Point& anchor = scene_->anchors()[i];
     // Folding keeps z inside the swing without piling beads up at its ends.
-    const double folded = swing_um * 2 / std::numbers::pi * std::asin(std::sin(z / swing_um * std::numbers::pi / 2));
-    places.push_back({anchor.x_px + s.wander_px * offset.x_px, anchor.y_px + s.wander_px * offset.y_px, middle_um + folded});
+    const double folded =
+        swing_um * 2 / std::numbers::pi * std::asin(std::sin(z / swing_um * std::numbers::pi / 2));
+    places.push_back({anchor.x_px + s.wander_px * offset.x_px, anchor.y_px + s.wander_px * offset.y_px,
+                      middle_um + folded});
   }
   return places;
 }
 
 std::vector<double> stack_heights(const Settings& settings) {
-  const auto steps = static_cast<int>(std::lround((settings.z_max_um - settings.z_min_um) / settings.z_step_um));
+  const auto steps =
+      static_cast<int>(std::lround((settings.z_max_um - settings.z_min_um) / settings.z_step_um));
   std::vector<double> heights;
   for (int plane = 0; plane <= steps; ++plane) {
-    heights.insert(heights.end(), settings.frames_per_plane, std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * plane / steps));
+    heights.insert(heights.end(), settings.frames_per_plane,
+                   std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * plane / steps));
   }
   return heights;
 }
@@ -61,7 +66,8 @@ std::vector<Place> stack_places(const Scene& scene, std::int64_t frame, double z
   std::mt19937_64 random(seeds);
   std::vector<Place> places;
   for (const Point& anchor : scene.anchors()) {
-    places.push_back({anchor.x_px + kStackWanderPx * normal(random), anchor.y_px + kStackWanderPx * normal(random), z_um});
+    places.push_back(
+        {anchor.x_px + kStackWanderPx * normal(random), anchor.y_px + kStackWanderPx * normal(random), z_um});
   }
   return places;
 }

@@ -67,9 +67,11 @@ Complex amplitude(const std::vector<MieTerm>& terms, double cosine) {
 
 /// Intensity as [radius][plane] for one wavelength, as a sum of the plane waves that the objective accepts.
 /// A positive z puts the focus on the lamp's side of the bead, where labs work.
-Eigen::MatrixXd coherent_image(const Settings& s, double wavelength_um, const Eigen::VectorXd& z_um, int radii) {
+Eigen::MatrixXd coherent_image(const Settings& s, double wavelength_um, const Eigen::VectorXd& z_um,
+                               int radii) {
   const double k = 2 * std::numbers::pi * kWaterIndex / wavelength_um;
-  const std::vector<MieTerm> terms = mie_terms(k * s.bead_radius_um, Complex(s.bead_index, s.bead_absorption) / kWaterIndex);
+  const std::vector<MieTerm> terms =
+      mie_terms(k * s.bead_radius_um, Complex(s.bead_index, s.bead_absorption) / kWaterIndex);
   const double widest = std::asin(s.aperture / kWaterIndex);
   const double fastest_phase = k * (radii * kRadialStepUm + z_um.cwiseAbs().maxCoeff() + s.bead_radius_um);
   const int angles = 64 + static_cast<int>(fastest_phase * widest);
@@ -79,9 +81,11 @@ Eigen::MatrixXd coherent_image(const Settings& s, double wavelength_um, const Ei
   for (int a = 0; a < angles; ++a) {
     const double angle = (a + 0.5) * widest / angles;
     // A real pupil's edge is soft: the lamp's size smears it.
-    const double pupil = std::pow(std::sin(std::min((1 - angle / widest) / 0.25, 1.0) * std::numbers::pi / 2), 2);
+    const double pupil =
+        std::pow(std::sin(std::min((1 - angle / widest) / 0.25, 1.0) * std::numbers::pi / 2), 2);
     const Complex wave = -amplitude(terms, std::cos(angle)) * pupil * std::sin(angle) * (widest / angles);
-    for (int z = 0; z < z_um.size(); ++z) waves(a, z) = wave * std::polar(1.0, k * z_um(z) * (1 - std::cos(angle)));
+    for (int z = 0; z < z_um.size(); ++z)
+      waves(a, z) = wave * std::polar(1.0, k * z_um(z) * (1 - std::cos(angle)));
     for (int r = 0; r < radii; ++r) bessel(r, a) = j0(k * r * kRadialStepUm * std::sin(angle));
   }
   const Eigen::MatrixXd real = bessel * waves.real().eval();
@@ -118,7 +122,8 @@ Spline blurred(const Eigen::VectorXd& sharp, double sigma_um) {
 
 Optics::Optics(const Settings& settings, double reach_px) : first_z_um_(settings.z_min_um - kZMarginUm) {
   const int planes = static_cast<int>((settings.z_max_um + kZMarginUm - first_z_um_) / kPlaneStepUm) + 2;
-  const Eigen::VectorXd z_um = Eigen::VectorXd::LinSpaced(planes, first_z_um_, first_z_um_ + (planes - 1) * kPlaneStepUm);
+  const Eigen::VectorXd z_um =
+      Eigen::VectorXd::LinSpaced(planes, first_z_um_, first_z_um_ + (planes - 1) * kPlaneStepUm);
   const int radii = static_cast<int>((reach_px * settings.pixel_um + 1) / kRadialStepUm);
   Eigen::MatrixXd image = Eigen::MatrixXd::Zero(radii, planes);
   for (const double detuning : {-kRelativeBandwidth, 0.0, kRelativeBandwidth}) {
@@ -131,7 +136,8 @@ Optics::Optics(const Settings& settings, double reach_px) : first_z_um_(settings
     const Spline rings = blurred(image.col(plane), std::hypot(kLeastBlurUm, kLampAngle * z_um(plane)));
     planes_[plane].resize(samples + 2);
     for (int i = 0; i < samples; ++i) {
-      const double fade = std::pow(std::sin(std::min(4.0 * (samples - i) / samples, 1.0) * std::numbers::pi / 2), 2);
+      const double fade =
+          std::pow(std::sin(std::min(4.0 * (samples - i) / samples, 1.0) * std::numbers::pi / 2), 2);
       planes_[plane][i] = static_cast<float>(fade * rings(i * settings.pixel_um / kSamplesPerPx));
     }
   });
@@ -139,7 +145,8 @@ Optics::Optics(const Settings& settings, double reach_px) : first_z_um_(settings
 
 std::vector<float> Optics::profile(double z_um) const {
   // Lagrange's cubic through the four nearest planes.
-  const double place = std::clamp((z_um - first_z_um_) / kPlaneStepUm, 1.0, static_cast<double>(planes_.size()) - 2.001);
+  const double place =
+      std::clamp((z_um - first_z_um_) / kPlaneStepUm, 1.0, static_cast<double>(planes_.size()) - 2.001);
   const auto plane = static_cast<std::size_t>(place);
   const auto t = static_cast<float>(place - static_cast<double>(plane));
   std::vector<float> result(planes_[0].size());

@@ -59,7 +59,8 @@ Scene::Scene(const Settings& settings)
       reach_px_(0.92 * settings.roi),
       optics_(settings, reach_px_) {
   for (int i = 0; i <= kBoundIntervals; ++i) {
-    bounds_.push_back(compute_bound(std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
+    bounds_.push_back(
+        compute_bound(std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
   }
 }
 
@@ -78,7 +79,8 @@ void Scene::add_bead(const Place& bead, int width, int height, std::span<float> 
     if (count <= 0) continue;
     radii.resize(count);
     float* row = &contrast[static_cast<std::size_t>(y) * width + left];
-    for (const auto [node_x, node_y] : {std::array{-kNode, -kNode}, {-kNode, kNode}, {kNode, -kNode}, {kNode, kNode}}) {
+    for (const auto [node_x, node_y] :
+         {std::array{-kNode, -kNode}, {-kNode, kNode}, {kNode, -kNode}, {kNode, kNode}}) {
       const float first_dx = static_cast<float>(left - bead.x_px) + node_x;
       const float dy2 = (dy + node_y) * (dy + node_y);
       for (int x = 0; x < count; ++x) {
@@ -99,7 +101,8 @@ void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const M
   std::vector<float> contrast(static_cast<std::size_t>(width) * format_.height);
   for (const Place& bead : beads) add_bead(bead, width, format_.height, contrast);
 
-  boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed), static_cast<std::uint32_t>(exposure),
+  boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed),
+                                static_cast<std::uint32_t>(exposure),
                                 static_cast<std::uint32_t>(exposure >> 32)};
   boost::mt19937_64 random(seeds);
   boost::normal_distribution<> normal;
@@ -116,7 +119,8 @@ void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const M
     const float* next = contrast.data();
     for (int y = 0; y < format_.height; ++y) {
       for (Pixel& pixel : std::span(into.row<Pixel>(y), width)) {
-        pixel = static_cast<Pixel>(std::clamp(detect(light_e * (1 + *next++)) * counts_per_e + 0.5, 0.0, full_scale));
+        pixel = static_cast<Pixel>(
+            std::clamp(detect(light_e * (1 + *next++)) * counts_per_e + 0.5, 0.0, full_scale));
       }
     }
   });
@@ -126,21 +130,24 @@ Place Scene::compute_bound(double z_um) const {
   const int roi = settings_.roi;
   const auto image = [&](double dx, double dy, double dz) {
     Eigen::VectorXf contrast = Eigen::VectorXf::Zero(static_cast<Eigen::Index>(roi) * roi);
-    add_bead({0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, roi, roi, std::span(contrast.data(), contrast.size()));
+    add_bead({0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, roi, roi,
+             std::span(contrast.data(), contrast.size()));
     return contrast.cast<double>().eval();
   };
   constexpr double kPx = 0.05;
   constexpr double kUm = 0.01;
   const Eigen::VectorXd rings = image(0, 0, 0);
   Eigen::Matrix<double, Eigen::Dynamic, 5> slopes(rings.size(), 5);
-  slopes << (image(kPx, 0, 0) - image(-kPx, 0, 0)) / (2 * kPx), (image(0, kPx, 0) - image(0, -kPx, 0)) / (2 * kPx),
-      (image(0, 0, kUm) - image(0, 0, -kUm)) / (2 * kUm), rings, Eigen::VectorXd::Ones(rings.size());
+  slopes << (image(kPx, 0, 0) - image(-kPx, 0, 0)) / (2 * kPx),
+      (image(0, kPx, 0) - image(0, -kPx, 0)) / (2 * kPx), (image(0, 0, kUm) - image(0, 0, -kUm)) / (2 * kUm),
+      rings, Eigen::VectorXd::Ones(rings.size());
 
   const double light_e = settings_.background * settings_.full_well_e;
   const double rounding_e2 = std::pow(settings_.full_well_e / format_.full_scale, 2) / 12;
-  const Eigen::ArrayXd variance = light_e * (1 + rings.array()) + std::pow(settings_.read_noise_e, 2) + rounding_e2;
-  const Eigen::Matrix<double, 5, 5> information =
-      slopes.transpose().lazyProduct((slopes.array().colwise() * (light_e * light_e / variance)).matrix().eval());
+  const Eigen::ArrayXd variance =
+      light_e * (1 + rings.array()) + std::pow(settings_.read_noise_e, 2) + rounding_e2;
+  const Eigen::Matrix<double, 5, 5> information = slopes.transpose().lazyProduct(
+      (slopes.array().colwise() * (light_e * light_e / variance)).matrix().eval());
   const Eigen::Matrix<double, 5, 1> sigma = information.inverse().diagonal().cwiseSqrt();
   return {sigma(0), sigma(1), sigma(2)};
 }
@@ -151,7 +158,8 @@ Place Scene::bound(double z_um) const {
   const Place& below = bounds_[static_cast<std::size_t>(place)];
   const Place& above = bounds_[static_cast<std::size_t>(place) + 1];
   const double t = place - std::floor(place);
-  return {std::lerp(below.x_px, above.x_px, t), std::lerp(below.y_px, above.y_px, t), std::lerp(below.z_um, above.z_um, t)};
+  return {std::lerp(below.x_px, above.x_px, t), std::lerp(below.y_px, above.y_px, t),
+          std::lerp(below.z_um, above.z_um, t)};
 }
 
 }  // namespace beadloop::sim

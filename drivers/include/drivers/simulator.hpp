@@ -22,7 +22,8 @@ class SimulatedMovie final : public Movie {
   using Script = std::function<std::vector<sim::Place>(std::int64_t frame)>;
 
   /// `script` gives the beads of a frame each time that it is read.
-  SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Script script, std::uint64_t first_exposure = 0);
+  SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Script script,
+                 std::uint64_t first_exposure = 0);
 
   /// The scene's focus stack, at sim::stack_heights().
   static SimulatedMovie stack(const sim::Scene& scene);
@@ -47,7 +48,9 @@ class Footage {
   [[nodiscard]] const FramePool& pool() const { return pool_; }
   /// Both are thread-safe and real-time-safe.
   [[nodiscard]] ImageView image(std::uint64_t frame) const { return pool_[slot(frame)]; }
-  [[nodiscard]] const std::vector<sim::Place>& truth(std::uint64_t frame) const { return truth_[slot(frame)]; }
+  [[nodiscard]] const std::vector<sim::Place>& truth(std::uint64_t frame) const {
+    return truth_[slot(frame)];
+  }
 
  private:
   [[nodiscard]] int slot(std::uint64_t frame) const;

@@ -55,7 +55,8 @@ Eigen::MatrixXd AxialFit::surface(const Eigen::MatrixXd& profiles) const {
   const Eigen::MatrixXd centred = profiles.rowwise() - mean;
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> components(centred.transpose() * centred);
   Eigen::MatrixXd result = mean.replicate(basis_.cols(), 1);
-  for (const auto& shape : components.eigenvectors().colwise()) result += smooth(centred * shape) * shape.transpose();
+  for (const auto& shape : components.eigenvectors().colwise())
+    result += smooth(centred * shape) * shape.transpose();
   return result;
 }
 

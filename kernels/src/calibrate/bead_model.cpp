@@ -45,8 +45,8 @@ std::vector<float> fit_surface(const std::vector<Sighting>& sightings, const Spl
   // against a first surface, and taken out before the final one.
   const AxialFit axial(grid, z);
   const Eigen::MatrixXd first = axial.basis() * axial.surface(rings);
-  const Eigen::ArrayXd contrasts =
-      (rings.cwiseProduct(first).rowwise().sum().array() + 1e-30) / (first.rowwise().squaredNorm().array() + 1e-30);
+  const Eigen::ArrayXd contrasts = (rings.cwiseProduct(first).rowwise().sum().array() + 1e-30) /
+                                   (first.rowwise().squaredNorm().array() + 1e-30);
   rings.array().colwise() /= contrasts.max(0.5);
   const Eigen::MatrixXd surface = axial.surface(rings).rowwise() + levels.mean() * flat;
 
@@ -86,7 +86,8 @@ void fit_noise(const std::vector<Sighting>& sightings, BeadModel& model) {
   const double highest = std::max(lowest, 10 * scale);
   const double offset = line(0) > 0 ? std::clamp(line(1) / line(0), lowest, highest) : highest;
   model.noise_offset = static_cast<float>(offset);
-  model.noise_gain = static_cast<float>(std::max(all.variance / all.count, 1e-10 * scale * scale) / (level + offset));
+  model.noise_gain =
+      static_cast<float>(std::max(all.variance / all.count, 1e-10 * scale * scale) / (level + offset));
 }
 
 /// What the finished model leaves of a frame, in the units of BeadModel::residual.
@@ -99,13 +100,15 @@ double residual_of(const Sighting& sighting, const BeadModel& model, const Splin
   // Level, contrast and z are free, as they will be in tracking; the last column is the residual.
   Eigen::Matrix4d sums = Eigen::Matrix4d::Zero();
   double count = 0;
-  for_each_pixel(region.format.width, sighting.fit.pose, grid, [&](int i, float, float, float r, float light) {
-    const SplinePlace place = radial_place(r * per_px);
-    const float value = place.value(profile.value.data());
-    const Eigen::Vector4d row(1, value - mean, place.value(profile.z_slope.data()), pixels[i] / light - value);
-    sums.noalias() += row * (row.transpose() / (value + model.noise_offset));
-    ++count;
-  });
+  for_each_pixel(region.format.width, sighting.fit.pose, grid,
+                 [&](int i, float, float, float r, float light) {
+                   const SplinePlace place = radial_place(r * per_px);
+                   const float value = place.value(profile.value.data());
+                   const Eigen::Vector4d row(1, value - mean, place.value(profile.z_slope.data()),
+                                             pixels[i] / light - value);
+                   sums.noalias() += row * (row.transpose() / (value + model.noise_offset));
+                   ++count;
+                 });
   const Eigen::Vector3d right = sums.topRightCorner<3, 1>();
   const double left = sums(3, 3) - right.dot(sums.topLeftCorner<3, 3>().ldlt().solve(right));
   return std::max(left, 0.0) / (count - 7);
@@ -144,12 +147,15 @@ std::string shortfall(const std::vector<Sighting>& sightings, std::size_t frames
 bool changes_with_z(const BeadModel& model, const SplineGrid& grid) {
   const Eigen::Map<const Eigen::MatrixXf> surface(model.intensity.data(), grid.radial_knots, grid.z_knots());
   const auto inner = surface.middleCols(1, grid.z_intervals + 1);
-  const Eigen::VectorXf spread = (inner.colwise() - inner.rowwise().mean()).rowwise().squaredNorm() / inner.cols();
-  const Eigen::VectorXf pixels = Eigen::VectorXf::LinSpaced(grid.radial_knots, 0.5F, static_cast<float>(grid.radial_knots) - 0.5F) *
-                                 static_cast<float>(6.28 * grid.radial_step_px * grid.radial_step_px);
+  const Eigen::VectorXf spread =
+      (inner.colwise() - inner.rowwise().mean()).rowwise().squaredNorm() / inner.cols();
+  const Eigen::VectorXf pixels =
+      Eigen::VectorXf::LinSpaced(grid.radial_knots, 0.5F, static_cast<float>(grid.radial_knots) - 0.5F) *
+      static_cast<float>(6.28 * grid.radial_step_px * grid.radial_step_px);
   const int inscribed = 2 * grid.radial_knots / 3;
   const float variance = model.noise_gain * (inner.mean() + model.noise_offset);
-  return spread.head(inscribed).dot(pixels.head(inscribed)) > variance * static_cast<float>(grid.radial_knots);
+  return spread.head(inscribed).dot(pixels.head(inscribed)) >
+         variance * static_cast<float>(grid.radial_knots);
 }
 
 }  // namespace
@@ -169,7 +175,8 @@ LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, co
 
   model.intensity = fit_surface(sightings, grid);
   fit_noise(sightings, model);
-  if (!changes_with_z(model, grid)) return {{.failure = "its rings do not change with z; did the focus move?"}, {}};
+  if (!changes_with_z(model, grid))
+    return {{.failure = "its rings do not change with z; did the focus move?"}, {}};
   model.residual = fit_residuals(sightings, model, grid);
   const auto count = static_cast<double>(sightings.size());
   return {model, {sum.x_px / count, sum.y_px / count}};

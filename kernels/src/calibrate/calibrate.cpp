@@ -28,11 +28,12 @@ std::size_t distinct_heights(std::span<const double> z_um) {
 /// The axial knots are finer than they need be; cross-validation sets the smoothness.
 SplineGrid grid_for(std::span<const double> z_um, int roi_px) {
   const auto [lowest, highest] = std::ranges::minmax(z_um);
-  return {.radial_step_px = kRadialStepPx,
-          .radial_knots = static_cast<int>(std::ceil(kRadiusPerRoi * roi_px / kRadialStepPx)) + 2,
-          .z_min_um = lowest,
-          .z_max_um = highest,
-          .z_intervals = static_cast<int>(std::clamp<std::size_t>(distinct_heights(z_um) - 1, 32, 128))};
+  return {
+      .radial_step_px = kRadialStepPx,
+      .radial_knots = static_cast<int>(std::ceil(kRadiusPerRoi * roi_px / kRadialStepPx)) + 2,
+      .z_min_um = lowest,
+      .z_max_um = highest,
+      .z_intervals = static_cast<int>(std::clamp<std::size_t>(2 * (distinct_heights(z_um) - 1), 32, 128))};
 }
 
 /// Follows beads first to end - 1 through the stack by symmetry. The result is [bead][frame].
@@ -48,9 +49,11 @@ std::vector<std::vector<Crop>> crop_beads(Movie& stack, const kernels::Tables& t
     stack.read(index, frame.pixels());
     for (std::size_t bead = first; bead < end; ++bead) {
       std::vector<Crop>& own = crops[bead - first];
-      Point centre{static_cast<double>(tables.beads[bead].home_x), static_cast<double>(tables.beads[bead].home_y)};
+      Point centre{static_cast<double>(tables.beads[bead].home_x),
+                   static_cast<double>(tables.beads[bead].home_y)};
       if (!own.empty()) {
-        centre = {own.back().corner.x_px + own.back().centre.x_px, own.back().corner.y_px + own.back().centre.y_px};
+        centre = {own.back().corner.x_px + own.back().centre.x_px,
+                  own.back().corner.y_px + own.back().centre.y_px};
       }
       centre = cpu.centre(tables, bead, frame.view(), centre, workspace);
       const int left = kernels::region_start(0, static_cast<float>(centre.x_px), roi, tables.job.width);
@@ -103,7 +106,8 @@ Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<cons
     const std::size_t count = std::min(batch, beads.size() - first);
     const auto report = [&](double from, double share) {
       return [=, &progress](double fraction) {
-        const double done = static_cast<double>(first) + static_cast<double>(count) * (from + share * fraction);
+        const double done =
+            static_cast<double>(first) + static_cast<double>(count) * (from + share * fraction);
         if (progress) progress(done / static_cast<double>(beads.size()));
       };
     };

@@ -57,7 +57,8 @@ void fit_profile(const std::vector<float>& pixels, int roi_px, const SplineGrid&
   for (int first = 0; first < std::ssize(intervals); ++first) {
     for (int i = 0; i < 4; ++i) {
       right(unmirrored(first + i)) += intervals[first].right(i);
-      for (int j = 0; j < 4; ++j) normal(unmirrored(first + i), unmirrored(first + j)) += intervals[first].normal(i, j);
+      for (int j = 0; j < 4; ++j)
+        normal(unmirrored(first + i), unmirrored(first + j)) += intervals[first].normal(i, j);
     }
   }
   fit.normal.setZero(knots, 4);
@@ -87,8 +88,8 @@ Eigen::Vector4d pose_step(const std::vector<float>& pixels, int roi_px, const Sp
 }
 
 /// Differences across each 2x2 block cancel what the radial model misses smoothly, and leave the noise.
-void sample_noise(const std::vector<float>& pixels, const std::vector<float>& model, int roi_px, float full_scale,
-                  RadialFit& fit) {
+void sample_noise(const std::vector<float>& pixels, const std::vector<float>& model, int roi_px,
+                  float full_scale, RadialFit& fit) {
   double unexplained = 0;
   double spread = 0;
   double count = 0;
@@ -105,7 +106,8 @@ void sample_noise(const std::vector<float>& pixels, const std::vector<float>& mo
       if (std::max({pixels[a], pixels[a + 1], pixels[b], pixels[b + 1]}) >= full_scale) continue;
       const double intensity = 0.25 * (model[a] + model[a + 1] + model[b] + model[b + 1]);
       const double relative = intensity / (std::abs(fit.mean) + 1e-30);
-      NoiseSample& bin = fit.noise[static_cast<int>(std::clamp(relative * kNoiseBins / 2, 0.0, kNoiseBins - 1.0))];
+      NoiseSample& bin =
+          fit.noise[static_cast<int>(std::clamp(relative * kNoiseBins / 2, 0.0, kNoiseBins - 1.0))];
       bin.count += 1;
       bin.intensity += intensity;
       bin.variance += difference * difference;
@@ -113,7 +115,8 @@ void sample_noise(const std::vector<float>& pixels, const std::vector<float>& mo
   }
   // Noise alone lets each coefficient explain one pixel's worth of variance.
   const auto knots = static_cast<double>(fit.coefficients.size());
-  const double explained = (spread - unexplained) / (unexplained / count + 1e-12 * fit.mean * fit.mean + 1e-30);
+  const double explained =
+      (spread - unexplained) / (unexplained / count + 1e-12 * fit.mean * fit.mean + 1e-30);
   fit.significance = (explained - knots) / std::sqrt(2 * knots);
 }
 

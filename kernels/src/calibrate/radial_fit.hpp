@@ -49,7 +49,8 @@ void for_each_pixel(int roi_px, const Pose& pose, const SplineGrid& grid, Visit&
     for (int x = 0; x < roi_px; ++x) {
       const auto dx = static_cast<float>(x - pose.centre.x_px);
       const float r = std::sqrt(dx * dx + dy * dy + 1e-12F);
-      if (r < radius) visit(y * roi_px + x, dx, dy, r, static_cast<float>(1 + pose.tilt_x * dx + pose.tilt_y * dy));
+      if (r < radius)
+        visit(y * roi_px + x, dx, dy, r, static_cast<float>(1 + pose.tilt_x * dx + pose.tilt_y * dy));
     }
   }
 }

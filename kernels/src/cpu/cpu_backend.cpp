@@ -15,7 +15,8 @@ namespace {
 int useful_threads(const Tables& tables, int allowed) {
   constexpr std::int64_t kPixelsPerThread = 8192;
   const std::int64_t beads = std::ssize(tables.beads);
-  const std::int64_t worthwhile = std::clamp<std::int64_t>(beads * tables.job.roi * tables.job.roi / kPixelsPerThread, 1, beads);
+  const std::int64_t worthwhile =
+      std::clamp<std::int64_t>(beads * tables.job.roi * tables.job.roi / kPixelsPerThread, 1, beads);
   const std::int64_t cores = std::ssize(allowed_cpus());
   return static_cast<int>(std::min({worthwhile, cores, allowed > 0 ? allowed : cores}));
 }
@@ -69,12 +70,14 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(std::shared_ptr<const Tables> tables, const BackendOptions& options) {
+std::unique_ptr<Backend> make_cpu_backend(std::shared_ptr<const Tables> tables,
+                                          const BackendOptions& options) {
   return std::make_unique<CpuBackend>(std::move(tables), options);
 }
 
 Device cpu_device() {
-  return {"cpu", true, fmt::format("{} cores, {}", allowed_cpus().size(), best_cpu_kernels().instruction_set)};
+  return {"cpu", true,
+          fmt::format("{} cores, {}", allowed_cpus().size(), best_cpu_kernels().instruction_set)};
 }
 
 }  // namespace beadloop::kernels

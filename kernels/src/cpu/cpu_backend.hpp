@@ -7,7 +7,8 @@
 
 namespace beadloop::kernels {
 
-std::unique_ptr<Backend> make_cpu_backend(std::shared_ptr<const Tables> tables, const BackendOptions& options);
+std::unique_ptr<Backend> make_cpu_backend(std::shared_ptr<const Tables> tables,
+                                          const BackendOptions& options);
 
 Device cpu_device();
 

@@ -2,8 +2,8 @@
 #include "cpu/cpu_team.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <bit>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/cpu_team.cpp"
@@ -99,7 +99,17 @@ struct Team {
   float peak = 0;
   Prefetcher next;
 
-  enum Array : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kBlended, kBlendedSlope, kNearestDx2, kRounders, kColumns };
+  enum Array : std::uint8_t {
+    kP0,
+    kP1,
+    kP2P3,
+    kZ0Z1,
+    kBlended,
+    kBlendedSlope,
+    kNearestDx2,
+    kRounders,
+    kColumns
+  };
   [[nodiscard]] float* array(int index) const { return arrays + index * array_length; }
 };
 
@@ -158,7 +168,8 @@ void team_profile(Team* team, const float* rows, float t, int pieces) {
   const auto at = [](const float* from) HWY_ATTR { return hn::LoadU(kFloats, from); };
   for (int i = 0; i < pieces + 3; i += kLanes) {
     const float* c = rows + i;
-    hn::Store(blend_positive(value, at(c), at(c + length), at(c + 2 * length), at(c + 3 * length)), kFloats, p + i);
+    hn::Store(blend_positive(value, at(c), at(c + length), at(c + 2 * length), at(c + 3 * length)), kFloats,
+              p + i);
     hn::Store(blend(slope, at(c), at(c + length), at(c + 2 * length), at(c + 3 * length)), kFloats, z + i);
   }
   for (int i = 0; i < pieces; i += kLanes) {
@@ -178,7 +189,8 @@ HWY_INLINE hn::Vec<Tag> load_tile(Tag tag, const float* corner, std::ptrdiff_t p
     return hn::LoadU(tag, corner);
   } else {
     const hn::Half<Tag> half;
-    return hn::Combine(tag, load_tile(half, corner + kRows / 2 * pitch, pitch), load_tile(half, corner, pitch));
+    return hn::Combine(tag, load_tile(half, corner + kRows / 2 * pitch, pitch),
+                       load_tile(half, corner, pitch));
   }
 }
 
@@ -206,12 +218,13 @@ FitSums team_fit(Team* team, FitPass pass) {
   const Lanes lane_y = hn::ConvertTo(kFloats, hn::ShiftRight<kTileWidth / 2>(lane));
   // Lanes beyond the region get an offset that puts them outside every disc.
   const auto offsets = [&](Lanes index, float centre) HWY_ATTR {
-    return hn::IfThenElse(index < splat(static_cast<float>(roi)), mul_add(index, splat(knots), splat(-centre)),
-                          splat(pass.radius + 1));
+    return hn::IfThenElse(index < splat(static_cast<float>(roi)),
+                          mul_add(index, splat(knots), splat(-centre)), splat(pass.radius + 1));
   };
   const auto gap2 = [&](Lanes start, int size, float centre) HWY_ATTR {
     const Lanes before = mul_add(start, splat(knots), splat(-centre));
-    const Lanes gap = hn::Max(hn::Max(before, splat(static_cast<float>(1 - size) * knots) - before), splat(0.0F));
+    const Lanes gap =
+        hn::Max(hn::Max(before, splat(static_cast<float>(1 - size) * knots) - before), splat(0.0F));
     return gap * gap;
   };
 
@@ -243,14 +256,18 @@ FitSums team_fit(Team* team, FitPass pass) {
     // Each tile's window into the profile starts at the interval of its innermost point.
     const Lanes nearest_dy2 = gap2(top, kTileHeight, pass.y);
     for (int i = 0; i < columns; i += kLanes) {
-      const Lanes nearest = hn::Min(hn::Sqrt(hn::Load(kFloats, nearest_dx2 + i) + nearest_dy2), splat(pass.radius));
+      const Lanes nearest =
+          hn::Min(hn::Sqrt(hn::Load(kFloats, nearest_dx2 + i) + nearest_dy2), splat(pass.radius));
       hn::Store(splat(BL_ROUNDER) - (nearest - splat(0.01F)), kFloats, rounders + i);
     }
 
     const float half_chord = sqrt(std::max(pass.radius * pass.radius - hn::GetLane(nearest_dy2), 0.0F));
-    const int first = std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
-    const int last = std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
-    const float* tiles = team->region + pitch * row * kTileHeight + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
+    const int first =
+        std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
+    const int last =
+        std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
+    const float* tiles =
+        team->region + pitch * row * kTileHeight + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
     FitRow row_sums = {splat(0.0F), splat(0.0F)};
     // The square root runs one tile ahead, which shortens the chain that each tile waits on.
     Lanes next_r = hn::Sqrt(shared[first].dx2 + dy2);
@@ -259,15 +276,18 @@ FitSums team_fit(Team* team, FitPass pass) {
       next_r = hn::Sqrt(shared[i + 1].dx2 + dy2);
       const Lanes rounder = splat(rounders[i]);
       const Lanes rounded = r + rounder;
-      const auto index = hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), hn::Set(kInts, kLanes - 1)));
+      const auto index =
+          hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), hn::Set(kInts, kLanes - 1)));
       const float* window = pieces + (std::bit_cast<int>(BL_ROUNDER) - std::bit_cast<int>(rounders[i]));
       const auto look_up = [&](Team::Array array) HWY_ATTR {
         return hn::TableLookupLanes(hn::LoadU(kFloats, window + array * length), index);
       };
-      const Piece piece = {look_up(Team::kP0), look_up(Team::kP1), look_up(Team::kP2P3), look_up(Team::kZ0Z1)};
+      const Piece piece = {look_up(Team::kP0), look_up(Team::kP1), look_up(Team::kP2P3),
+                           look_up(Team::kZ0Z1)};
       add_fit_terms(&lanes, &row_sums, piece, r - (rounded - rounder),
-                    load_tile(kFloats, tiles + i * kTileWidth, pitch) - splat(pass.offset), shared[i].light + row_light,
-                    shared[i].dx, hn::ApproximateReciprocalSqrt(shared[i].dx2 + dy2), r < splat(pass.radius));
+                    load_tile(kFloats, tiles + i * kTileWidth, pitch) - splat(pass.offset),
+                    shared[i].light + row_light, shared[i].dx,
+                    hn::ApproximateReciprocalSqrt(shared[i].dx2 + dy2), r < splat(pass.radius));
     }
     add_fit_row(&lanes, row_sums, dy);
   }
@@ -294,8 +314,10 @@ SymmetrySums team_symmetry(Team* team, SymmetryPass pass) {
       const float* middle = team->region + y * pitch + x;
       const float* above = middle - pitch;
       const float* below = middle + pitch;
-      const Lanes gx = scharr(at(above + 1) - at(above - 1), at(middle + 1) - at(middle - 1), at(below + 1) - at(below - 1));
-      const Lanes gy = scharr(at(below - 1) - at(above - 1), at(below) - at(above), at(below + 1) - at(above + 1));
+      const Lanes gx = scharr(at(above + 1) - at(above - 1), at(middle + 1) - at(middle - 1),
+                              at(below + 1) - at(below - 1));
+      const Lanes gy =
+          scharr(at(below - 1) - at(above - 1), at(below) - at(above), at(below + 1) - at(above + 1));
       const Lanes dx = hn::Iota(kFloats, 0) + splat(static_cast<float>(x) - pass.x);
       add_symmetry_terms(&lanes, at(middle), gx, gy, dx, splat(dy), inverse_radius2);
     }
@@ -308,15 +330,21 @@ SymmetrySums team_symmetry(Team* team, SymmetryPass pass) {
 #include "shared/tracker.inl"
 
 Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace) {
-  return {tables.job, frame, workspace.region.get(), workspace.pitch, workspace.arrays.get(), workspace.array_length};
+  return {tables.job,
+          frame,
+          workspace.region.get(),
+          workspace.pitch,
+          workspace.arrays.get(),
+          workspace.array_length};
 }
 
 Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index) {
   const Job& job = batch.tables->job;
   const Bead& bead = batch.tables->beads[index];
   const Estimate& last = batch.states[index].last;
-  const ImageView region = batch.frame.crop(region_start(bead.home_x, last.x, job.roi, job.width),
-                                            region_start(bead.home_y, last.y, job.roi, job.height), job.roi, job.roi);
+  const ImageView region =
+      batch.frame.crop(region_start(bead.home_x, last.x, job.roi, job.width),
+                       region_start(bead.home_y, last.y, job.roi, job.height), job.roi, job.roi);
   return {region.data, region.stride_bytes, region.format.row_bytes(), job.roi};
 }
 
@@ -332,7 +360,8 @@ void follow_batch(const CpuBatch& batch, Workspace& workspace) {
   }
 }
 
-Point centre_near(const Tables& tables, std::size_t bead, const ImageView& frame, Point start, Workspace& workspace) {
+Point centre_near(const Tables& tables, std::size_t bead, const ImageView& frame, Point start,
+                  Workspace& workspace) {
   Team team = team_for(tables, frame, workspace);
   team.bead = tables.beads[bead];
   const Centre centre = symmetry_centre(&team, static_cast<float>(start.x_px - team.bead.home_x),

@@ -13,7 +13,8 @@ constexpr auto kSpinTime = std::chrono::milliseconds(6);
 
 }  // namespace
 
-WorkerPool::WorkerPool(int threads, std::function<void(int, int)> task, const std::function<void(int)>& on_start)
+WorkerPool::WorkerPool(int threads, std::function<void(int, int)> task,
+                       const std::function<void(int)>& on_start)
     : task_(std::move(task)), unfinished_(threads - 1) {
   for (int thread = 1; thread < threads; ++thread) {
     workers_.emplace_back([this, thread, &on_start] {

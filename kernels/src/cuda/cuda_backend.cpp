@@ -85,7 +85,9 @@ class CudaBackend final : public Backend {
   CudaBackend(const CudaBackend&) = delete;
   CudaBackend& operator=(const CudaBackend&) = delete;
 
-  [[nodiscard]] std::string description() const override { return fmt::format("cuda ({})", &device_.name[0]); }
+  [[nodiscard]] std::string description() const override {
+    return fmt::format("cuda ({})", &device_.name[0]);
+  }
 
   void attach(const FramePool& pool) override {
     registration_.reset();
@@ -108,8 +110,9 @@ class CudaBackend final : public Backend {
  private:
   template <class T>
   void upload(const std::vector<T>& values, T* to) {
-    check(cudaMemcpyAsync(to, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice, stream_.get()),
-          "copying tables");
+    check(
+        cudaMemcpyAsync(to, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice, stream_.get()),
+        "copying tables");
     check(cudaStreamSynchronize(stream_.get()), "copying tables");
   }
 
@@ -127,9 +130,11 @@ class CudaBackend final : public Backend {
     arguments_.region_pitch = (chunks(job.roi * pixel_bytes(tables_->format.type)) + 1) | 1;
     const std::size_t region_bytes = std::size_t{kChunkBytes} * arguments_.region_pitch * job.roi;
     const int resident_threads = 512 * device_.multiProcessorCount;
-    const int wanted = std::max(resident_threads / arguments_.bead_count, static_cast<int>(region_bytes / 40));
+    const int wanted =
+        std::max(resident_threads / arguments_.bead_count, static_cast<int>(region_bytes / 40));
     const int busy = job.roi * job.roi / 8;
-    group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))), 32, kMostGroupSize);
+    group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
+                             32, kMostGroupSize);
     groups_ = arguments_.bead_count;
     if (region_bytes + shared_table_bytes(job) > kSharedBytes) {
       groups_ = std::min(groups_, resident_threads / group_size_);
@@ -140,14 +145,16 @@ class CudaBackend final : public Backend {
 
   /// The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
   void point_at(const ImageView& frame) {
-    const bool pooled = std::less_equal<>()(pool_.data(), frame.data) && std::less<>()(frame.data, pool_.data() + pool_.size());
+    const bool pooled = std::less_equal<>()(pool_.data(), frame.data) &&
+                        std::less<>()(frame.data, pool_.data() + pool_.size());
     if (pooled && (frame.data - pool_.data()) % kChunkBytes == 0) {
       arguments_.frame = pool_on_device_ + (frame.data - pool_.data());
       arguments_.frame_pitch = chunks(frame.stride_bytes);
       return;
     }
-    check(cudaMemcpy2DAsync(copy_.get(), std::size_t{kChunkBytes} * copy_pitch_, frame.data, frame.stride_bytes,
-                            frame.format.row_bytes(), frame.format.height, cudaMemcpyHostToDevice, stream_.get()),
+    check(cudaMemcpy2DAsync(copy_.get(), std::size_t{kChunkBytes} * copy_pitch_, frame.data,
+                            frame.stride_bytes, frame.format.row_bytes(), frame.format.height,
+                            cudaMemcpyHostToDevice, stream_.get()),
           "copying a frame");
     arguments_.frame = copy_.get();
     arguments_.frame_pitch = copy_pitch_;
@@ -158,7 +165,8 @@ class CudaBackend final : public Backend {
     Result& slot = results_.get()[bead];
     const std::atomic_ref<int> status(slot.status);
     std::chrono::steady_clock::time_point give_up;
-    for (std::uint32_t spins = 1; status.load(std::memory_order_acquire) >> kStampShift != arguments_.stamp; ++spins) {
+    for (std::uint32_t spins = 1; status.load(std::memory_order_acquire) >> kStampShift != arguments_.stamp;
+         ++spins) {
       cpu_relax();
       if (spins % 0x10000 != 0) continue;
       const cudaError_t state = cudaStreamQuery(stream_.get());
@@ -195,12 +203,14 @@ class CudaBackend final : public Backend {
 
 Device cuda_device() {
   int driver = 0;
-  if (cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0) return {"cuda", false, "no NVIDIA driver is installed"};
+  if (cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
+    return {"cuda", false, "no NVIDIA driver is installed"};
   cudaDeviceProp device{};
   if (const cudaError_t error = cudaGetDeviceProperties(&device, 0); error != cudaSuccess) {
     return {"cuda", false, cudaGetErrorString(error)};
   }
-  const std::string name = fmt::format("{}, compute capability {}.{}", &device.name[0], device.major, device.minor);
+  const std::string name =
+      fmt::format("{}, compute capability {}.{}", &device.name[0], device.major, device.minor);
   if (const cudaError_t error = probe_tracker(); error != cudaSuccess) {
     return {"cuda", false, fmt::format("{}: {}", name, cudaGetErrorString(error))};
   }

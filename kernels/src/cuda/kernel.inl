@@ -15,8 +15,9 @@ __global__ void __launch_bounds__(kMostGroupSize, 2) track(const LaunchArguments
   team.region_pitch = a.region_pitch;
   team.pieces = reinterpret_cast<Float4*>(shared);
   team.partial_sums = reinterpret_cast<float*>(team.pieces + a.job.row_length);
-  team.region = kRegionIsShared ? reinterpret_cast<Chunk*>(team.partial_sums + kPartialSums)
-                                : static_cast<Chunk*>(a.regions) + static_cast<size_t>(blockIdx.x) * region_chunks;
+  team.region = kRegionIsShared
+                    ? reinterpret_cast<Chunk*>(team.partial_sums + kPartialSums)
+                    : static_cast<Chunk*>(a.regions) + static_cast<size_t>(blockIdx.x) * region_chunks;
 
   for (int i = blockIdx.x; i < a.bead_count; i += gridDim.x) {
     team.bead = a.beads[i];

@@ -53,8 +53,8 @@ std::size_t shared_table_bytes(const Job& job) {
   return job.row_length * sizeof(Float4) + kPartialSums * sizeof(float);
 }
 
-cudaError_t launch_tracker(const LaunchArguments& arguments, std::size_t pixel_bytes, int groups, int group_size,
-                           cudaStream_t stream) {
+cudaError_t launch_tracker(const LaunchArguments& arguments, std::size_t pixel_bytes, int groups,
+                           int group_size, cudaStream_t stream) {
   const bool shared = arguments.regions == nullptr;
   const std::size_t region_bytes = shared ? arguments.region_pitch * arguments.job.roi * sizeof(Chunk) : 0;
   const auto kernel = shared ? kernel_for<true>(pixel_bytes) : kernel_for<false>(pixel_bytes);

@@ -37,7 +37,7 @@ cudaError_t probe_tracker();
 /// The shared memory that a group needs besides its region.
 std::size_t shared_table_bytes(const Job& job);
 
-cudaError_t launch_tracker(const LaunchArguments& arguments, std::size_t pixel_bytes, int groups, int group_size,
-                           cudaStream_t stream);
+cudaError_t launch_tracker(const LaunchArguments& arguments, std::size_t pixel_bytes, int groups,
+                           int group_size, cudaStream_t stream);
 
 }  // namespace beadloop::kernels

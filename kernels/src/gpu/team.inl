@@ -101,12 +101,12 @@ BL_FN int pixel_before(float position, int highest) {
 #define BL_PACK_FIELD(name) values[count++] = lanes.name;
 #define BL_UNPACK_FIELD(name) sums.name = values[count++];
 // Sets `sums` to the totals of `lanes` over the group.
-#define BL_GROUP_TOTALS(FIELDS)                    \
-  float values[BL_MOST_SUMS];                      \
-  int count = 0;                                   \
-  FIELDS(BL_PACK_FIELD)                            \
-  group_sums(values, count, team->partial_sums);   \
-  count = 0;                                       \
+#define BL_GROUP_TOTALS(FIELDS)                  \
+  float values[BL_MOST_SUMS];                    \
+  int count = 0;                                 \
+  FIELDS(BL_PACK_FIELD)                          \
+  group_sums(values, count, team->partial_sums); \
+  count = 0;                                     \
   FIELDS(BL_UNPACK_FIELD)
 
 BL_FN FitSums team_fit(Team* team, FitPass pass) {
@@ -159,7 +159,8 @@ BL_FN SymmetrySums team_symmetry(Team* team, SymmetryPass pass) {
                               (float)(below[x + 1] - below[x - 1]));
       const float gy = scharr((float)(below[x - 1] - above[x - 1]), (float)(below[x] - above[x]),
                               (float)(below[x + 1] - above[x + 1]));
-      add_symmetry_terms(&lanes, (float)middle[x], gx, gy, (float)x - pass.x, (float)y - pass.y, inverse_radius2);
+      add_symmetry_terms(&lanes, (float)middle[x], gx, gy, (float)x - pass.x, (float)y - pass.y,
+                         inverse_radius2);
     }
   }
   SymmetrySums sums;

@@ -34,9 +34,10 @@ BL_FN Disc disc_at(const Team* team, float z, bool whole) {
   const BL_GLOBAL Disc* a = whole ? &team->guides[i].whole : &team->guides[i].core;
   const BL_GLOBAL Disc* b = whole ? &team->guides[i + 1].whole : &team->guides[i + 1].core;
 #define BL_MIX(field) between(a->field, b->field, t)
-  const Disc disc = {BL_MIX(xx),       BL_MIX(xt),      BL_MIX(tt),        BL_MIX(zz),     BL_MIX(zl),
-                     BL_MIX(zc),       BL_MIX(ll),      BL_MIX(lc),        BL_MIX(cc),     BL_MIX(energy),
-                     BL_MIX(sharp_xy), BL_MIX(sharp_z), BL_MIX(radius_px), BL_MIX(pixels), BL_MIX(systematic)};
+  const Disc disc = {BL_MIX(xx),        BL_MIX(xt),     BL_MIX(tt),        BL_MIX(zz),
+                     BL_MIX(zl),        BL_MIX(zc),     BL_MIX(ll),        BL_MIX(lc),
+                     BL_MIX(cc),        BL_MIX(energy), BL_MIX(sharp_xy),  BL_MIX(sharp_z),
+                     BL_MIX(radius_px), BL_MIX(pixels), BL_MIX(systematic)};
 #undef BL_MIX
   return disc;
 }
@@ -116,12 +117,33 @@ BL_FN Estimate moved_across(Estimate e, Move move) {
   return e;
 }
 
-BL_FN Estimate moved(const Team* team, Estimate e, Step step, Move move) {
+// Real rings can stand still and then change fast as z goes by, and plain steps then swing back and forth
+// for ever. So each turn of direction halves the longest step that is allowed.
+BL_STRUCT(Brake) {
+  float last;
+  float longest;
+};
+
+BL_FN Brake released_brake() {
+  const Brake brake = {0.0f, 1e9f};
+  return brake;
+}
+
+BL_FN float braked(Brake* brake, float step) {
+  if (step * brake->last < 0.0f) brake->longest = 0.5f * fabs(brake->last);
+  brake->last = clamped(step, -brake->longest, brake->longest);
+  return brake->last;
+}
+
+BL_FN Estimate moved(const Team* team, Estimate e, Step step, Move move, Disc disc, Brake* brake) {
   e = moved_across(e, move);
-  const float z = e.z + trusted_share(2.0f * move.along) * move.z;
+  const float wanted = e.z + move.z;
+  const float z = e.z + braked(brake, trusted_share(2.0f * move.along) * move.z);
   e.z = clamped(z, -BL_Z_MARGIN, (float)team->job.z_intervals + BL_Z_MARGIN);
-  e.level += step.change.level;
-  e.contrast += step.change.contrast;
+  // Level and contrast were solved for together with the whole step in z.
+  const float untaken = (wanted - e.z) * (e.contrast + 0.5f * step.change.contrast) / disc.zz;
+  e.level += step.change.level - untaken * disc.zl;
+  e.contrast = most(e.contrast + step.change.contrast - untaken * disc.zc, 0.05f * e.contrast);
   e.tilt_x += step.change.tilt_x;
   e.tilt_y += step.change.tilt_y;
   return e;
@@ -129,10 +151,11 @@ BL_FN Estimate moved(const Team* team, Estimate e, Step step, Move move) {
 
 // Brings the estimate close, on the few pixels near the centre. False when there is no bead to close in on.
 BL_FN bool approach(Team* team, Estimate* e) {
-  const Disc disc = disc_at(team, e->z, false);
+  Brake brake = released_brake();
   bool stale = true;
   for (int pass = 0; pass < BL_CORE_PASSES; ++pass) {
     keep_in_region(team, e->x, e->y);
+    const Disc disc = disc_at(team, e->z, false);
     // A disc that the image edge cuts does not match its normal matrix; the whole region copes better.
     if (off_centre_px(team, e->x, e->y) + disc.radius_px > region_middle(team) + 1.5f) return true;
     if (stale) shape_profile(team, e->z, disc.radius_px);
@@ -141,7 +164,7 @@ BL_FN bool approach(Team* team, Estimate* e) {
     const Move move = move_of(*e, step, disc);
     // Rings that are off centre look blurred, which would be taken for a change of z and contrast.
     stale = move.across < 0.01f;
-    *e = stale ? moved(team, *e, step, move) : moved_across(*e, move);
+    *e = stale ? moved(team, *e, step, move, disc, &brake) : moved_across(*e, move);
     if (stale && move.along < 0.01f) break;
   }
   return true;
@@ -165,8 +188,8 @@ BL_FN Fit judge(const Team* team, Estimate e, Step step, Disc disc, bool settled
   const float sigma_z = spread * sqrt(disc.zz);
 
   // The light may dim, but the rings then fade with the background and not before it.
-  const float dimmed = least(bead.level > 0.0f ? e.level / bead.level : 1.0f,
-                             (e.level + bead.noise_offset) / full_contrast);
+  const float dimmed =
+      least(bead.level > 0.0f ? e.level / bead.level : 1.0f, (e.level + bead.noise_offset) / full_contrast);
   const float allowed = noise * (1.15f + chance) + 2.5f * systematic + 0.03f * rings;
   const bool present = e.contrast > 0.25f * full_contrast * least(dimmed, 1.0f) &&
                        rings * freedom > 144.0f * variance && rings > variance - allowed;
@@ -189,9 +212,17 @@ BL_FN Fit lost_fit(Estimate e) {
   return fit;
 }
 
+// A step leaves an error of a hundredth or two of its length, so one of several error bars can be the last.
+// It leaves more when the bead is off centre or the region small, since the matrix is then a poorer match.
+BL_FN float tolerated_error_bars(const Team* team, Estimate e) {
+  const float roi = (float)team->job.roi;
+  return clamped(least(0.3f, roi / 160.0f) * roi / (off_centre_px(team, e.x, e.y) + 0.5f), 1.0f, 12.0f);
+}
+
 // The nearest minimum to `e`. Its status holds the faults found; whether it is valid is decided later.
 BL_FN Fit refine(Team* team, Estimate e) {
   if (!approach(team, &e)) return lost_fit(e);
+  Brake brake = released_brake();
   for (int pass = 1;; ++pass) {
     keep_in_region(team, e.x, e.y);
     const Disc disc = disc_at(team, e.z, true);
@@ -199,24 +230,33 @@ BL_FN Fit refine(Team* team, Estimate e) {
     const Step step = fit_step(team, e, disc);
     if (!step_is_sane(e, step)) return lost_fit(e);
     const Move move = move_of(e, step, disc);
-    const bool centred = off_centre_px(team, e.x, e.y) <= team->job.slack_px;
+    const float tolerated = tolerated_error_bars(team, e);
     const float z_before = e.z;
-    e = moved(team, e, step, move);
+    e = moved(team, e, step, move, disc, &brake);
 
-    // A step leaves an error of a few hundredths of its length, and more when the matrix is a poor match.
-    // So one of a few error bars is the last that matters.
     const float error_bars2 = step.gain * step.pixels / most(step.squares, 1e-30f);
     const float change = move.across + move.along;
     const bool stuck_at_end = e.z == z_before && move.across < 1e-3f;
-    const bool settled = (error_bars2 < (centred ? 150.0f : 1.0f) && change < 0.01f) || change < 1e-9f;
-    // A fit that is still far from the pixels by now is in the wrong place.
-    const bool hopeless = pass >= 3 && step.squares - step.gain > 2.0f * disc.energy * squared(e.contrast) +
-                                                                      4.0f * step.pixels * team->bead.noise_gain *
-                                                                          (e.level + team->bead.noise_offset);
+    const bool settled = (error_bars2 < squared(tolerated) && change < 0.01f) || change < 1e-9f;
+    const float left = step.squares - step.gain;
+    const float noise = step.pixels * team->bead.noise_gain * (e.level + team->bead.noise_offset);
+    const float explainable = (disc.energy + 2.0f * disc.systematic * step.pixels) * squared(e.contrast);
+    // A fit that is still this far from the pixels is in the wrong place.
+    const bool hopeless = pass >= 3 && left > 2.0f * explainable + 4.0f * noise;
     if (settled || stuck_at_end || hopeless || pass == BL_WHOLE_PASSES) {
       return judge(team, e, step, disc, settled || stuck_at_end || change < 1e-5f);
     }
   }
+}
+
+// How far above `z` the rings differ from those at `z` by a quarter of their energy.
+BL_FN float search_stride(const Team* team, float z) {
+  int next = (int)z + 1;
+  for (float change = 0.0f; next < team->job.z_intervals; ++next) {
+    change += sqrt(team->guides[next].whole.sharp_z);
+    if (change > 0.45f) break;
+  }
+  return (float)next - z;
 }
 
 // A start for refine() that owes nothing to earlier frames: the z whose rings correlate best with the
@@ -232,10 +272,10 @@ BL_FN Estimate search_z(Team* team, Centre centre) {
     shape_profile(team, trial.z, disc.radius_px);
     const Step step = fit_step(team, trial, disc);
     const Estimate d = step.change;
-    // Neighbouring trials differ by a quarter of the rings' energy, so each covers half a stride around it.
-    const float stride = clamped(0.5f / sqrt(disc.sharp_z), 0.25f, 0.25f * top);
+    const float stride = search_stride(team, trial.z);
     if (d.contrast > 0.0f) {
-      const float shift = clamped(d.z / d.contrast, -0.6f * stride, 0.6f * stride);
+      const float covered = 0.6f * least(stride, 0.5f / sqrt(disc.sharp_z));
+      const float shift = clamped(d.z / d.contrast, -covered, covered);
       const float unreached = squared(d.z - shift * d.contrast) / disc.zz;
       const float rings = disc.energy * squared(d.contrast) + squared(d.z) / disc.zz - unreached;
       const float share = rings / most(step.squares - step.gain + rings + unreached, 1e-30f);

@@ -51,7 +51,8 @@ BL_FN Result follow_by_symmetry(Team* team, BeadState* state) {
       state->usual = state->usual > 0.0f ? between(state->usual, least(c.strength, 4.0f * state->usual), 0.2f)
                                          : c.strength;
       state->misses = 0;
-      const Result result = {c.x, c.y, 0.0f, c.sigma_x, c.sigma_y, 0.0f, -1.0f, 0};
+      const int status = most(c.sigma_x, c.sigma_y) < 0.15f ? 0 : BL_POOR_FIT;
+      const Result result = {c.x, c.y, 0.0f, c.sigma_x, c.sigma_y, 0.0f, -1.0f, status};
       return concluded(team, result);
     }
   }

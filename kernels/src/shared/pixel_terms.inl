@@ -27,7 +27,8 @@ BL_FN Piece make_piece(Lanes a, Lanes b, Lanes c, Lanes d, Lanes az, Lanes bz, L
   Piece piece;
   piece.p0 = mul_add(splat(23.0f / 48), b + c, splat(1.0f / 48) * (a + d));
   piece.p1 = mul_add(splat(5.0f / 8), c - b, splat(1.0f / 8) * (d - a));
-  piece.p2_p3 = pack_pair(splat(0.25f) * ((a + d) - (b + c)), mul_add(splat(0.5f), b - c, splat(1.0f / 6) * (d - a)));
+  piece.p2_p3 =
+      pack_pair(splat(0.25f) * ((a + d) - (b + c)), mul_add(splat(0.5f), b - c, splat(1.0f / 6) * (d - a)));
   piece.z0_z1 = pack_pair(mul_add(splat(11.0f / 24), bz + cz, splat(1.0f / 24) * (az + dz)),
                           mul_add(splat(0.55f), cz - bz, splat(0.15f) * (dz - az)));
   return piece;
@@ -47,7 +48,7 @@ BL_FN Lanes blend_positive(Weights w, Lanes a, Lanes b, Lanes c, Lanes d) {
   each(squares) each(plain) each(weighted) each(x) each(y) each(z) each(tilt_x) each(tilt_y) each(pixels)
 
 // Sums over the gradient g at offset d from the trial centre, in a window w.
-#define BL_SYMMETRY_SUMS(each)                                                                       \
+#define BL_SYMMETRY_SUMS(each)                                                                           \
   each(xx) each(xy) each(yy) each(x) each(y) each(cross) each(tangential) each(level) each(w) each(w_r2) \
       each(w2) each(w2_r2) each(w2_g2)
 
@@ -80,8 +81,8 @@ BL_STRUCT(FitRow) {
 };
 
 // `signal` is the pixel less the pass's offset. Only the lanes that are `inside` count.
-BL_FN void add_fit_terms(FitLanes* sums, FitRow* row, Piece piece, Lanes t, Lanes signal, Lanes light, Lanes dx,
-                         Lanes inverse_r, Mask inside) {
+BL_FN void add_fit_terms(FitLanes* sums, FitRow* row, Piece piece, Lanes t, Lanes signal, Lanes light,
+                         Lanes dx, Lanes inverse_r, Mask inside) {
   const Lanes p3 = second_of_pair(piece.p2_p3);
   const Lanes h2 = mul_add(p3, t, piece.p2_p3);
   const Lanes h1 = mul_add(h2, t, piece.p1);

@@ -13,11 +13,11 @@ BL_STRUCT(Centre) {
 };
 
 // Noise enters the centre twice: times the rings' gradient, and times itself on the lever arm r.
-// The factors follow from how the gradient filter correlates neighbouring pixels.
+// The factors allow for how the gradient filter correlates neighbouring pixels; tests hold them to the truth.
 BL_FN float symmetry_scatter(SymmetrySums s) {
   const float noise = s.tangential / s.w;
   const float rings = most(s.w2_g2 - 2.0f * noise * s.w2, 0.0f);
-  return sqrt(noise * (1.7f * rings + 2.6f * noise * s.w2_r2));
+  return sqrt(noise * (2.0f * rings + 3.8f * noise * s.w2_r2));
 }
 
 // Moves from (x, y) to the centre, until a step is below `tolerance_px` or the error bar.

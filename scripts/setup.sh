@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and builds.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libboost-dev libcli11-dev libeigen3-dev libfmt-dev libhdf5-dev
+  libhwy-dev libpng-dev libtiff-dev libtomlplusplus-dev libturbojpeg0-dev)
+TEST_PACKAGES=(libgmock-dev libgtest-dev libtiff-tools time)
+PRESET=${BEADLOOP_PRESET:-release}
+
+install_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Makes a Python environment of this name under build/, with these packages, and prints its bin folder.
+python_with() {
+  local folder=$PWD/build/venv-$1
+  shift
+  install_packages python3-venv
+  [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
+  "$folder/bin/pip" install -q --disable-pip-version-check "$@" >&2
+  echo "$folder/bin"
+}
+
+build_program() {
+  install_packages "${BUILD_PACKAGES[@]}"
+  [[ -f build/build.ninja ]] || cmake --preset release -DBEADLOOP_TESTS=OFF >&2
+  cmake --build build --target beadloop >&2
+}
+
+build_everything() {
+  install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+  cmake --preset "$PRESET" -DBEADLOOP_TESTS=ON
+  cmake --build --preset "$PRESET"
+}

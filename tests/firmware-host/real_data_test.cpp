@@ -1,0 +1,69 @@
+// Real microscope images, from public data that lies beside the checkout.
+#include <algorithm>
+#include <cmath>
+
+#include "formats/lists.hpp"
+#include "support/files.hpp"
+
+namespace beadloop::test {
+namespace {
+
+class RealData : public InFolder {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(public_data(""))) GTEST_SKIP() << "the public data is absent";
+    std::filesystem::create_directory_symlink(public_data(""), at("data"));
+  }
+};
+
+TEST_F(RealData, FindPicksTheBeadsOfAField) {
+  must("beadloop find data/qtrk/00008153.jpg --roi 48 --out beads.csv");
+  const std::vector<Point> found = read_beads(at("beads.csv"));
+  Table listed = parse_table(read("data/qtrk/00008153-beads.csv"));
+  int clear = 0;
+  int beads = 0;
+  for (std::size_t i = 0; i < listed["x"].size(); ++i) {
+    const auto matches = [&](Point p) {
+      return std::hypot(p.x_px - listed["x"][i], p.y_px - listed["y"][i]) < 3;
+    };
+    if (std::ranges::none_of(found, matches)) continue;
+    ++beads;
+    clear += static_cast<int>(listed["clear"][i]);
+  }
+  EXPECT_GE(clear, 42);
+  EXPECT_LE(std::ssize(found) - beads, 3);
+}
+
+TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
+  const std::vector<Image> sweep = read_movie(at("data/sweep/sweep-024.tif"));
+  const std::vector<double> log = read_heights(at("data/sweep/sweep-024-z.csv"));
+  std::vector<Image> stack;
+  std::vector<Image> movie;
+  std::string heights = "z_um\n";
+  for (int frame = 50; frame <= 122; ++frame) {
+    (frame % 2 == 0 ? stack : movie).push_back(sweep[frame]);
+    if (frame % 2 == 0) heights += fmt::format("{}\n", log[frame]);
+  }
+  write_movie("stack.tif", stack);
+  write_movie("movie.tif", movie);
+  write("z.csv", heights);
+  write("beads.csv", "x,y\n50,50\n");
+  for (const int roi : {48, 64, 100}) {
+    must(fmt::format("beadloop calibrate stack.tif --z z.csv --beads beads.csv --roi {} --out cal.h5", roi));
+    must("beadloop track movie.tif --calibration cal.h5 --out trace.csv");
+    Table trace = parse_table(read("trace.csv"));
+    ASSERT_EQ(trace["valid"], std::vector<double>(36, 1)) << roi;
+    double squares = 0;
+    for (int i = 0; i < 36; ++i) squares += std::pow(trace["z_um"][i] - log[51 + 2 * i], 2);
+    EXPECT_LT(std::sqrt(squares / 36), 0.030) << roi;
+  }
+}
+
+TEST_F(RealData, FreeColloidsAreFoundAndFollowed) {
+  must("beadloop find data/colloids --roi 24 --out beads.csv");
+  must("beadloop track data/colloids --beads beads.csv --roi 24 --out trace.csv");
+  EXPECT_EQ(parse_table(read("trace.csv"))["valid"], std::vector<double>(50, 1));
+}
+
+}  // namespace
+}  // namespace beadloop::test

@@ -1,0 +1,117 @@
+#include <hdf5.h>
+
+#include "formats/calibration_file.hpp"
+#include "formats/lists.hpp"
+#include "formats/trace.hpp"
+#include "support/files.hpp"
+#include "support/rig.hpp"
+
+namespace beadloop::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class Formats : public InFolder {
+ protected:
+  Path save(const Calibration& calibration) const {
+    AtomicFile file(at("cal.h5"));
+    write_calibration(file, calibration);
+    file.commit();
+    return at("cal.h5");
+  }
+};
+
+TEST_F(Formats, BeadListsAreReadAsPeopleSaveThem) {
+  for (const char* text : {"x,y\n10.5,20\n30,40.25\n", "\xEF\xBB\xBFx,y\r\n10.5,20\r\n\r\n30,40.25",
+                           "X;Y\n10,5;20\n30;40,25\n;\n",
+                           "Beads of 3 May\n\n\"y\", \"name\", \"x\"\n20, \"a, b\", 10.5\n40.25, c, 3e1\n",
+                           "# x\ty\r+10.5\t20\r30\t40.25\r", " ,X,Y\n1,10.5,20\n2,30,40.25,,\n"}) {
+    const std::vector<Point> beads = read_beads(write("beads.csv", text));
+    ASSERT_EQ(beads.size(), 2) << text;
+    EXPECT_EQ(std::tie(beads[0].x_px, beads[0].y_px, beads[1].x_px, beads[1].y_px),
+              std::tuple(10.5, 20, 30, 40.25))
+        << text;
+  }
+}
+
+TEST_F(Formats, BadListsAreRefusedWithTheLineAndCause) {
+  for (const auto& [text, cause] :
+       std::map<std::string, std::string>{{"", "no header line names the columns x,y"},
+                                          {"10,20\n", "no header line"},
+                                          {"x,y\n", "no rows"},
+                                          {"x,y,x\n1,2,3\n", "'x' twice"},
+                                          {"x,y\n1,2\n3\n", "line 3: y is ''"},
+                                          {"x,y\n1,nan\n", "line 2: y is 'nan'"},
+                                          {"x,y\n12px,2\n", "line 2: x is '12px'"},
+                                          {"x,y\n10,5,20,5\n", "decimal commas"},
+                                          {std::string("x\0,\0y\0", 6), "not UTF-8"}}) {
+    const Path path = write("beads.csv", text);
+    EXPECT_THAT(refusal([&] { read_beads(path); }), AllOf(HasSubstr("beads.csv"), HasSubstr(cause)));
+  }
+}
+
+TEST_F(Formats, AnOutputAppearsOnlyWhenCommitted) {
+  write("real.csv", "old");
+  must("ln -s real.csv out.csv");
+  AtomicFile(at("out.csv")).write("abandoned");
+  EXPECT_EQ(shell("ls").out, "out.csv\nreal.csv\n");
+  AtomicFile file(at("out.csv"));
+  file.write("new");
+  EXPECT_EQ(read("real.csv"), "old");
+  file.commit();
+  EXPECT_EQ(read("real.csv"), "new");
+}
+
+TEST_F(Formats, ATraceHasNanForWhatIsUnknown) {
+  AtomicFile file(at("trace.csv"));
+  TraceWriter(file, {.fps = 50, .pixel_um = 0.1})
+      .add(5, std::vector<Position>{{1.5, 2, 3, 0.25, 0.5, 0.125, 1, 17}, {}});
+  file.commit();
+  EXPECT_EQ(
+      read("trace.csv"),
+      "frame,bead,x_px,y_px,z_um,sigma_x_px,sigma_y_px,sigma_z_um,misfit,valid,status,time_s,x_um,y_um\n"
+      "5,0,1.500000,2.000000,3.0000000,0.25,0.5,0.125,1,1,17,0.100000000,0.1500000,0.2000000\n"
+      "5,1,nan,nan,nan,nan,nan,nan,nan,0,2,0.100000000,nan,nan\n");
+}
+
+TEST_F(Formats, ACalibrationComesBackWhole) {
+  Calibration saved = Rig(quick(3)).calibration;
+  saved.models[1] = {.failure = "it was not there"};
+  const Calibration loaded = read_calibration(save(saved));
+  EXPECT_EQ(loaded.roi_px, saved.roi_px);
+  EXPECT_EQ(loaded.id, saved.id);
+  EXPECT_TRUE(loaded.grid == saved.grid);
+  EXPECT_TRUE(loaded.models == saved.models);
+  EXPECT_EQ(loaded.beads[2].y_px, saved.beads[2].y_px);
+}
+
+TEST_F(Formats, ADamagedOrNewerCalibrationIsRefused) {
+  const Path path = save(Rig(quick(3)).calibration);
+  std::string bytes = read("cal.h5");
+  EXPECT_THAT(refusal([&] { read_calibration(write("cut.h5", bytes.substr(0, 9000))); }),
+              HasSubstr("cut short"));
+  EXPECT_THAT(refusal([&] { read_calibration(write("text.h5", "x,y\n")); }), HasSubstr("not an HDF5 file"));
+  bytes[bytes.size() / 2] ^= 1;
+  EXPECT_THAT(refusal([&] { read_calibration(write("flipped.h5", bytes)); }),
+              HasSubstr("'intensity' is damaged"));
+
+  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT);
+  const hid_t version = H5Aopen(file, "version", H5P_DEFAULT);
+  const int later = 99;
+  H5Awrite(version, H5T_NATIVE_INT, &later);
+  H5Aclose(version);
+  H5Fclose(file);
+  EXPECT_THAT(refusal([&] { read_calibration(path); }), HasSubstr("format version 99"));
+}
+
+// Every later release must pass this with the same two files.
+TEST_F(Formats, AStoredVersion1CalibrationStillTracks) {
+  const Calibration calibration = read_calibration(source_path("tests/samples/calibration-v1.h5"));
+  const Image image = read_movie(source_path("tests/samples/bead.tif"))[0];
+  EXPECT_TRUE(is_at(Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0],
+                    {17.139505, 18.109243, 1.8319338}));
+}
+
+}  // namespace
+}  // namespace beadloop::test

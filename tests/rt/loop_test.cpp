@@ -1,0 +1,169 @@
+#include "rt/loop.hpp"
+
+#include <cmath>
+
+#include "drivers/simulator.hpp"
+#include "support/rig.hpp"
+
+namespace beadloop::test {
+namespace {
+
+constexpr std::int64_t kMs = 1'000'000;
+
+struct Datagram {
+  std::size_t bytes = 0;
+  beadloop_header header{};
+  std::vector<beadloop_record> records;
+};
+
+class Recorder final : public DatagramSink {
+ public:
+  explicit Recorder(std::vector<Datagram>* into) : into_(into) {}
+  bool send(std::span<const std::byte> bytes) override {
+    if (into_ == nullptr) return false;
+    Datagram& datagram = into_->emplace_back(Datagram{bytes.size()});
+    EXPECT_TRUE(beadloop_decode_header(bytes.data(), bytes.size(), &datagram.header));
+    beadloop_record record{};
+    while (beadloop_decode_record(bytes.data(), bytes.size(), datagram.records.size(), &record) != 0) {
+      datagram.records.push_back(record);
+    }
+    return true;
+  }
+
+ private:
+  std::vector<Datagram>* into_;
+};
+
+class ScriptedBackend final : public Backend {
+ public:
+  [[nodiscard]] std::string description() const override { return "scripted"; }
+  void track(const ImageView& /*frame*/, std::span<Position> positions) override {
+    if (started_) script(calls_++, positions);
+  }
+  void reset() override { started_ = true; }
+
+  std::function<void(int call, std::span<Position>)> script = [](int, std::span<Position>) {};
+
+ private:
+  bool started_ = false;
+  int calls_ = 0;
+};
+
+class LoopTest : public testing::Test {
+ protected:
+  LoopTest() { publisher.add_consumer(std::make_unique<Recorder>(&sent), BEADLOOP_MAX_DATAGRAM_BYTES); }
+
+  const LoopStatistics& run(double fps, std::int64_t duration_ns) {
+    SimulatedCamera camera(footage, fps, clock);
+    loop = std::make_unique<Loop>(Loop::Parts{&camera, &backend, &publisher, &clock, &tap}, kBeads);
+    loop->run(stop.get_token(), duration_ns);
+    return loop->statistics();
+  }
+
+  static constexpr std::size_t kBeads = 30;
+  sim::Scene scene{{.beads = 1, .roi = 16}};
+  Footage footage{scene};
+  FakeClock clock;
+  ScriptedBackend backend;
+  Publisher publisher{{.beads = std::vector<Point>(kBeads, {100, 200}), .id = 77}, 0.5, clock};
+  Tap tap{kBeads, 4};
+  std::stop_source stop;
+  std::vector<Datagram> sent;
+  std::unique_ptr<Loop> loop;
+};
+
+TEST_F(LoopTest, SplitsEachFrameForEachConsumer) {
+  std::vector<Datagram> small;
+  publisher.add_consumer(std::make_unique<Recorder>(&small), 548);
+  run(1000, 2 * kMs);
+  ASSERT_EQ(sent.size(), 2 * 2 + 1);
+  ASSERT_EQ(small.size(), 2 * 3 + 1);
+  EXPECT_EQ(sent[0].bytes, 64 + 29 * 48);
+  EXPECT_EQ(sent[1].records.at(0).bead, 29);
+  for (std::size_t i = 0; i < 6; ++i) {
+    const beadloop_header& h = small[i].header;
+    EXPECT_EQ(small[i].bytes, 544);
+    EXPECT_EQ(std::tuple(h.sequence, h.frame, h.part, h.parts, h.flags), std::tuple(i, i / 3, i % 3, 3, 0U));
+    EXPECT_EQ(std::tie(h.run_id, h.calibration_id), std::tuple(sent[0].header.run_id, 77U));
+  }
+  EXPECT_EQ(small[6].header.flags, BEADLOOP_HEARTBEAT | BEADLOOP_LAST_DATAGRAM);
+}
+
+TEST_F(LoopTest, KeepsTheLastValidPositionAndSendsNoNan) {
+  backend.script = [](int call, std::span<Position> positions) {
+    positions[0] = call == 1 ? Position{10, 20, kUnknown, 0.25, 0.5, kUnknown, kUnknown, 129} : Position{};
+  };
+  run(1000, 3 * kMs);
+  const auto fields = [&](int datagram) {
+    const beadloop_record& r = sent.at(datagram).records.at(0);
+    return std::vector<double>{1.0 * r.status, r.x_um,       r.y_um,       r.z_um,
+                               r.sigma_x_um,   r.sigma_y_um, r.sigma_z_um, r.misfit};
+  };
+  EXPECT_THAT(fields(0), testing::ElementsAre(2, 50, 100, 0, 0, 0, 0, 0));
+  EXPECT_THAT(fields(2), testing::ElementsAre(129, 5, 10, 0, 0.125, 0.25, 0, 0));
+  EXPECT_THAT(fields(4), testing::ElementsAre(2, 5, 10, 0, 0.125, 0.25, 0, 0));
+}
+
+TEST_F(LoopTest, SkipsToTheNewestFrameAndCountsTheRest) {
+  backend.script = [&](int call, std::span<Position>) {
+    clock.time_ns += call == 2 ? 5'000 * kMs + 500 : 20'000;
+  };
+  const LoopStatistics& statistics = run(1000, 5'100 * kMs);
+  EXPECT_EQ(sent[0].header.age_ns, 20'000);
+  EXPECT_EQ(sent[4].header.age_ns, 0xFFFFFFFF);
+  EXPECT_EQ(sent[6].header.frame, 5'002);
+  EXPECT_EQ(sent[6].header.untracked_frames, 4'999);
+  EXPECT_EQ(statistics.tracked.get() + statistics.dropped.get(), 5'100);
+  EXPECT_NEAR(statistics.latency.quantile_ns(0.5), 20'000, 200);
+}
+
+TEST_F(LoopTest, SendsAHeartbeatEveryTenthOfASecondWithoutFrames) {
+  run(2, 550 * kMs);
+  ASSERT_EQ(sent.size(), 4 + 2 + 1);
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_EQ(std::tuple(sent[i].header.flags, sent[i].bytes, sent[i].header.age_ns),
+              std::tuple(1U, 64U, (i + 1) * 100 * kMs));
+  }
+}
+
+TEST_F(LoopTest, IsNotHeldUpByAConsumerOrReaderThatTakesNothing) {
+  publisher.add_consumer(std::make_unique<Recorder>(nullptr), BEADLOOP_MAX_DATAGRAM_BYTES);
+  backend.script = [](int call, std::span<Position> positions) { positions.back().x_px = call; };
+  EXPECT_EQ(run(1000, 10 * kMs).unsent_datagrams.get(), 21);
+  EXPECT_EQ(sent.size(), 21);
+  EXPECT_EQ(tap.missed(), 6);
+  std::vector<double> seen;
+  tap.drain([&](std::uint64_t frame, std::span<const Position> positions) {
+    EXPECT_EQ(positions.back().x_px, frame);
+    seen.push_back(positions.back().x_px);
+  });
+  EXPECT_THAT(seen, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST_F(LoopTest, SaysGoodbyeWhenStopped) {
+  backend.script = [&](int, std::span<Position>) { stop.request_stop(); };
+  EXPECT_EQ(run(1000, 100 * kMs).tracked.get(), 1);
+  EXPECT_TRUE(sent.back().header.flags & BEADLOOP_LAST_DATAGRAM);
+}
+
+TEST_F(LoopTest, SaysGoodbyeWhenTheBackEndFails) {
+  backend.script = [](int, std::span<Position>) { throw std::runtime_error("the GPU is gone"); };
+  EXPECT_THROW(run(1000, 100 * kMs), std::runtime_error);
+  ASSERT_EQ(sent.size(), 1);
+  EXPECT_TRUE(sent[0].header.flags & BEADLOOP_LAST_DATAGRAM);
+}
+
+TEST(Histogram, GivesQuantilesWithinOnePercent) {
+  for (const std::int64_t unit : {1, 37, 1'000'000}) {
+    const auto histogram = std::make_unique<Histogram>();
+    EXPECT_EQ(histogram->quantile_ns(0.5), 0);
+    for (int i = 1; i <= 1000; ++i) histogram->add(i * unit);
+    for (const int rank : {1, 125, 500, 1000}) {
+      EXPECT_GE(histogram->quantile_ns(rank / 1000.0), rank * unit);
+      EXPECT_LE(histogram->quantile_ns(rank / 1000.0), rank * unit * 101 / 100);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace beadloop::test

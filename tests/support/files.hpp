@@ -1,0 +1,71 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/files.hpp"
+#include "core/movie.hpp"
+
+namespace beadloop::test {
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+/// A CSV file of numbers, by column.
+using Table = std::map<std::string, std::vector<double>>;
+Table parse_table(const std::string& text);
+
+/// A test with a folder of its own.
+class InFolder : public testing::Test {
+ public:
+  InFolder();
+  ~InFolder() override;
+  InFolder(const InFolder&) = delete;
+  InFolder& operator=(const InFolder&) = delete;
+
+  [[nodiscard]] Path at(const std::string& name) const { return folder_ / name; }
+  Path write(const std::string& name, const std::string& bytes) const;
+  [[nodiscard]] std::string read(const std::string& name) const;
+  void write_movie(const std::string& name, const std::vector<Image>& frames) const;
+
+  /// Runs a shell command in the folder, with the built programs on the PATH.
+  [[nodiscard]] Outcome shell(const std::string& command) const;
+  /// The same, for a command that must succeed.
+  void must(const std::string& command) const;
+
+ private:
+  Path folder_;
+};
+
+Path source_path(const std::string& relative);
+
+/// A file of the public data beside the checkout, which may be absent.
+Path public_data(const std::string& relative);
+
+std::vector<Image> read_movie(const Path& path);
+
+/// A movie in memory.
+class Frames final : public Movie {
+ public:
+  explicit Frames(std::vector<Image> images) : images_(std::move(images)) {}
+  [[nodiscard]] ImageFormat format() const override { return images_[0].view().format; }
+  [[nodiscard]] std::int64_t frames() const override { return std::ssize(images_); }
+  void read(std::int64_t index, const MutableImageView& into) override {
+    copy_pixels(images_[index].view(), into);
+  }
+
+ private:
+  std::vector<Image> images_;
+};
+
+/// The message of the InputError that `body` throws, or a note that it threw none.
+std::string refusal(const std::function<void()>& body);
+
+}  // namespace beadloop::test

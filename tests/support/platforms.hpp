@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "kernels/backends.hpp"
+
+namespace beadloop::test {
+
+/// A back end and, for the CPU, one of the instruction sets that it was built for.
+struct Platform {
+  std::string name;
+  BackendKind kind;
+  std::int64_t instruction_set = 0;
+};
+
+std::vector<Platform> platforms();
+
+/// A test that runs on every platform, and is skipped on those that are absent.
+class OnEachPlatform : public testing::TestWithParam<Platform> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+  [[nodiscard]] static BackendOptions options() { return {GetParam().kind}; }
+};
+
+#define ON_EACH_PLATFORM(Suite)                                                     \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(beadloop::test::platforms()), \
+                           [](const auto& test) { return test.param.name; })
+
+}  // namespace beadloop::test

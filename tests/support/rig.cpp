@@ -1,0 +1,64 @@
+#include "support/rig.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "sim/motion.hpp"
+
+namespace beadloop::test {
+
+Tracker::Tracker(const Calibration& calibration, const ImageFormat& format, const BackendOptions& options)
+    : pool_(format, 1),
+      backend_(make_backend(calibration, pool_, options)),
+      positions_(calibration.beads.size()) {}
+
+const std::vector<Position>& Tracker::track(const ImageView& image) {
+  copy_pixels(image, pool_[0]);
+  backend_->track(pool_[0], positions_);
+  return positions_;
+}
+
+Image Rig::render(const std::vector<sim::Place>& beads) {
+  Image image(scene.format());
+  scene.render(beads, exposures++, image.pixels());
+  return image;
+}
+
+std::vector<sim::Place> Rig::places(double dx_px, double dy_px, double z_um) const {
+  std::vector<sim::Place> beads;
+  for (const Point& anchor : scene.anchors())
+    beads.push_back({anchor.x_px + dx_px, anchor.y_px + dy_px, z_um});
+  return beads;
+}
+
+Scorecard Rig::score(Tracker& tracker, int frames) {
+  Scorecard card(scene);
+  sim::Motion motion(scene);
+  for (int frame = 0; frame < frames; ++frame) {
+    const std::vector<sim::Place> truth = motion.next();
+    card.add(tracker.track(render(truth).view()), truth);
+  }
+  return card;
+}
+
+sim::Settings quick(int beads) {
+  return {.beads = beads, .z_min_um = 4, .z_max_um = 6, .frames_per_plane = 4};
+}
+
+testing::AssertionResult is_at(const Position& p, const sim::Place& truth) {
+  const bool z_agrees = (p.status & status::kNoZ) != 0 || std::abs(p.z_um - truth.z_um) < 6 * p.sigma_z_um;
+  const bool agrees = p.valid() && std::abs(p.x_px - truth.x_px) < 6 * p.sigma_x_px &&
+                      std::abs(p.y_px - truth.y_px) < 6 * p.sigma_y_px && z_agrees;
+  return testing::AssertionResult(agrees) << fmt::format(
+             "status {}, ({}, {}, {}) +- ({}, {}, {}) against ({}, {}, {})", p.status, p.x_px, p.y_px, p.z_um,
+             p.sigma_x_px, p.sigma_y_px, p.sigma_z_um, truth.x_px, truth.y_px, truth.z_um);
+}
+
+testing::AssertionResult all_between(const sim::Place& ratios, double lowest, double highest) {
+  const auto inside = [&](double value) { return value >= lowest && value <= highest; };
+  return testing::AssertionResult(inside(ratios.x_px) && inside(ratios.y_px) && inside(ratios.z_um))
+         << fmt::format("x {:.3f}, y {:.3f}, z {:.3f}", ratios.x_px, ratios.y_px, ratios.z_um);
+}
+
+}  // namespace beadloop::test
