@@ -11,6 +11,8 @@ find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
 find_package(tomlplusplus REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(MUPARSER REQUIRED IMPORTED_TARGET muparser)
+pkg_check_modules(OPENCL REQUIRED IMPORTED_TARGET OpenCL)
 pkg_check_modules(TURBOJPEG REQUIRED IMPORTED_TARGET libturbojpeg)
 
 set(BEADLOOP_HAS_CUDA OFF)

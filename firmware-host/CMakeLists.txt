@@ -1,5 +1,6 @@
 beadloop_library(host
   src/bench.cpp
+  src/calibration_commands.cpp
   src/cli.cpp
   src/config.cpp
   src/console.cpp
@@ -8,7 +9,8 @@ beadloop_library(host
   src/live_commands.cpp
   src/rig.cpp
   src/session.cpp
-  src/simulate.cpp)
+  src/simulate.cpp
+  src/table_files.cpp)
 target_link_libraries(beadloop_host
   PUBLIC beadloop::drivers beadloop::formats beadloop::kernels beadloop::rt
   PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)

@@ -1,15 +1,38 @@
 beadloop_library(kernels
+  src/arm_tables.cpp
   src/backends.cpp
+  src/expression.cpp
   src/find.cpp
+  src/fit_tables.cpp
+  src/formula.cpp
   src/tables.cpp
   src/calibrate/axial_fit.cpp
   src/calibrate/bead_model.cpp
   src/calibrate/calibrate.cpp
   src/calibrate/radial_fit.cpp
+  src/calibrate/table_model.cpp
   src/cpu/cpu_backend.cpp
   src/cpu/cpu_team.cpp
-  src/cpu/worker_pool.cpp)
-target_link_libraries(beadloop_kernels PUBLIC beadloop::core PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY)
+  src/cpu/formula_evaluator.cpp
+  src/cpu/worker_pool.cpp
+  src/gpu/source.cpp
+  src/opencl/opencl_backend.cpp
+  src/opencl/program.cpp)
+target_link_libraries(beadloop_kernels
+  PUBLIC beadloop::core
+  PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::MUPARSER PkgConfig::OPENCL)
+
+# The source of the kernels that are built at run time goes into the program.
+file(GLOB embedded RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src CONFIGURE_DEPENDS
+  src/shared/* src/gpu/*.inl src/opencl/*.cl src/cuda/*.cuh src/cuda/kernel.inl src/cuda/arguments.hpp)
+list(JOIN embedded "," embedded_names)
+list(TRANSFORM embedded PREPEND src/)
+add_custom_command(OUTPUT embedded_sources.inc
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/src -DFILES=${embedded_names}
+          -DOUTPUT=embedded_sources.inc -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${embedded} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+target_sources(beadloop_kernels PRIVATE embedded_sources.inc)
+target_include_directories(beadloop_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # The pixel loops tile a region with vectors of a size known at compile time, and of four lanes or more.
 target_compile_definitions(beadloop_kernels PUBLIC
@@ -20,9 +43,11 @@ endif()
 set_source_files_properties(src/cpu/cpu_team.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(BEADLOOP_HAS_CUDA)
-  target_sources(beadloop_kernels PRIVATE src/cuda/cuda_backend.cpp src/cuda/launch.cu)
+  target_sources(beadloop_kernels PRIVATE src/cuda/cuda_backend.cpp src/cuda/launch.cu src/cuda/runtime_kernel.cpp)
+  set_source_files_properties(src/cuda/runtime_kernel.cpp PROPERTIES
+    COMPILE_DEFINITIONS BEADLOOP_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
   # The static runtime opens the driver when first used, so the program starts on a host without one.
-  target_link_libraries(beadloop_kernels PRIVATE CUDA::cudart_static)
+  target_link_libraries(beadloop_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
   target_compile_options(beadloop_kernels PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math -lineinfo $<$<BOOL:${BEADLOOP_WERROR}>:-Werror=all-warnings>>)
 else()

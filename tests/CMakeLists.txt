@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(beadloop_test_support STATIC reference/fit.cpp support/files.cpp support/platforms.cpp support/rig.cpp)
+add_library(beadloop_test_support STATIC reference/fit.cpp reference/methods.cpp support/files.cpp support/platforms.cpp support/rig.cpp)
 target_include_directories(beadloop_test_support PUBLIC .)
 target_link_libraries(beadloop_test_support
   PUBLIC beadloop::host GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY
@@ -14,21 +14,35 @@ add_executable(beadloop-tests
   drivers/simulator_test.cpp
   firmware-host/bad_input_test.cpp
   firmware-host/commands_test.cpp
+  firmware-host/import_test.cpp
+  firmware-host/opencl_test.cpp
   firmware-host/real_data_test.cpp
   formats/formats_test.cpp
   kernels/calibrate_test.cpp
+  kernels/conformance_test.cpp
   kernels/find_test.cpp
   kernels/fit_test.cpp
   kernels/following_test.cpp
+  kernels/formula_test.cpp
+  kernels/methods_test.cpp
   rt/loop_test.cpp
   rt/udp_test.cpp
   sim/scene_test.cpp)
-target_link_libraries(beadloop-tests PRIVATE beadloop_test_support PNG::PNG PkgConfig::TURBOJPEG TIFF::TIFF)
+target_link_libraries(beadloop-tests PRIVATE beadloop_test_support PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
 target_compile_options(beadloop-tests PRIVATE -O1)
 add_dependencies(beadloop-tests beadloop receive-example)
 gtest_discover_tests(beadloop-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+
+# Oclgrind plays a GPU and watches every access. It exits with 0 whatever it finds, so its output decides.
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_test(NAME Conformance.UnderOclgrind
+    COMMAND ${OCLGRIND} --data-races --check-api $<TARGET_FILE:beadloop-tests> --gtest_filter=Conformance.*/opencl)
+  set_tests_properties(Conformance.UnderOclgrind PROPERTIES TIMEOUT 900 COST 1000
+    FAIL_REGULAR_EXPRESSION "Invalid |data race|divergence|Oclgrind - |OCLGRIND FATAL|SKIPPED")
+endif()
 
 # This one replaces malloc, so it is a program of its own, and cannot run under a sanitizer that does too.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

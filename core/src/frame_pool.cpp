@@ -32,6 +32,13 @@ FramePool::~FramePool() {
   munmap(memory_.data(), memory_.size());
 }
 
+std::optional<std::size_t> FramePool::offset_of(const ImageView& frame) const {
+  const std::size_t offset =
+      reinterpret_cast<std::uintptr_t>(frame.data) - reinterpret_cast<std::uintptr_t>(memory_.data());
+  if (offset >= memory_.size() || offset % (stride_bytes_ * format_.height) != 0) return std::nullopt;
+  return offset;
+}
+
 MutableImageView FramePool::operator[](int index) const {
   return {memory_.data() + stride_bytes_ * format_.height * index, format_, stride_bytes_};
 }

@@ -1,14 +1,12 @@
 #include <turbojpeg.h>
 
-#include <vector>
-
 #include "readers.hpp"
 
 namespace beadloop {
 
 Image read_jpeg(const Path& path) {
-  std::vector<unsigned char> bytes(std::filesystem::file_size(path));
-  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), open_input(path).get()));
+  const std::string bytes = read_bytes(path);
+  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
   // A warning counts too: the library only warns when it fills in the rest of a file that was cut short.
   const auto check = [&](int result) {
@@ -19,13 +17,12 @@ Image read_jpeg(const Path& path) {
   int height = 0;
   int subsampling = 0;
   int colour_space = 0;
-  check(tjDecompressHeader3(decoder.get(), bytes.data(), bytes.size(), &width, &height, &subsampling,
-                            &colour_space));
+  check(tjDecompressHeader3(decoder.get(), data, bytes.size(), &width, &height, &subsampling, &colour_space));
   if (width == 0) throw InputError("the JPEG image is cut short");
   check_image_size(width, height);
   Image image(ImageFormat::of_depth(width, height, 8));
-  check(tjDecompress2(decoder.get(), bytes.data(), bytes.size(), image.pixels().row<unsigned char>(0), width,
-                      width, height, TJPF_GRAY, TJFLAG_ACCURATEDCT));
+  check(tjDecompress2(decoder.get(), data, bytes.size(), image.pixels().row<unsigned char>(0), width, width,
+                      height, TJPF_GRAY, TJFLAG_ACCURATEDCT));
   return image;
 }
 

@@ -13,8 +13,7 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 struct Case {
-  BackendKind backend;
-  int threads;
+  BackendOptions backend;
   int beads;
   /// With a rate the whole loop is timed at a camera's pace; without, the back end runs flat out.
   std::optional<double> fps;
@@ -46,8 +45,9 @@ struct Workload {
 };
 
 /// The largest difference in x or y from the CPU's answers, over the footage.
-double distance_from_cpu(Backend& backend, const Workload& work) {
-  const auto cpu = make_backend(work.calibration, work.footage.pool(), {BackendKind::cpu});
+double distance_from_cpu(Backend& backend, const Method& method, const Workload& work) {
+  const auto cpu =
+      make_backend(work.calibration, work.footage.pool(), {.kind = BackendKind::cpu, .method = method});
   std::vector<Position> ours(work.calibration.beads.size());
   std::vector<Position> theirs(ours.size());
   backend.reset();
@@ -66,7 +66,7 @@ double distance_from_cpu(Backend& backend, const Workload& work) {
 }
 
 Measurement flat_out(const Case& test, const Workload& work, double seconds, Scorecard& score) {
-  const auto backend = make_backend(work.calibration, work.footage.pool(), {test.backend, test.threads});
+  const auto backend = make_backend(work.calibration, work.footage.pool(), test.backend);
   std::vector<Position> positions(test.beads);
   // The first frame is a search, which a run pays for once.
   backend->track(work.footage.image(0), positions);
@@ -83,7 +83,8 @@ Measurement flat_out(const Case& test, const Workload& work, double seconds, Sco
   }
   Measurement result{backend->description(), 1.0 * frames * test.beads / busy.count()};
   result.set_times(*times);
-  if (test.backend != BackendKind::cpu) result.from_cpu_px = distance_from_cpu(*backend, work);
+  if (test.backend.kind != BackendKind::cpu)
+    result.from_cpu_px = distance_from_cpu(*backend, test.backend.method, work);
   return result;
 }
 
@@ -97,7 +98,6 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
   config.fps = fps;
   config.simulator = work.scene.settings();
   config.backend = test.backend;
-  config.threads = test.threads;
   config.consumers[0].to.address = listener.address();
   Session session(config, work.footage, work.calibration);
   session.run(seconds, [&] {
@@ -113,25 +113,28 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
 }
 
 std::vector<Case> cases_for(const BenchOptions& options) {
-  std::vector<BackendKind> backends;
-  if (options.backend) backends.push_back(parse_backend(*options.backend));
-  for (const Device& device : list_devices()) {
-    if (device.available && !options.backend) backends.push_back(parse_backend(device.backend));
-  }
+  std::vector<BackendKind> kinds{parse_backend(options.backend.value_or("cpu"))};
+  const auto is_cuda = [](const Device& device) { return device.backend == "cuda" && device.available; };
+  if (!options.backend && std::ranges::any_of(list_devices(), is_cuda)) kinds.push_back(BackendKind::cuda);
+  BackendOptions backend{
+      .threads = options.threads.value_or(0), .method = options.method.load(), .device = options.device};
   std::vector<Case> cases;
-  for (const BackendKind backend : backends) {
-    const int threads = options.threads.value_or(0);
+  for (const BackendKind kind : kinds) {
+    backend.kind = kind;
     if (options.beads || options.fps) {
-      cases.push_back({backend, threads, options.beads.value_or(100), options.fps});
+      cases.push_back({backend, options.beads.value_or(100), options.fps});
       continue;
     }
-    if (backend == BackendKind::cpu && !options.threads) cases.push_back({backend, 1, 100, {}});
-    cases.push_back({backend, threads, backend == BackendKind::cpu ? 1000 : 4000, {}});
-    cases.push_back({backend, threads, 1, 10'000});
-    cases.push_back({backend, threads, 100, 2000});
-    cases.push_back({backend, threads, 1000, 200});
+    if (kind == BackendKind::cpu && !options.threads) {
+      cases.push_back({backend, 100, {}});
+      cases.back().backend.threads = 1;
+    }
+    cases.push_back({backend, kind == BackendKind::cpu ? 1000 : 4000, {}});
+    cases.push_back({backend, 1, 10'000});
+    cases.push_back({backend, 100, 2000});
+    cases.push_back({backend, 1000, 200});
   }
-  std::ranges::stable_sort(cases, {}, &Case::beads);
+  std::ranges::sort(cases, {}, [](const Case& c) { return std::tie(c.beads, c.backend.kind, c.fps); });
   return cases;
 }
 

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cmath>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -43,7 +44,7 @@ void add_seconds(CLI::App* app, Seconds& seconds, const char* meaning = "Stop af
 
 template <class Name>
 void add_backend(CLI::App* app, Name& backend) {
-  app->add_option("--backend", backend, "auto, cpu or cuda");
+  app->add_option("--backend", backend, "auto, cpu, cuda or opencl");
 }
 
 template <class Count>
@@ -56,6 +57,22 @@ CLI::Option* add_fps(CLI::App* app, Rate& fps, const char* meaning) {
   return app->add_option("--fps", fps, meaning)->check(between(kLeastFps, kMostFps));
 }
 
+void add_device(CLI::App* app, std::string& device) {
+  app->add_option("--device", device, "For opencl: a device's index, or part of its name");
+}
+
+void add_method(CLI::App* app, MethodSource& method) {
+  app->add_option("--method", method.name, "fit, qi, xcor, com, symmetry, gauss or formula");
+  app->add_option("--config", method.config, "TOML file whose [method] table has the method's settings");
+}
+
+void add_z_step(CLI::App* app, std::optional<double>& step_um) {
+  const auto check = [](const std::string& text) {
+    return std::isnormal(std::strtod(text.c_str(), nullptr)) ? "" : "must be a number other than 0";
+  };
+  app->add_option("--z-step", step_um, "Frame or plane n is at n times this many um")->check(check);
+}
+
 void add_demo(CLI::App& root) {
   struct Options {
     Config config{.simulator = {.beads = 16}};
@@ -64,7 +81,7 @@ void add_demo(CLI::App& root) {
     std::optional<double> seconds;
   };
   const auto [app, o] = command<Options>(root, "demo", "Track simulated beads live", [](Options& options) {
-    options.config.backend = parse_backend(options.backend);
+    options.config.backend.kind = parse_backend(options.backend);
     options.config.consumers.clear();
     for (const std::string& address : options.addresses) options.config.consumers.push_back({{address}});
     run_command(options.config, options.seconds);
@@ -117,10 +134,51 @@ void add_calibrate(CLI::App& root) {
   app->add_option("stack", o->stack, "The focus stack")->required();
   CLI::App* heights = app->add_option_group("Heights")->require_option(1);
   heights->add_option("--z", o->heights, "CSV file with a z_um for each frame");
-  heights->add_option("--z-step", o->z_step_um, "Frame n is at n times this many um");
+  add_z_step(heights, o->z_step_um);
   app->add_option("--beads", o->beads, "Bead list")->required();
   add_roi(app, o->roi_px)->required();
   app->add_option("--out", o->out, "Calibration to write")->required();
+}
+
+void add_import(CLI::App& root) {
+  const auto [app, o] = command<ImportOptions>(
+      root, "import", "Make a calibration from QTrk's or MagTrack's tables", import_command);
+  app->add_option("tables", o->tables,
+                  "A .radialzlut, lutNNN.jpg files or MagTrack text, in the order of the beads")
+      ->required();
+  app->add_option("--beads", o->beads, "Bead list")->required();
+  add_roi(app, o->roi_px)->required();
+  add_z_step(app, o->geometry.z_step_um);
+  app->add_option("--min-radius-px", o->geometry.min_radius_px, "For QTrk: the first bin's radius")
+      ->check(between(0, 128))
+      ->capture_default_str();
+  app->add_option("--max-radius-px", o->geometry.max_radius_px,
+                  "For QTrk: where the bins end; by default half the region")
+      ->check(between(1, 256));
+  app->add_option("--out", o->out, "Calibration to write")->required();
+}
+
+void add_bound(CLI::App& root) {
+  const auto [app, o] =
+      command<BoundOptions>(root, "bound", "Write the best possible precision against z", bound_command);
+  app->add_option("calibration", o->calibration, "The calibration")->required();
+  add_roi(app, o->roi_px);
+  app->add_option("--light", o->light, "Light relative to the stack's")
+      ->check(between(1e-4, 1e4))
+      ->capture_default_str();
+  app->add_option("--out", o->out, "CSV file to write")->required();
+}
+
+void add_kernel(CLI::App& root) {
+  const auto [app, o] = command<KernelOptions>(
+      root, "kernel", "Write the OpenCL kernel for an offline compiler", kernel_command);
+  add_roi(app, o->roi_px)->required();
+  app->add_option("--bits", o->bits, "Bits a pixel; 32 for floats")
+      ->check(between(1, 32))
+      ->capture_default_str();
+  app->add_flag("--uncalibrated", o->uncalibrated, "For tracking without a calibration");
+  add_method(app, o->method);
+  app->add_option("--out", o->out, "Source file to write")->required();
 }
 
 void add_track(CLI::App& root) {
@@ -134,7 +192,10 @@ void add_track(CLI::App& root) {
   add_backend(app, o->backend);
   add_threads(app, o->threads);
   app->add_option("--frames", o->frames, "A:B, from frame A up to but not including B");
-  app->add_option("--method", o->method, "fit, or symmetry without a calibration");
+  add_method(app, o->method);
+  add_device(app, o->device);
+  app->add_option("--kernel-binary", o->kernel_binary,
+                  "For opencl: load this build of what the kernel command wrote");
   add_fps(app, o->scales.fps, "The movie's frame rate; adds time_s");
   app->add_option("--pixel-um", o->scales.pixel_um, "Pixel size in the sample; adds x_um and y_um")
       ->check(between(1e-6, 1e6));
@@ -146,6 +207,7 @@ void add_simulate(CLI::App& root) {
   CLI::App* app = added.first;
   SimulateOptions* o = added.second;
   app->add_option("--out", o->out, "Folder to write to")->required();
+  app->add_option("--table", o->table, "Draw the beads from this QTrk or MagTrack table, not from optics");
   app->add_option("--frames", o->frames, "Length of the movie")
       ->check(between(1, 1e8))
       ->capture_default_str();
@@ -160,6 +222,8 @@ void add_bench(CLI::App& root) {
   const auto [app, o] =
       command<BenchOptions>(root, "bench", "Measure speed and latency on simulated beads", bench_command);
   add_backend(app, o->backend);
+  add_device(app, o->device);
+  add_method(app, o->method);
   add_threads(app, o->threads);
   app->add_option("--beads", o->beads, "Measure just this number of beads")->check(between(1, kMaxBeads));
   add_fps(app, o->fps, "Measure just the loop's latency at this rate");
@@ -175,8 +239,8 @@ int run_cli(int argc, const char* const* argv) {
     CLI::App app("Real-time bead tracking for magnetic tweezers", "beadloop");
     app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
     app.require_subcommand(0, 1);
-    for (const auto add :
-         {add_demo, add_run, add_listen, add_find, add_calibrate, add_track, add_simulate, add_bench})
+    for (const auto add : {add_demo, add_run, add_listen, add_find, add_calibrate, add_import, add_bound,
+                           add_track, add_kernel, add_simulate, add_bench})
       add(app);
     app.add_subcommand("devices", "List back ends and cameras")->callback(devices_command);
     catch_interrupts();

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/files.hpp"
+#include "formats/peer_tables.hpp"
 #include "formats/trace.hpp"
 #include "host/config.hpp"
 #include "sim/settings.hpp"
@@ -27,12 +28,41 @@ struct CalibrateOptions {
 };
 void calibrate_command(const CalibrateOptions& options);
 
+struct ImportOptions {
+  std::vector<std::string> tables;
+  TableGeometry geometry;
+  std::string beads;
+  int roi_px = 0;
+  std::string out;
+};
+void import_command(const ImportOptions& options);
+
+struct BoundOptions {
+  std::string calibration;
+  /// 0 for the calibration's.
+  int roi_px = 0;
+  double light = 1;
+  std::string out;
+};
+void bound_command(const BoundOptions& options);
+
+struct KernelOptions {
+  int roi_px = 0;
+  int bits = 8;
+  bool uncalibrated = false;
+  MethodSource method;
+  std::string out;
+};
+void kernel_command(const KernelOptions& options);
+
 struct TrackOptions {
   std::string movie;
   BeadSource source;
   std::string out;
   std::string backend = "auto";
-  std::string method = "fit";
+  MethodSource method;
+  std::string device;
+  std::string kernel_binary;
   int threads = 0;
   std::string frames = ":";
   TraceScales scales;
@@ -41,6 +71,7 @@ void track_command(const TrackOptions& options);
 
 struct SimulateOptions {
   sim::Settings scene;
+  std::string table;
   int frames = 1000;
   std::string out;
 };
@@ -54,6 +85,8 @@ void devices_command();
 
 struct BenchOptions {
   std::optional<std::string> backend;
+  std::string device;
+  MethodSource method;
   std::optional<int> threads;
   std::optional<int> beads;
   std::optional<double> fps;

@@ -1,86 +1,15 @@
 #include "host/config.hpp"
 
-#include <fmt/ranges.h>
-#include <toml++/toml.h>
-
-#include <algorithm>
-
+#include "config_section.hpp"
 #include "core/regions.hpp"
 #include "drivers/simulator.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/lists.hpp"
 #include "rt/publisher.hpp"
+#include "table_files.hpp"
 
 namespace beadloop {
 namespace {
-
-/// One table of the file. It remembers which keys were asked for, so that any other can be refused.
-class Section {
- public:
-  Section(const toml::node* node, std::string name) : name_(std::move(name)) {
-    if (node == nullptr) return;
-    table_ = node->as_table();
-    if (table_ == nullptr)
-      throw InputError("line {}: write this as a table, {}", node->source().begin.line, name_);
-  }
-
-  const toml::node* find(const char* key) {
-    known_.emplace_back(key);
-    return table_ == nullptr ? nullptr : table_->get(key);
-  }
-
-  void read(const char* key, std::string& value) { read_as(key, value, "text in quotes"); }
-  void read(const char* key, bool& value) { read_as(key, value, "true or false"); }
-
-  template <class Number>
-  void read(const char* key, Number& value, Number lowest, Number highest) {
-    const std::string wanted = fmt::format(
-        "a {} from {} to {}", std::is_integral_v<Number> ? "whole number" : "number", lowest, highest);
-    const toml::node* node = read_as(key, value, wanted);
-    const bool inside = value >= lowest && value <= highest;
-    if (node != nullptr && !inside) refuse(*node, key, wanted);
-  }
-
-  void read(const char* key, std::vector<int>& values) {
-    const toml::node* node = find(key);
-    if (node == nullptr) return;
-    if (!node->is_array()) refuse(*node, key, "a list of whole numbers");
-    for (const toml::node& item : *node->as_array())
-      values.push_back(value_of<int>(item, key, "a list of whole numbers"));
-  }
-
-  void refuse_other_keys() const {
-    if (table_ == nullptr) return;
-    for (const auto& [key, node] : *table_) {
-      if (std::ranges::count(known_, key.str()) > 0) continue;
-      throw InputError("line {}: unknown key '{}' in {}; the keys are {}", key.source().begin.line, key.str(),
-                       name_, fmt::join(known_, ", "));
-    }
-  }
-
- private:
-  [[noreturn]] void refuse(const toml::node& node, const char* key, const std::string& wanted) const {
-    throw InputError("line {}: '{}' in {} must be {}", node.source().begin.line, key, name_, wanted);
-  }
-
-  template <class T>
-  T value_of(const toml::node& node, const char* key, const std::string& wanted) const {
-    const std::optional<T> value = node.value<T>();
-    if (!value || node.is_boolean() != std::is_same_v<T, bool>) refuse(node, key, wanted);
-    return *value;
-  }
-
-  template <class T>
-  const toml::node* read_as(const char* key, T& value, const std::string& wanted) {
-    const toml::node* node = find(key);
-    if (node != nullptr) value = value_of<T>(*node, key, wanted);
-    return node;
-  }
-
-  const toml::table* table_ = nullptr;
-  std::string name_;
-  std::vector<std::string> known_;
-};
 
 void read_camera(Section section, Config& config) {
   std::string driver;
@@ -92,11 +21,14 @@ void read_camera(Section section, Config& config) {
     throw InputError("unknown camera driver '{}'; the only one is \"simulator\"", driver);
 }
 
-void read_simulator(Section section, Config& config) {
+void read_simulator(Section section, const Path& folder, Config& config) {
+  std::string table;
+  section.read("table", table);
   sim::for_each_setting(config.simulator, [&](const char* key, auto& value, auto lowest, auto highest,
                                               const char*) { section.read(key, value, lowest, highest); });
   section.refuse_other_keys();
   sim::check(config.simulator);
+  if (!table.empty()) use_measured_table(folder / table, config.simulator);
 }
 
 void read_tracking(Section section, const Path& folder, Config& config) {
@@ -106,17 +38,41 @@ void read_tracking(Section section, const Path& folder, Config& config) {
   section.read("beads", source.beads);
   section.read("roi", source.roi_px, kMinRoiPx, kMaxRoiPx);
   section.read("backend", backend);
-  section.read("threads", config.threads, 0, 1024);
+  section.read("threads", config.backend.threads, 0, 1024);
+  section.read("device", config.backend.device);
+  section.read("kernel_binary", config.backend.kernel_binary);
   section.refuse_other_keys();
-  config.backend = parse_backend(backend);
+  config.backend.kind = parse_backend(backend);
   if (!source.calibration.empty() && !source.beads.empty()) {
     throw InputError("[tracking] takes a calibration or beads, not both");
   }
   if (source.beads.empty() != (source.roi_px == 0))
     throw InputError("in [tracking], beads and roi go together");
-  for (std::string* file : {&source.calibration, &source.beads}) {
+  for (std::string* file : {&source.calibration, &source.beads, &config.backend.kernel_binary}) {
     if (!file->empty()) *file = folder / *file;
   }
+}
+
+Method method_in(Section section) {
+  Method method;
+  std::string name;
+  section.read("name", name);
+  section.read("iterations", method.iterations, 1, 100);
+  section.read("min_radius_px", method.min_radius_px, 0.0, 128.0);
+  section.read("max_radius_px", method.max_radius_px, 0.0, 128.0);
+  section.read("radial_coverage", method.radial_coverage, 0.1, 4.0);
+  section.read("angular_coverage", method.angular_coverage, 0.05, 4.0);
+  section.read("band_px", method.band_px, 0, kMaxRoiPx);
+  section.read("radial_weights", method.radial_weights, 0.0, 1e6);
+  section.read("formula", method.formula);
+  Section starts(section.find("parameters"), "[method.parameters]");
+  section.refuse_other_keys();
+  for (const std::string& key : starts.keys())
+    starts.read(key.c_str(), method.parameters.emplace_back(Parameter{key}).start, -1e30, 1e30);
+  if (!method.formula.empty()) method.kind = MethodKind::formula;
+  if (!name.empty()) method.kind = parse_method(name);
+  if (method.kind == MethodKind::formula) check_formula(method);
+  return method;
 }
 
 void read_consumers(const toml::node* list, Config& config) {
@@ -141,7 +97,7 @@ void read_consumers(const toml::node* list, Config& config) {
 
 void read_realtime(Section section, Config& config) {
   section.read("priority", config.realtime.priority, 0, 99);
-  section.read("cpus", config.realtime.cpus);
+  section.read("cpus", config.realtime.cpus, 0, 65535);
   section.read("lock_memory", config.realtime.lock_memory);
   section.refuse_other_keys();
   const Realtime checks_the_cores(config.realtime);
@@ -149,7 +105,12 @@ void read_realtime(Section section, Config& config) {
 
 toml::table parse(const Path& path) {
   try {
-    return toml::parse(read_text(path));
+    toml::table document = toml::parse(read_text(path));
+    Section root(&document, "the file");
+    for (const char* table : {"camera", "simulator", "tracking", "method", "consumer", "realtime"})
+      root.find(table);
+    root.refuse_other_keys();
+    return document;
   } catch (const toml::parse_error& error) {
     throw InputError("line {}: {}", error.source().begin.line, error.description());
   }
@@ -170,22 +131,23 @@ Calibration BeadSource::load(const ImageFormat& images) const {
 Config read_config(const Path& path) {
   return about_file(path, [&] {
     const toml::table document = parse(path);
-    Section root(&document, "the file");
-    const toml::node* camera = root.find("camera");
-    const toml::node* simulator = root.find("simulator");
-    const toml::node* tracking = root.find("tracking");
-    const toml::node* consumers = root.find("consumer");
-    const toml::node* realtime = root.find("realtime");
-    root.refuse_other_keys();
-
     Config config;
-    read_camera({camera, "[camera]"}, config);
-    read_simulator({simulator, "[simulator]"}, config);
-    read_tracking({tracking, "[tracking]"}, path.parent_path(), config);
-    read_consumers(consumers, config);
-    read_realtime({realtime, "[realtime]"}, config);
+    read_camera({document.get("camera"), "[camera]"}, config);
+    read_simulator({document.get("simulator"), "[simulator]"}, path.parent_path(), config);
+    read_tracking({document.get("tracking"), "[tracking]"}, path.parent_path(), config);
+    config.backend.method = method_in({document.get("method"), "[method]"});
+    read_consumers(document.get("consumer"), config);
+    read_realtime({document.get("realtime"), "[realtime]"}, config);
     return config;
   });
+}
+
+Method MethodSource::load() const {
+  Method method;
+  if (!config.empty())
+    method = about_file(config, [&] { return method_in({parse(config).get("method"), "[method]"}); });
+  if (!name.empty()) method.kind = parse_method(name);
+  return method;
 }
 
 }  // namespace beadloop

@@ -1,45 +1,15 @@
-// find, calibrate and track: the commands that turn files into files.
+// find, track and kernel.
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "core/regions.hpp"
 #include "drivers/image_files.hpp"
-#include "formats/calibration_file.hpp"
 #include "formats/lists.hpp"
-#include "kernels/calibrate.hpp"
 #include "kernels/find.hpp"
 
 namespace beadloop {
 namespace {
-
-void refuse_to_overwrite(const Path& out, std::initializer_list<Path> inputs) {
-  for (const Path& input : inputs) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(out, input, ignored)) {
-      throw InputError("{}: is an input of this command, so it cannot be its output too", out.string());
-    }
-  }
-}
-
-std::vector<double> heights_for(const CalibrateOptions& options, std::int64_t frames) {
-  std::vector<double> z_um;
-  if (options.z_step_um) {
-    if (!std::isnormal(*options.z_step_um)) throw InputError("--z-step must be a number other than 0");
-    for (std::int64_t i = 0; i < frames; ++i) z_um.push_back(static_cast<double>(i) * *options.z_step_um);
-  } else {
-    z_um = read_heights(options.heights);
-  }
-  about_file(options.z_step_um ? options.stack : options.heights, [&] {
-    if (std::ssize(z_um) != frames) {
-      throw InputError("has {} z values, but {} has {} frames", z_um.size(), options.stack, frames);
-    }
-    check_heights(z_um);
-  });
-  return z_um;
-}
 
 struct FrameRange {
   std::int64_t first;
@@ -82,38 +52,14 @@ void find_command(const FindOptions& options) {
   say("found {} bead{}{}", found.beads.size(), found.beads.size() == 1 ? "" : "s", at_edge);
 }
 
-void calibrate_command(const CalibrateOptions& options) {
-  refuse_to_overwrite(options.out, {options.stack, options.heights, options.beads});
-  const auto stack = open_movie(options.stack);
-  const std::vector<double> z_um = heights_for(options, stack->frames());
-  about_file(options.stack, [&] { check_roi(options.roi_px, stack->format()); });
-  const Calibration beads =
-      BeadSource{.beads = options.beads, .roi_px = options.roi_px}.load(stack->format());
-  AtomicFile out(options.out);
-  const Calibration calibration =
-      calibrate(*stack, z_um, beads.beads, options.roi_px, progress_of("calibrating"));
-
-  const auto usable = std::ranges::count_if(calibration.models, &BeadModel::usable);
-  if (usable == 0) {
-    throw InputError("{}: no bead of {} could be calibrated; for bead 0, {}", options.stack, options.beads,
-                     calibration.models[0].failure);
-  }
-  for (std::size_t i = 0; i < calibration.models.size(); ++i) {
-    const BeadModel& model = calibration.models[i];
-    if (!model.usable()) say("warning: bead {} is set aside, and will always be lost: {}", i, model.failure);
-  }
-  write_calibration(out, calibration);
-  out.commit();
-  say("calibrated {} of {} beads, for z from {:g} to {:g} um", usable, calibration.beads.size(),
-      calibration.grid.z_min_um, calibration.grid.z_max_um);
-}
-
 void track_command(const TrackOptions& options) {
-  refuse_to_overwrite(options.out, {options.movie, options.source.file()});
-  const BackendOptions backend_options{parse_backend(options.backend), options.threads};
-  if (options.method != "fit" && (options.method != "symmetry" || options.source.beads.empty())) {
-    throw InputError("--method must be fit or, without a calibration, symmetry; not '{}'", options.method);
-  }
+  refuse_to_overwrite(options.out,
+                      {options.movie, options.source.file(), options.method.config, options.kernel_binary});
+  const BackendOptions backend_options{.kind = parse_backend(options.backend),
+                                       .threads = options.threads,
+                                       .method = options.method.load(),
+                                       .device = options.device,
+                                       .kernel_binary = options.kernel_binary};
   const auto movie = open_movie(options.movie);
   const FrameRange range = parse_range(options.frames, options.movie, movie->frames());
   const Calibration calibration = options.source.load(movie->format());
@@ -122,7 +68,8 @@ void track_command(const TrackOptions& options) {
   const FramePool pool(movie->format(), 1);
   movie->read(range.first, pool[0]);
   const auto backend = make_backend(calibration, pool, backend_options);
-  TraceWriter trace(out, options.scales);
+  const std::vector<std::string> parameters = backend_options.method.parameter_names();
+  TraceWriter trace(out, options.scales, parameters);
   std::vector<Position> positions(calibration.beads.size());
   std::int64_t valid = 0;
   const std::int64_t frames = range.end - range.first;
@@ -132,13 +79,24 @@ void track_command(const TrackOptions& options) {
       progress(static_cast<double>(frame - range.first) / static_cast<double>(frames));
       if (frame > range.first) movie->read(frame, pool[0]);
       backend->track(pool[0], positions);
-      trace.add(frame, positions);
+      trace.add(frame, positions, parameters.empty() ? std::vector<float>() : backend->parameters());
       valid += std::ranges::count_if(positions, &Position::valid);
     }
   }
   out.commit();
   say("tracked {} frames on {}: {} of {} positions are valid", frames, backend->description(), valid,
       frames * std::ssize(positions));
+}
+
+void kernel_command(const KernelOptions& options) {
+  refuse_to_overwrite(options.out, {options.method.config});
+  const PixelType pixels =
+      options.bits > 16 ? PixelType::f32 : ImageFormat::of_depth(1, 1, options.bits).type;
+  const std::string source =
+      opencl_source(options.roi_px, pixels, !options.uncalibrated, options.method.load());
+  AtomicFile out(options.out);
+  out.write(source);
+  out.commit();
 }
 
 }  // namespace beadloop

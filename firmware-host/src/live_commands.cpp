@@ -41,10 +41,10 @@ std::string status_line(const LoopStatistics& loop, const Scorecard& score, doub
 }
 
 /// So that a back end that is not there is reported before the slow set-up.
-void require_backend(BackendKind kind) {
-  if (kind == BackendKind::automatic) return;
+void require_backend(const BackendOptions& options) {
+  if (options.kind != BackendKind::cuda) return;
   const FramePool pool(ImageFormat::of_depth(16, 16, 8), 1);
-  make_backend({16, {{8, 8}}}, pool, {kind});
+  make_backend({16, {{8, 8}}}, pool, {options.kind});
 }
 
 }  // namespace
@@ -58,6 +58,7 @@ void run_command(const Config& config, std::optional<double> seconds) {
   const Footage footage(scene, progress_of("rendering frames"));
   Session session(config, footage, calibration);
   std::vector<std::string> addresses;
+  addresses.reserve(config.consumers.size());
   for (const ConsumerSettings& consumer : config.consumers) addresses.push_back(consumer.to.address);
   say("tracking {} beads in simulated {} frames at {:g} Hz on {}, sending to {}", calibration.beads.size(),
       scene.format().describe(), config.fps, session.backend().description(), fmt::join(addresses, ", "));

@@ -13,7 +13,7 @@ namespace beadloop {
 Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress) {
   constexpr int kMostCalibrated = 4;
   sim::Settings settings = scene.settings();
-  settings.beads = std::min(settings.beads, kMostCalibrated);
+  settings.beads = std::min(settings.beads, settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size()));
   const sim::Scene few(settings);
   SimulatedMovie stack = SimulatedMovie::stack(few);
   Calibration calibration =
@@ -41,7 +41,7 @@ void Scorecard::add(std::span<const Position> positions, std::span<const sim::Pl
       sum.z_um += std::pow((p.z_um - truth[i].z_um) / scale.z_um, 2);
     };
     add_squares(error2_, {1, 1, 1});
-    add_squares(over_bound2_, scene_->bound(truth[i].z_um));
+    add_squares(over_bound2_, scene_->bound(truth[i].z_um, i));
     add_squares(over_sigma2_, {p.sigma_x_px, p.sigma_y_px, p.sigma_z_um});
   }
 }

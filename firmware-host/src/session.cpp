@@ -17,6 +17,12 @@ std::size_t tap_frames(double fps, std::size_t beads) {
   return std::clamp<std::size_t>(static_cast<std::size_t>(fps / 5), 8, 500'000 / beads);
 }
 
+BackendOptions pinned(BackendOptions options, const Realtime& realtime) {
+  if (options.threads == 0) options.threads = realtime.threads();
+  options.on_worker_start = [&realtime](int thread) { realtime.pin(thread); };
+  return options;
+}
+
 }  // namespace
 
 Session::Session(const Config& config, const Footage& footage, const Calibration& calibration)
@@ -24,9 +30,7 @@ Session::Session(const Config& config, const Footage& footage, const Calibration
       realtime_(config.realtime),
       camera_(footage, config.fps, clock_),
       publisher_(calibration, config.simulator.pixel_um, clock_),
-      backend_(make_backend(calibration, camera_.pool(),
-                            {config.backend, config.threads > 0 ? config.threads : realtime_.threads(),
-                             [this](int thread) { realtime_.pin(thread); }})),
+      backend_(make_backend(calibration, camera_.pool(), pinned(config.backend, realtime_))),
       tap_(calibration.beads.size(), tap_frames(config.fps, calibration.beads.size())),
       loop_({&camera_, backend_.get(), &publisher_, &clock_, &tap_}, calibration.beads.size()) {
   for (const ConsumerSettings& consumer : config.consumers) {

@@ -4,11 +4,14 @@
 #include "drivers/tiff_writer.hpp"
 #include "formats/lists.hpp"
 #include "sim/motion.hpp"
+#include "table_files.hpp"
 
 namespace beadloop {
 
 void simulate_command(const SimulateOptions& options) {
-  const sim::Scene scene(options.scene);
+  sim::Settings settings = options.scene;
+  if (!options.table.empty()) use_measured_table(options.table, settings);
+  const sim::Scene scene(settings);
   const Path folder = options.out;
   std::error_code error;
   std::filesystem::create_directories(folder, error);
@@ -30,7 +33,7 @@ void simulate_command(const SimulateOptions& options) {
     std::vector<sim::Place> places = motion.next();
     for (std::size_t bead = 0; bead < places.size(); ++bead) {
       const sim::Place& at = places[bead];
-      const sim::Place bound = scene.bound(at.z_um);
+      const sim::Place bound = scene.bound(at.z_um, bead);
       truth.print("{},{},1,{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}\n", frame, bead, at.x_px, at.y_px,
                   at.z_um, bound.x_px, bound.y_px, bound.z_um);
     }

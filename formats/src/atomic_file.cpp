@@ -11,6 +11,15 @@ namespace beadloop {
 
 namespace fs = std::filesystem;
 
+void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs) {
+  for (const Path& input : inputs) {
+    std::error_code ignored;
+    if (fs::equivalent(out, input, ignored)) {
+      throw InputError("{}: is an input of this command, so it cannot be its output too", out.string());
+    }
+  }
+}
+
 AtomicFile::AtomicFile(const Path& target) : target_(target), temporary_(target) {
   std::error_code ignored;
   const fs::file_status existing = fs::status(target, ignored);

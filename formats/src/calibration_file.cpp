@@ -38,7 +38,7 @@ Calibration read_version_1(const Hdf5File& file) {
                                               .z_max_um = file.attribute<double>("z_max_um"),
                                               .z_intervals = static_cast<int>(shape[1]) - 3};
   // The CPU kernel's table look-up needs knots at least this far apart.
-  require(grid.radial_step_px >= 0.5 && grid.radius_px() >= 0.5 * calibration.roi_px &&
+  require(grid.radial_step_px >= 0.5 && grid.radius_px() >= kLeastRadiusPx &&
               grid.radius_px() <= calibration.roi_px,
           "radial_step_px");
   require(grid.z_step_um() > 0 && std::isfinite(grid.z_step_um()), "z_max_um");
@@ -61,7 +61,7 @@ Calibration read_version_1(const Hdf5File& file) {
              noise[2 * i],
              noise[2 * i + 1],
              {own_residual.begin(), own_residual.end()}};
-    require(model.noise_gain > 0 && std::ranges::min(surface) + model.noise_offset > 0, "noise");
+    require(model.noise_gain >= 0 && std::ranges::min(surface) + model.noise_offset > 0, "noise");
   }
   return calibration;
 }

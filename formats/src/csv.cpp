@@ -8,6 +8,7 @@
 #include <boost/tokenizer.hpp>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include "core/error.hpp"
@@ -61,15 +62,25 @@ std::optional<double> as_number(std::string field, char separator) {
   return value;
 }
 
+std::optional<Header> as_bare_row(const std::string& line, std::size_t width) {
+  const Fields fields = split(line, '\t');
+  const auto is_number = [](const std::string& field) { return as_number(field, '\t').has_value(); };
+  if (fields.size() != width || !std::ranges::all_of(fields, is_number)) return std::nullopt;
+  Header header{'\t', width, std::vector<std::size_t>(width)};
+  std::iota(header.columns.begin(), header.columns.end(), 0);
+  return header;
+}
+
 }  // namespace
 
-std::vector<std::vector<double>> read_columns(std::string text, const std::vector<std::string>& names) {
+std::vector<std::vector<double>> read_columns(std::string text, const std::vector<std::string>& names,
+                                              bool or_bare_tabs) {
   boost::erase_first(text, "\xEF\xBB\xBF");
   boost::replace_all(text, "\r\n", "\n");
   std::vector<std::string> lines;
   boost::split(lines, text, boost::is_any_of("\r\n"));
 
-  std::optional<Header> header;
+  std::optional<Header> header = or_bare_tabs ? as_bare_row(lines[0], names.size()) : std::nullopt;
   std::vector<std::vector<double>> rows;
   for (std::size_t number = 1; number <= lines.size(); ++number) {
     const std::string& line = lines[number - 1];

@@ -7,7 +7,7 @@ namespace beadloop {
 std::vector<Point> read_beads(const Path& path) {
   std::vector<Point> beads;
   about_file(path, [&] {
-    for (const auto& row : read_columns(read_text(path), {"x", "y"})) beads.push_back({row[0], row[1]});
+    for (const auto& row : read_columns(read_text(path), {"x", "y"}, true)) beads.push_back({row[0], row[1]});
   });
   return beads;
 }

@@ -6,6 +6,8 @@
 #include "core/error.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
+#include "opencl/opencl_backend.hpp"
+#include "opencl/program.hpp"
 
 namespace beadloop {
 namespace {
@@ -14,20 +16,23 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 
 // No GPU returns a result sooner, so a CPU this fast spares the second that starting one takes.
 constexpr Microseconds kGpuFloor{12};
+// OpenCL's round trip is longer still, and merely listing its devices loads a compiler.
+constexpr std::size_t kOpenClFloorPixels = 65'536;
 
 /// The median time for a frame.
 Microseconds time_backend(Backend& backend, const FramePool& pool, std::size_t beads) {
-  constexpr int kTrials = 21;
+  constexpr int kMostTrials = 21;
+  const auto enough = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
   std::vector<Position> positions(beads);
   std::vector<Microseconds> times;
-  for (int i = 0; i < kTrials; ++i) {
+  for (int i = 0; i < 3 || (i < kMostTrials && std::chrono::steady_clock::now() < enough); ++i) {
     const auto start = std::chrono::steady_clock::now();
     backend.track(pool[i % pool.size()], positions);
     times.emplace_back(std::chrono::steady_clock::now() - start);
   }
   backend.reset();
   std::ranges::sort(times);
-  return times[kTrials / 2];
+  return times[times.size() / 2];
 }
 
 std::unique_ptr<Backend> attached(std::unique_ptr<Backend> backend, const FramePool& pool) {
@@ -47,20 +52,43 @@ BackendKind parse_backend(const std::string& name) {
 
 std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
                                       const BackendOptions& options) {
-  const auto tables = std::make_shared<const kernels::Tables>(calibration, pool[0].format);
-  if (options.kind == BackendKind::opencl) throw InputError("this build has no opencl back end");
+  const auto tables = std::make_shared<const kernels::Tables>(calibration, pool[0].format, options.method);
+  if (options.kind == BackendKind::opencl)
+    return attached(kernels::make_opencl_backend(tables, options), pool);
+  if (!options.device.empty() || !options.kernel_binary.empty()) {
+    throw InputError("a device or a kernel binary needs the back end to be opencl");
+  }
   if (options.kind == BackendKind::cuda) return attached(kernels::make_cuda_backend(tables), pool);
 
   auto cpu = kernels::make_cpu_backend(tables, options);
   if (options.kind == BackendKind::cpu) return cpu;
-  const Microseconds cpu_time = time_backend(*cpu, pool, calibration.beads.size());
-  if (cpu_time < kGpuFloor || !kernels::cuda_device().available) return cpu;
-  auto gpu = attached(kernels::make_cuda_backend(tables), pool);
-  return time_backend(*gpu, pool, calibration.beads.size()) < cpu_time ? std::move(gpu) : std::move(cpu);
+  const std::size_t beads = calibration.beads.size();
+  const Microseconds cpu_time = time_backend(*cpu, pool, beads);
+  if (cpu_time < kGpuFloor) return cpu;
+  std::unique_ptr<Backend> gpu;
+  if (kernels::cuda_device().available) {
+    gpu = attached(kernels::make_cuda_backend(tables), pool);
+  } else if (beads * calibration.roi_px * calibration.roi_px >= kOpenClFloorPixels &&
+             kernels::has_opencl_gpu()) {
+    gpu = attached(kernels::make_opencl_backend(tables, options), pool);
+  }
+  return gpu && time_backend(*gpu, pool, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
+}
+
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, const Method& method) {
+  kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
+  tables.job.z_intervals = calibrated ? 1 : 0;
+  return kernels::KernelText(tables, 1).source;
+}
+
+void check_formula(const Method& method) {
+  const kernels::Formula parsed(method.formula, method.parameters);
 }
 
 std::vector<Device> list_devices() {
-  return {kernels::cpu_device(), kernels::cuda_device()};
+  std::vector<Device> devices = kernels::opencl_devices();
+  devices.insert(devices.begin(), {kernels::cpu_device(), kernels::cuda_device()});
+  return devices;
 }
 
 }  // namespace beadloop

@@ -1,32 +1,43 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "core/calibration.hpp"
 #include "core/image.hpp"
+#include "core/method.hpp"
+#include "formula.hpp"
 #include "shared/types.h"
 
 namespace beadloop::kernels {
 
-/// A calibration in the form that the kernels read. It is computed once, and is the same for every back end.
+/// A job in the form that the kernels read. It is computed once, and is the same for every back end.
 struct Tables {
-  Tables(const Calibration& calibration, const ImageFormat& image);
+  /// Throws InputError if the beads, the image and the method do not go together.
+  Tables(const Calibration& calibration, const ImageFormat& image, const Method& method);
+
+  [[nodiscard]] bool by_fit() const { return job.method == BL_FIT && job.z_intervals > 0; }
 
   /// Real-time-safe.
   [[nodiscard]] Position position(std::size_t bead, const Result& result) const;
-
-  [[nodiscard]] int splines_per_bead() const { return (job.z_intervals + 3) * job.row_length; }
-  [[nodiscard]] int guides_per_bead() const { return job.z_intervals + 1; }
+  /// As Backend::parameters() gives them.
+  [[nodiscard]] std::vector<float> parameters_of(std::span<const BeadState> states) const;
 
   ImageFormat format;
-  SplineGrid grid;
   Job job{};
+  std::optional<Formula> formula;
+  double z_min_um = 0;
+  double z_step_um = 0;
+  /// How much scratch memory a team needs. It does not depend on the calibration.
+  int scratch_floats = 0;
   std::vector<Bead> beads;
   std::vector<BeadState> first_states;
-  /// P's coefficients, [bead][z knot][row_length]. A row starts with two mirrored ones.
-  std::vector<float> splines;
-  /// [bead][z_intervals + 1]
+  /// Each bead's spline for the fit, or else its radial weights and ring profiles.
+  std::vector<float> floats;
+  int floats_per_bead = 0;
   std::vector<Guide> guides;
+  int guides_per_bead = 1;
 };
 
 }  // namespace beadloop::kernels

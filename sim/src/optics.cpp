@@ -118,9 +118,39 @@ Spline blurred(const Eigen::VectorXd& sharp, double sigma_um) {
   return {sum.data(), static_cast<std::size_t>(sum.size()), 0, kRadialStepUm, 0};
 }
 
+/// Samples rings(r_px) as Optics::profile() gives it, fading out over the last quarter of the reach.
+std::vector<float> faded(double reach_px, const auto& rings) {
+  const int samples = static_cast<int>(reach_px * Optics::kSamplesPerPx);
+  std::vector<float> profile(samples + 2);
+  for (int i = 0; i < samples; ++i) {
+    const double fade =
+        std::pow(std::sin(std::min(4.0 * (samples - i) / samples, 1.0) * std::numbers::pi / 2), 2);
+    profile[i] = static_cast<float>(fade * rings(1.0 * i / Optics::kSamplesPerPx));
+  }
+  return profile;
+}
+
 }  // namespace
 
-Optics::Optics(const Settings& settings, double reach_px) : first_z_um_(settings.z_min_um - kZMarginUm) {
+Optics::Optics(const Settings& settings, double reach_px, const RingTable& table)
+    : step_um_((settings.z_max_um - settings.z_min_um) / static_cast<double>(table.contrast.size() - 1)), first_z_um_(settings.z_min_um - step_um_) {
+  for (const std::vector<double>& row : table.contrast) {
+    const Spline rings(row.data(), row.size(), table.first_radius_px, table.radius_step_px);
+    planes_.push_back(faded(reach_px, [&](double r_px) {
+      return rings(std::clamp(r_px, table.first_radius_px, table.last_radius_px()));
+    }));
+  }
+  if (table.z_um.back() < table.z_um.front()) std::ranges::reverse(planes_);
+  // Interpolating up to the ends takes one more plane beyond each.
+  const auto beyond = [](std::vector<float> end, const std::vector<float>& inner) {
+    for (std::size_t i = 0; i < end.size(); ++i) end[i] = 2 * end[i] - inner[i];
+    return end;
+  };
+  planes_.insert(planes_.begin(), beyond(planes_[0], planes_[1]));
+  planes_.push_back(beyond(planes_.back(), planes_[planes_.size() - 2]));
+}
+
+Optics::Optics(const Settings& settings, double reach_px) : step_um_(kPlaneStepUm), first_z_um_(settings.z_min_um - kZMarginUm) {
   const int planes = static_cast<int>((settings.z_max_um + kZMarginUm - first_z_um_) / kPlaneStepUm) + 2;
   const Eigen::VectorXd z_um =
       Eigen::VectorXd::LinSpaced(planes, first_z_um_, first_z_um_ + (planes - 1) * kPlaneStepUm);
@@ -130,23 +160,17 @@ Optics::Optics(const Settings& settings, double reach_px) : first_z_um_(settings
     image += coherent_image(settings, settings.wavelength_um * (1 + detuning), z_um, radii) / 3;
   }
 
-  const int samples = static_cast<int>(reach_px * kSamplesPerPx);
   planes_.resize(planes);
   parallel_for(planes, [&](std::int64_t plane) {
     const Spline rings = blurred(image.col(plane), std::hypot(kLeastBlurUm, kLampAngle * z_um(plane)));
-    planes_[plane].resize(samples + 2);
-    for (int i = 0; i < samples; ++i) {
-      const double fade =
-          std::pow(std::sin(std::min(4.0 * (samples - i) / samples, 1.0) * std::numbers::pi / 2), 2);
-      planes_[plane][i] = static_cast<float>(fade * rings(i * settings.pixel_um / kSamplesPerPx));
-    }
+    planes_[plane] = faded(reach_px, [&](double r_px) { return rings(r_px * settings.pixel_um); });
   });
 }
 
 std::vector<float> Optics::profile(double z_um) const {
   // Lagrange's cubic through the four nearest planes.
   const double place =
-      std::clamp((z_um - first_z_um_) / kPlaneStepUm, 1.0, static_cast<double>(planes_.size()) - 2.001);
+      std::clamp((z_um - first_z_um_) / step_um_, 1.0, static_cast<double>(planes_.size()) - 2.001);
   const auto plane = static_cast<std::size_t>(place);
   const auto t = static_cast<float>(place - static_cast<double>(plane));
   std::vector<float> result(planes_[0].size());

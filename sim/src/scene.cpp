@@ -18,7 +18,7 @@ constexpr int kBoundIntervals = 40;
 // From here on, Poisson's distribution is as good as normal, and that is several times faster to draw.
 constexpr double kManyElectrons = 200;
 
-const Settings& checked(const Settings& settings) {
+Settings checked(const Settings& settings) {
   check(settings);
   return settings;
 }
@@ -56,19 +56,23 @@ Scene::Scene(const Settings& settings)
     : settings_(checked(settings)),
       format_(format_of(settings)),
       anchors_(anchors_of(settings)),
-      reach_px_(0.92 * settings.roi),
-      optics_(settings, reach_px_) {
-  for (int i = 0; i <= kBoundIntervals; ++i) {
-    bounds_.push_back(
-        compute_bound(std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
+      reach_px_(0.92 * settings.roi) {
+  if (settings.measured.empty()) optics_.emplace_back(settings, reach_px_);
+  for (const RingTable& table : settings.measured) {
+    if (std::ssize(optics_) < settings.beads) optics_.emplace_back(settings, reach_px_, table);
+  }
+  for (const Optics& optics : optics_) {
+    for (int i = 0; i <= kBoundIntervals; ++i) {
+      bounds_.push_back(compute_bound(optics, std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
+    }
   }
 }
 
-void Scene::add_bead(const Place& bead, int width, int height, std::span<float> contrast) const {
-  const std::vector<float> profile = optics_.profile(bead.z_um);
+void Scene::add_bead(const Optics& optics, const Place& bead, int width, int height, std::span<float> contrast) const {
+  const std::vector<float> profile = optics.profile(bead.z_um);
   const auto last = static_cast<float>(profile.size() - 2);
-  // Two Gauss points on each axis integrate over the pixel.
-  constexpr float kNode = 0.28867513F;
+  // Two Gauss points on each axis integrate over the pixel. A measured table has had that done to it.
+  const float node = settings_.measured.empty() ? 0.28867513F : 0.0F;
   std::vector<float> radii;
   const int bottom = std::min(static_cast<int>(bead.y_px + reach_px_), height - 1);
   for (int y = std::max(static_cast<int>(bead.y_px - reach_px_), 0); y <= bottom; ++y) {
@@ -80,7 +84,7 @@ void Scene::add_bead(const Place& bead, int width, int height, std::span<float> 
     radii.resize(count);
     float* row = &contrast[static_cast<std::size_t>(y) * width + left];
     for (const auto [node_x, node_y] :
-         {std::array{-kNode, -kNode}, {-kNode, kNode}, {kNode, -kNode}, {kNode, kNode}}) {
+         {std::array{-node, -node}, {-node, node}, {node, -node}, {node, node}}) {
       const float first_dx = static_cast<float>(left - bead.x_px) + node_x;
       const float dy2 = (dy + node_y) * (dy + node_y);
       for (int x = 0; x < count; ++x) {
@@ -99,7 +103,7 @@ void Scene::add_bead(const Place& bead, int width, int height, std::span<float> 
 void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const {
   const int width = format_.width;
   std::vector<float> contrast(static_cast<std::size_t>(width) * format_.height);
-  for (const Place& bead : beads) add_bead(bead, width, format_.height, contrast);
+  for (std::size_t i = 0; i < beads.size(); ++i) add_bead(optics_[i % optics_.size()], beads[i], width, format_.height, contrast);
 
   boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed),
                                 static_cast<std::uint32_t>(exposure),
@@ -126,11 +130,11 @@ void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const M
   });
 }
 
-Place Scene::compute_bound(double z_um) const {
+Place Scene::compute_bound(const Optics& optics, double z_um) const {
   const int roi = settings_.roi;
   const auto image = [&](double dx, double dy, double dz) {
     Eigen::VectorXf contrast = Eigen::VectorXf::Zero(static_cast<Eigen::Index>(roi) * roi);
-    add_bead({0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, roi, roi,
+    add_bead(optics, {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, roi, roi,
              std::span(contrast.data(), contrast.size()));
     return contrast.cast<double>().eval();
   };
@@ -152,11 +156,12 @@ Place Scene::compute_bound(double z_um) const {
   return {sigma(0), sigma(1), sigma(2)};
 }
 
-Place Scene::bound(double z_um) const {
+Place Scene::bound(double z_um, std::size_t bead) const {
   const double share = (z_um - settings_.z_min_um) / (settings_.z_max_um - settings_.z_min_um);
   const double place = std::clamp(share * kBoundIntervals, 0.0, kBoundIntervals - 1e-9);
-  const Place& below = bounds_[static_cast<std::size_t>(place)];
-  const Place& above = bounds_[static_cast<std::size_t>(place) + 1];
+  const std::size_t index = bead % optics_.size() * (kBoundIntervals + 1) + static_cast<std::size_t>(place);
+  const Place& below = bounds_[index];
+  const Place& above = bounds_[index + 1];
   const double t = place - std::floor(place);
   return {std::lerp(below.x_px, above.x_px, t), std::lerp(below.y_px, above.y_px, t),
           std::lerp(below.z_um, above.z_um, t)};

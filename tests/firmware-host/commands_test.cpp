@@ -120,7 +120,7 @@ TEST_F(Commands, AnInterruptEndsARunWithTheLastDatagram) {
 
 TEST_F(Commands, BenchReportsSpeedWithPrecision) {
   const Outcome outcome =
-      shell("beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv | sed 's/^\"[^\"]*\",//'");
+      shell("beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv | sed 's/^.*[)].,/0,/'");
   Table row = parse_table(outcome.out);
   EXPECT_THAT(row["beads_per_s"], testing::ElementsAre(testing::Gt(0)));
   EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));

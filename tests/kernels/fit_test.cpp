@@ -133,7 +133,7 @@ TEST_P(Fit, GivesXAndYWithHonestErrorBarsWithoutACalibration) {
   Tracker tracker(rig.bead_list(), rig.scene.format(), options());
   const Scorecard score = rig.score(tracker, 200);
   EXPECT_EQ(score.valid_share(), 1);
-  EXPECT_LT(score.error_over_bound().x_px, 2.2);
+  EXPECT_LT(score.error_over_bound().x_px, 1.35);
   EXPECT_NEAR(score.error_over_sigma().x_px, 1, 0.2);
   EXPECT_NEAR(score.error_over_sigma().y_px, 1, 0.2);
   const Position position = tracker.track(rig.render(rig.places(0, 0, 5)).view())[0];

@@ -40,6 +40,7 @@ class ScriptedBackend final : public Backend {
   void track(const ImageView& /*frame*/, std::span<Position> positions) override {
     if (started_) script(calls_++, positions);
   }
+  std::vector<float> parameters() override { return {}; }
   void reset() override { started_ = true; }
 
   std::function<void(int call, std::span<Position>)> script = [](int, std::span<Position>) {};

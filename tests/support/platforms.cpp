@@ -10,6 +10,7 @@ std::vector<Platform> platforms() {
     all.push_back({hwy::TargetName(sets & -sets), BackendKind::cpu, sets & -sets});
   }
   all.push_back({"cuda", BackendKind::cuda});
+  all.push_back({"opencl", BackendKind::opencl});
   return all;
 }
 

@@ -23,7 +23,9 @@ class OnEachPlatform : public testing::TestWithParam<Platform> {
  protected:
   void SetUp() override;
   void TearDown() override;
-  [[nodiscard]] static BackendOptions options() { return {GetParam().kind}; }
+  [[nodiscard]] static BackendOptions options(const Method& method = {}) {
+    return {.kind = GetParam().kind, .method = method};
+  }
 };
 
 #define ON_EACH_PLATFORM(Suite)                                                     \

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <random>
 
 #include "sim/motion.hpp"
 
@@ -44,6 +45,29 @@ Scorecard Rig::score(Tracker& tracker, int frames) {
 
 sim::Settings quick(int beads) {
   return {.beads = beads, .z_min_um = 4, .z_max_um = 6, .frames_per_plane = 4};
+}
+
+Image spot_image(const ImageFormat& format, Point centre, double amplitude, double width_px,
+                 double background, int seed) {
+  Image image(format);
+  std::mt19937 random(seed);
+  with_pixel_type(format.type, [&]<class Pixel>(Pixel) {
+    for (int y = 0; y < format.height; ++y) {
+      for (int x = 0; x < format.width; ++x) {
+        const double spot =
+            amplitude * std::exp(-0.5 * std::pow(std::hypot(x - centre.x_px, y - centre.y_px) / width_px, 2));
+        image.pixels().row<Pixel>(y)[x] =
+            static_cast<Pixel>(std::poisson_distribution<>(spot + background)(random));
+      }
+    }
+  });
+  return image;
+}
+
+Method gaussian_formula() {
+  return {.kind = MethodKind::formula,
+          .formula = "a * exp(-(x^2 + y**2) / (2 * s^2)) + b",
+          .parameters = {{"a", 40}, {"s", 3}, {"b", 1}}};
 }
 
 testing::AssertionResult is_at(const Position& p, const sim::Place& truth) {

@@ -13,6 +13,7 @@ class Tracker {
  public:
   Tracker(const Calibration& calibration, const ImageFormat& format, const BackendOptions& options);
   const std::vector<Position>& track(const ImageView& image);
+  std::vector<float> parameters() { return backend_->parameters(); }
 
  private:
   FramePool pool_;
@@ -42,6 +43,13 @@ struct Rig {
 
 /// Settings that calibrate in a moment.
 sim::Settings quick(int beads = 1);
+
+/// A Gaussian spot with Poisson noise, near the middle of a dark image.
+Image spot_image(const ImageFormat& format, Point centre, double amplitude, double width_px,
+                 double background, int seed);
+
+/// The spot as a formula, starting far from its values.
+Method gaussian_formula();
 
 /// Valid, and within six error bars of the truth.
 testing::AssertionResult is_at(const Position& position, const sim::Place& truth);

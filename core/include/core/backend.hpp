@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/frame_pool.hpp"
 #include "core/image.hpp"
@@ -23,6 +24,10 @@ class Backend {
 
   /// Locates every bead, starting from where the last call left it. Real-time-safe, unless the device fails.
   virtual void track(const ImageView& frame, std::span<Position> positions) = 0;
+
+  /// What the method fitted besides the position in the last frame, as [bead][Method::parameter_names()].
+  /// Not real-time-safe.
+  [[nodiscard]] virtual std::vector<float> parameters() = 0;
 
   /// Forgets all earlier frames. Not real-time-safe.
   virtual void reset() = 0;

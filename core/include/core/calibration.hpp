@@ -8,6 +8,9 @@
 
 namespace beadloop {
 
+/// No calibration ends closer to the centre than this.
+inline constexpr double kLeastRadiusPx = 5;
+
 /// The knots of the cubic B-spline surface I(r, z) that all beads of a calibration share.
 /// Radial coefficient j sits at (j + 1/2) * radial_step_px and is mirrored about r = 0.
 /// Axial coefficient i sits at z_min_um + (i - 1) * z_step_um().
@@ -29,7 +32,7 @@ struct SplineGrid {
 struct BeadModel {
   /// Spline coefficients, [z_knots][radial_knots].
   std::vector<float> intensity;
-  /// A pixel's variance is noise_gain * (intensity + noise_offset).
+  /// A pixel's variance is noise_gain * (intensity + noise_offset). The gain is 0 for an imported table.
   float noise_gain = 0;
   float noise_offset = 0;
   /// The mean of residual^2 / (intensity + noise_offset) in the stack, at each of z_intervals + 1 heights.

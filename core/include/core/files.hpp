@@ -19,6 +19,9 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
 /// Throws InputError with the cause if the file cannot be read or is a folder.
 File open_input(const Path& path);
 
+std::string read_bytes(const Path& path);
+
+/// Throws InputError at the first NUL, so that a movie given in place of a list is not read to its end.
 std::string read_text(const Path& path);
 
 /// Runs `body`, and puts the file's name in front of any InputError that it throws.

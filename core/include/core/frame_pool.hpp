@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "core/image.hpp"
@@ -17,6 +18,8 @@ class FramePool {
 
   /// Thread-safe and real-time-safe.
   [[nodiscard]] MutableImageView operator[](int index) const;
+  /// Where in memory() a frame starts, if it is one of these buffers. Thread-safe and real-time-safe.
+  [[nodiscard]] std::optional<std::size_t> offset_of(const ImageView& frame) const;
   [[nodiscard]] int size() const { return count_; }
   [[nodiscard]] std::span<std::byte> memory() const { return memory_; }
 

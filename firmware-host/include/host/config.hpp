@@ -26,6 +26,15 @@ struct BeadSource {
   [[nodiscard]] Calibration load(const ImageFormat& images) const;
 };
 
+/// A method by name, with its settings from a configuration's [method]. Either may be empty.
+struct MethodSource {
+  std::string name;
+  std::string config;
+
+  /// Throws InputError, naming the file and the key.
+  [[nodiscard]] Method load() const;
+};
+
 struct ConsumerSettings {
   UdpAddress to{kDefaultAddress};
   int max_bytes = BEADLOOP_MAX_DATAGRAM_BYTES;
@@ -37,9 +46,8 @@ struct Config {
   sim::Settings simulator;
   /// With no file, the simulator's own beads are calibrated at the start.
   BeadSource source;
-  BackendKind backend = BackendKind::automatic;
-  /// 0 for as many as can be spared.
-  int threads = 0;
+  /// Here 0 threads means as many as can be spared.
+  BackendOptions backend;
   std::vector<ConsumerSettings> consumers{{}};
   RealtimeSettings realtime;
 };

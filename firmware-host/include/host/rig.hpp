@@ -8,7 +8,7 @@
 
 namespace beadloop {
 
-/// A calibration for all beads of a simulated scene. They are all alike, so a few are calibrated from a
+/// A calibration for all beads of a simulated scene. Their looks repeat, so a few are calibrated from a
 /// rendered stack and each of the others gets a copy of one of those models.
 Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress = {});
 

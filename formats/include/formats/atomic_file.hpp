@@ -2,9 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <vector>
+
 #include "core/files.hpp"
 
 namespace beadloop {
+
+/// Throws InputError if the output is the same file as one of the inputs.
+void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs);
 
 /// An output that appears whole or not at all. It is written beside its target and renamed by commit();
 /// without that call the target is untouched. A pipe or a device is written directly.

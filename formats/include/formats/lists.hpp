@@ -8,7 +8,7 @@
 
 namespace beadloop {
 
-/// A CSV file with the columns x and y. Throws InputError, naming the file.
+/// A CSV file with the columns x and y, or QTrk's beadlist.txt. Throws InputError, naming the file.
 std::vector<Point> read_beads(const Path& path);
 void write_beads(AtomicFile& file, std::span<const Point> beads);
 

@@ -17,8 +17,10 @@ struct TraceScales {
 /// Writes a trace as CSV, a row for each frame and bead.
 class TraceWriter {
  public:
-  TraceWriter(AtomicFile& file, TraceScales scales);
-  void add(std::int64_t frame, std::span<const Position> positions);
+  /// Each of the method's `parameters` gets a column, named with `fit_` in front.
+  TraceWriter(AtomicFile& file, TraceScales scales, std::span<const std::string> parameters = {});
+  /// `parameters` is [bead][parameter].
+  void add(std::int64_t frame, std::span<const Position> positions, std::span<const float> parameters = {});
 
  private:
   AtomicFile* file_;

@@ -8,6 +8,7 @@
 
 #include "core/backend.hpp"
 #include "core/calibration.hpp"
+#include "core/method.hpp"
 
 namespace beadloop {
 
@@ -22,6 +23,11 @@ struct BackendOptions {
   int threads = 0;
   /// Called with 1, 2, ... on each further CPU thread as it starts.
   std::function<void(int)> on_worker_start;
+  Method method;
+  /// An OpenCL device's index, or part of its name. Empty for the first.
+  std::string device;
+  /// A build of opencl_source() to load, for a device that cannot compile.
+  std::string kernel_binary;
 };
 
 /// A back end for the frames of `pool`, attached to it. The automatic choice times each one that is there
@@ -29,6 +35,12 @@ struct BackendOptions {
 /// frames, or if the back end that was named is not there.
 std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
                                       const BackendOptions& options);
+
+/// The OpenCL kernel for such a job as one self-contained text, for an offline compiler.
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, const Method& method);
+
+/// Throws InputError, with the position and the cause, if the method's formula is bad.
+void check_formula(const Method& method);
 
 struct Device {
   std::string backend;

@@ -5,6 +5,7 @@
 #include "core/calibration.hpp"
 #include "core/movie.hpp"
 #include "core/parallel.hpp"
+#include "core/ring_table.hpp"
 
 namespace beadloop {
 
@@ -12,6 +13,11 @@ namespace beadloop {
 /// A bead that cannot be learnt gets a model that says why.
 Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
                       const ProgressFn& progress = {});
+
+/// A calibration from other trackers' tables: one for each bead, or one for all. They must have the same
+/// heights and radii. Throws InputError.
+Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads,
+                                  int roi_px);
 
 /// Throws InputError unless these heights are enough to calibrate from.
 void check_heights(std::span<const double> z_um);

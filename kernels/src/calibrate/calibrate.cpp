@@ -6,6 +6,7 @@
 #include <set>
 
 #include "calibrate/bead_model.hpp"
+#include "calibrate/table_model.hpp"
 #include "core/error.hpp"
 #include "cpu/cpu_team.hpp"
 
@@ -36,11 +37,17 @@ SplineGrid grid_for(std::span<const double> z_um, int roi_px) {
       .z_intervals = static_cast<int>(std::clamp<std::size_t>(2 * (distinct_heights(z_um) - 1), 32, 128))};
 }
 
+std::vector<double> in_intervals(std::span<const double> z_um, const SplineGrid& grid) {
+  std::vector<double> z(z_um.begin(), z_um.end());
+  for (double& height : z) height = (height - grid.z_min_um) / grid.z_step_um();
+  return z;
+}
+
 /// Follows beads first to end - 1 through the stack by symmetry. The result is [bead][frame].
 std::vector<std::vector<Crop>> crop_beads(Movie& stack, const kernels::Tables& tables, std::size_t first,
                                           std::size_t end, const ProgressFn& progress) {
   const kernels::CpuKernels cpu = kernels::best_cpu_kernels();
-  kernels::Workspace workspace(tables.job);
+  kernels::Workspace workspace(tables);
   const int roi = tables.job.roi;
   Image frame(stack.format());
   std::vector<std::vector<Crop>> crops(end - first);
@@ -87,6 +94,36 @@ void check_heights(std::span<const double> z_um) {
   }
 }
 
+Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads,
+                                  int roi_px) {
+  if (tables.size() != 1 && tables.size() != beads.size()) {
+    throw InputError("there are {} tables for {} beads; give one for each, or one for all", tables.size(),
+                     beads.size());
+  }
+  const RingTable& first = tables[0];
+  for (const RingTable& table : tables) {
+    if (table.z_um != first.z_um || table.last_radius_px() != first.last_radius_px()) {
+      throw InputError("the tables differ in their planes or radii");
+    }
+  }
+  check_heights(first.z_um);
+  Calibration calibration{roi_px, {beads.begin(), beads.end()}, grid_for(first.z_um, roi_px)};
+  SplineGrid& grid = calibration.grid;
+  grid.radial_knots =
+      std::min(grid.radial_knots, static_cast<int>(first.last_radius_px() / grid.radial_step_px) + 2);
+  if (grid.radius_px() < kLeastRadiusPx)
+    throw InputError("a table must reach at least {} px from the centre", kLeastRadiusPx + 1);
+
+  const std::vector<double> z = in_intervals(first.z_um, grid);
+  calibration.models.resize(tables.size());
+  parallel_for(std::ssize(tables), [&](std::int64_t i) {
+    calibration.models[i] = kernels::model_from_table(tables[i], z, grid);
+  });
+  calibration.models.resize(beads.size(), BeadModel(calibration.models[0]));
+  calibration.id = checksum(calibration);
+  return calibration;
+}
+
 Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
                       const ProgressFn& progress) {
   if (std::ssize(z_um) != stack.frames()) {
@@ -94,10 +131,9 @@ Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<cons
   }
   check_heights(z_um);
   Calibration calibration{.roi_px = roi_px, .beads = {beads.begin(), beads.end()}};
-  const kernels::Tables uncalibrated(calibration, stack.format());
+  const kernels::Tables uncalibrated(calibration, stack.format(), {});
   const SplineGrid grid = calibration.grid = grid_for(z_um, roi_px);
-  std::vector<double> z;
-  for (const double height : z_um) z.push_back((height - grid.z_min_um) / grid.z_step_um());
+  const std::vector<double> z = in_intervals(z_um, grid);
 
   calibration.models.resize(beads.size());
   const std::size_t bead_bytes = pixel_bytes(stack.format().type) * roi_px * roi_px * z.size();

@@ -18,25 +18,6 @@ struct Interval {
   Eigen::Vector4f right = Eigen::Vector4f::Zero();
 };
 
-/// Few pixels lie near the centre and in the corners. These penalties, on fourth and first differences,
-/// decide the spline there and are too weak to matter elsewhere.
-Eigen::MatrixXd roughness_penalty(int knots) {
-  Eigen::MatrixXd penalty = Eigen::MatrixXd::Zero(knots, knots);
-  const auto add = [&](std::initializer_list<double> taps, double weight) {
-    const int length = static_cast<int>(taps.size());
-    for (int first = 0; first + length <= knots + kMirrored; ++first) {
-      for (int i = 0; i < length; ++i) {
-        for (int j = 0; j < length; ++j) {
-          penalty(unmirrored(first + i), unmirrored(first + j)) += weight * taps.begin()[i] * taps.begin()[j];
-        }
-      }
-    }
-  };
-  add({1, -4, 6, -4, 1}, 2e-3);
-  add({1, -1}, 1e-3);
-  return penalty;
-}
-
 /// Fits the spline for a fixed pose, to the pixels less `fit.mean`.
 void fit_profile(const std::vector<float>& pixels, int roi_px, const SplineGrid& grid,
                  const Eigen::MatrixXd& penalty, RadialFit& fit) {
@@ -121,6 +102,23 @@ void sample_noise(const std::vector<float>& pixels, const std::vector<float>& mo
 }
 
 }  // namespace
+
+Eigen::MatrixXd roughness_penalty(int knots) {
+  Eigen::MatrixXd penalty = Eigen::MatrixXd::Zero(knots, knots);
+  const auto add = [&](std::initializer_list<double> taps, double weight) {
+    const int length = static_cast<int>(taps.size());
+    for (int first = 0; first + length <= knots + kMirrored; ++first) {
+      for (int i = 0; i < length; ++i) {
+        for (int j = 0; j < length; ++j) {
+          penalty(unmirrored(first + i), unmirrored(first + j)) += weight * taps.begin()[i] * taps.begin()[j];
+        }
+      }
+    }
+  };
+  add({1, -4, 6, -4, 1}, 2e-3);
+  add({1, -1}, 1e-3);
+  return penalty;
+}
 
 RadialFit fit_radial(const ImageView& region, Point start, const SplineGrid& grid) {
   const int roi_px = region.format.width;

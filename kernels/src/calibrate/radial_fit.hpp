@@ -40,6 +40,10 @@ struct RadialFit {
 /// Fits the profile, the centre and the tilt together. `start` must be within a ring's width of the centre.
 RadialFit fit_radial(const ImageView& region, Point start, const SplineGrid& grid);
 
+/// Few pixels lie near the centre and in the corners. This penalty, on fourth and first differences, decides
+/// the spline there and is too weak to matter elsewhere.
+Eigen::MatrixXd roughness_penalty(int knots);
+
 /// Calls visit(index, dx, dy, r, light) for each pixel of a square region that the grid covers.
 template <class Visit>
 void for_each_pixel(int roi_px, const Pose& pose, const SplineGrid& grid, Visit&& visit) {

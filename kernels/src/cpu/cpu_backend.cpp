@@ -30,7 +30,7 @@ class CpuBackend final : public Backend {
         batches_(threads_ == 1 ? 1 : std::min(static_cast<int>(tables_->beads.size()), 4 * threads_)),
         states_(tables_->first_states),
         pool_(threads_, [this](int batch, int thread) { follow(batch, thread); }, options.on_worker_start) {
-    for (int i = 0; i < threads_; ++i) workspaces_.emplace_back(tables_->job);
+    for (int i = 0; i < threads_; ++i) workspaces_.emplace_back(*tables_);
   }
 
   [[nodiscard]] std::string description() const override {
@@ -46,6 +46,8 @@ class CpuBackend final : public Backend {
       pool_.run(batches_);
     }
   }
+
+  [[nodiscard]] std::vector<float> parameters() override { return tables_->parameters_of(states_); }
 
   void reset() override { states_ = tables_->first_states; }
 

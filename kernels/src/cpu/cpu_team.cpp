@@ -2,13 +2,15 @@
 #include "cpu/cpu_team.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/cpu_team.cpp"
 #include <hwy/foreach_target.h>
-// The order of these two matters.
+// These must come after it.
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -17,57 +19,10 @@ namespace beadloop::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using std::cos, std::fabs, std::log, std::sin, std::sqrt;
 
-using Floats = hn::CappedTag<float, Workspace::kPadding>;
-using Words = hn::RebindToUnsigned<Floats>;
-using Lanes = hn::Vec<Floats>;
-using Bits = hn::Vec<Words>;
-using Mask = hn::Mask<Floats>;
-constexpr Floats kFloats;
-constexpr hn::RebindToSigned<Floats> kInts;
-constexpr int kLanes = hn::MaxLanes(kFloats);
-
-// A vector holds a compact tile of pixels, not a run of one row. Their radii then span fewer intervals than
-// a vector has lanes, so a register permutation does the table look-up that would otherwise be a gather.
-constexpr int kTileHeight = kLanes == 16 ? 4 : 2;
-constexpr int kTileWidth = kLanes / kTileHeight;
-
-HWY_INLINE Lanes splat(float value) {
-  return hn::Set(kFloats, value);
-}
-HWY_INLINE Lanes mul_add(Lanes a, Lanes b, Lanes c) {
-  return hn::MulAdd(a, b, c);
-}
-HWY_INLINE Lanes lanes_max(Lanes a, Lanes b) {
-  return hn::Max(a, b);
-}
-HWY_INLINE Lanes rough_reciprocal(Lanes a) {
-  const Lanes guess = hn::ApproximateReciprocal(a);
-  // Arm's estimate has 8 bits where x86's has 12.
-  return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(a, guess, splat(2.0F));
-}
-HWY_INLINE Lanes kept(Mask mask, Lanes a) {
-  return hn::IfThenElseZero(mask, a);
-}
-HWY_INLINE Bits splat_bits(std::uint32_t value) {
-  return hn::Set(Words(), value);
-}
-HWY_INLINE Bits bits_of(Lanes a) {
-  return hn::BitCast(Words(), a);
-}
-HWY_INLINE Lanes lanes_of(Bits a) {
-  return hn::BitCast(kFloats, a);
-}
-HWY_INLINE Bits shift_up_16(Bits a) {
-  return hn::ShiftLeft<16>(a);
-}
-HWY_INLINE Bits shift_down_16(Bits a) {
-  return hn::ShiftRight<16>(a);
-}
-HWY_INLINE float total(Lanes a) {
-  return hn::GetLane(hn::SumOfLanes(kFloats, a));
-}
-
+// clang-format off
+#include "cpu/lanes.inl"
 #include "shared/pixel_terms.inl"
+// clang-format on
 
 /// Fetches the next bead's rows a few at a time, so that memory works while this bead is fitted.
 struct Prefetcher {
@@ -76,8 +31,8 @@ struct Prefetcher {
   std::size_t row_bytes = 0;
   int rows = 0;
 
-  HWY_INLINE void advance() {
-    for (int i = 0; i < kTileHeight && rows > 0; ++i, --rows, row += stride_bytes) {
+  HWY_INLINE void advance(int count) {
+    for (int i = 0; i < count && rows > 0; ++i, --rows, row += stride_bytes) {
       for (std::size_t at = 0; at < row_bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
       __builtin_prefetch(row + row_bytes - 1, 0, 2);
     }
@@ -91,6 +46,8 @@ struct Team {
   std::ptrdiff_t pitch;
   float* arrays;
   std::ptrdiff_t array_length;
+  float* scratch;
+  FormulaEvaluator* formula;
   Bead bead{};
   const float* table = nullptr;
   const Guide* guides = nullptr;
@@ -159,175 +116,52 @@ bool team_saturated(const Team* team) {
   return team->peak >= team->job.full_scale;
 }
 
-void team_profile(Team* team, const float* rows, float t, int pieces) {
-  const Weights value = spline_weights(t);
-  const Weights slope = spline_slopes(t);
-  const std::ptrdiff_t length = team->job.row_length;
-  float* p = team->array(Team::kBlended);
-  float* z = team->array(Team::kBlendedSlope);
-  const auto at = [](const float* from) HWY_ATTR { return hn::LoadU(kFloats, from); };
-  for (int i = 0; i < pieces + 3; i += kLanes) {
-    const float* c = rows + i;
-    hn::Store(blend_positive(value, at(c), at(c + length), at(c + 2 * length), at(c + 3 * length)), kFloats,
-              p + i);
-    hn::Store(blend(slope, at(c), at(c + length), at(c + 2 * length), at(c + 3 * length)), kFloats, z + i);
-  }
-  for (int i = 0; i < pieces; i += kLanes) {
-    const Piece piece = make_piece(at(p + i), at(p + i + 1), at(p + i + 2), at(p + i + 3),  //
-                                   at(z + i), at(z + i + 1), at(z + i + 2), at(z + i + 3));
-    hn::Store(piece.p0, kFloats, team->array(Team::kP0) + i);
-    hn::Store(piece.p1, kFloats, team->array(Team::kP1) + i);
-    hn::Store(piece.p2_p3, kFloats, team->array(Team::kP2P3) + i);
-    hn::Store(piece.z0_z1, kFloats, team->array(Team::kZ0Z1) + i);
-  }
+// clang-format off
+#define BL_EACH_ROW(y, first, last) for (int y = (first); team->next.advance(1), y <= (last); ++y)
+#define BL_EACH_COLUMN(x, first, last) for (int x = (first); x <= (last); x += kLanes)
+#define BL_EACH_ITEM(i, count) for (int i = 0; i < (count); i += kLanes)
+#define BL_HAS_FORMULA(team) ((team)->formula != nullptr)
+// clang-format on
+
+HWY_INLINE Lanes team_pixels(const Team* team, int x, int y) {
+  return load_lanes(team->region + y * team->pitch + x);
 }
 
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_tile(Tag tag, const float* corner, std::ptrdiff_t pitch) {
-  constexpr int kRows = hn::MaxLanes(Tag()) / kTileWidth;
-  if constexpr (kRows == 1) {
-    return hn::LoadU(tag, corner);
-  } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(tag, load_tile(half, corner + kRows / 2 * pitch, pitch),
-                       load_tile(half, corner, pitch));
-  }
-}
-
-/// How many tiles lie wholly before `position`, within a region.
-HWY_INLINE int tiles_before(float position, int tile_size, int roi) {
-  return static_cast<int>(std::clamp(position, 0.0F, static_cast<float>(roi - 1))) / tile_size;
-}
-
-/// What all tiles of a column share. Adding these spares the multipliers, which bound the loop.
-struct Column {
-  Lanes dx, dx2, light;
-};
-
-FitSums team_fit(Team* team, FitPass pass) {
-  const int roi = team->job.roi;
-  const float knots = team->job.knots_per_px;
-  const float px = 1.0F / knots;
-  const int first_column = tiles_before((pass.x - pass.radius) * px + 1, kTileWidth, roi);
-  const int columns = tiles_before((pass.x + pass.radius) * px, kTileWidth, roi) + 1 - first_column;
-  const int first_row = tiles_before((pass.y - pass.radius) * px + 1, kTileHeight, roi);
-  const int last_row = tiles_before((pass.y + pass.radius) * px, kTileHeight, roi);
-
-  const auto lane = hn::Iota(kInts, 0);
-  const Lanes lane_x = hn::ConvertTo(kFloats, hn::And(lane, hn::Set(kInts, kTileWidth - 1)));
-  const Lanes lane_y = hn::ConvertTo(kFloats, hn::ShiftRight<kTileWidth / 2>(lane));
-  // Lanes beyond the region get an offset that puts them outside every disc.
-  const auto offsets = [&](Lanes index, float centre) HWY_ATTR {
-    return hn::IfThenElse(index < splat(static_cast<float>(roi)),
-                          mul_add(index, splat(knots), splat(-centre)), splat(pass.radius + 1));
+HWY_INLINE Lanes team_interpolate(const Team* team, Lanes x, Lanes y) {
+  const Lanes left = hn::Floor(x);
+  const Lanes top = hn::Floor(y);
+  const Lanes rounded = mul_add(top, splat(static_cast<float>(team->pitch)), left + splat(BL_ROUNDER));
+  const auto index = hn::BitCast(kInts, rounded) - hn::Set(kInts, std::bit_cast<int>(BL_ROUNDER));
+  const auto along = [&](const float* row) HWY_ATTR {
+    const Lanes first = hn::GatherIndex(kFloats, row, index);
+    return mul_add(x - left, hn::GatherIndex(kFloats, row + 1, index) - first, first);
   };
-  const auto gap2 = [&](Lanes start, int size, float centre) HWY_ATTR {
-    const Lanes before = mul_add(start, splat(knots), splat(-centre));
-    const Lanes gap =
-        hn::Max(hn::Max(before, splat(static_cast<float>(1 - size) * knots) - before), splat(0.0F));
-    return gap * gap;
-  };
-
-  auto* HWY_RESTRICT shared = reinterpret_cast<Column*>(team->array(Team::kColumns));
-  float* HWY_RESTRICT nearest_dx2 = team->array(Team::kNearestDx2);
-  float* HWY_RESTRICT rounders = team->array(Team::kRounders);
-  for (int i = 0; i < columns; ++i) {
-    const Lanes index = lane_x + splat(static_cast<float>((first_column + i) * kTileWidth));
-    const Lanes dx = offsets(index, pass.x);
-    shared[i].dx = dx;
-    shared[i].dx2 = dx * dx;
-    shared[i].light = dx * splat(pass.tilt_x);
-  }
-  for (int i = 0; i < columns; i += kLanes) {
-    const Lanes start = hn::Iota(kFloats, static_cast<float>(first_column + i)) * splat(kTileWidth);
-    hn::Store(gap2(start, kTileWidth, pass.x), kFloats, nearest_dx2 + i);
-  }
-
-  const float* pieces = team->arrays;
-  const std::ptrdiff_t length = team->array_length;
-  const std::ptrdiff_t pitch = team->pitch;
-  FitLanes lanes = no_fit_terms();
-  for (int row = first_row; row <= last_row; ++row) {
-    team->next.advance();
-    const Lanes top = splat(static_cast<float>(row * kTileHeight));
-    const Lanes dy = offsets(top + lane_y, pass.y);
-    const Lanes dy2 = mul_add(dy, dy, splat(1e-12F));
-    const Lanes row_light = mul_add(dy, splat(pass.tilt_y), splat(pass.light));
-    // Each tile's window into the profile starts at the interval of its innermost point.
-    const Lanes nearest_dy2 = gap2(top, kTileHeight, pass.y);
-    for (int i = 0; i < columns; i += kLanes) {
-      const Lanes nearest =
-          hn::Min(hn::Sqrt(hn::Load(kFloats, nearest_dx2 + i) + nearest_dy2), splat(pass.radius));
-      hn::Store(splat(BL_ROUNDER) - (nearest - splat(0.01F)), kFloats, rounders + i);
-    }
-
-    const float half_chord = sqrt(std::max(pass.radius * pass.radius - hn::GetLane(nearest_dy2), 0.0F));
-    const int first =
-        std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
-    const int last =
-        std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
-    const float* tiles =
-        team->region + pitch * row * kTileHeight + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
-    FitRow row_sums = {splat(0.0F), splat(0.0F)};
-    // The square root runs one tile ahead, which shortens the chain that each tile waits on.
-    Lanes next_r = hn::Sqrt(shared[first].dx2 + dy2);
-    for (std::ptrdiff_t i = first; i <= last; ++i) {
-      const Lanes r = next_r;
-      next_r = hn::Sqrt(shared[i + 1].dx2 + dy2);
-      const Lanes rounder = splat(rounders[i]);
-      const Lanes rounded = r + rounder;
-      const auto index =
-          hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), hn::Set(kInts, kLanes - 1)));
-      const float* window = pieces + (std::bit_cast<int>(BL_ROUNDER) - std::bit_cast<int>(rounders[i]));
-      const auto look_up = [&](Team::Array array) HWY_ATTR {
-        return hn::TableLookupLanes(hn::LoadU(kFloats, window + array * length), index);
-      };
-      const Piece piece = {look_up(Team::kP0), look_up(Team::kP1), look_up(Team::kP2P3),
-                           look_up(Team::kZ0Z1)};
-      add_fit_terms(&lanes, &row_sums, piece, r - (rounded - rounder),
-                    load_tile(kFloats, tiles + i * kTileWidth, pitch) - splat(pass.offset),
-                    shared[i].light + row_light, shared[i].dx,
-                    hn::ApproximateReciprocalSqrt(shared[i].dx2 + dy2), r < splat(pass.radius));
-    }
-    add_fit_row(&lanes, row_sums, dy);
-  }
-  FitSums sums{};
-#define BL_TOTAL_FIELD(name) sums.name = total(lanes.name);
-  BL_FIT_SUMS(BL_TOTAL_FIELD)
-  return sums;
+  const Lanes above = along(team->region);
+  return mul_add(y - top, along(team->region + team->pitch) - above, above);
 }
 
-SymmetrySums team_symmetry(Team* team, SymmetryPass pass) {
-  const std::ptrdiff_t pitch = team->pitch;
-  const int last = team->job.roi - 2;
-  const Lanes inverse_radius2 = splat(1.0F / (pass.radius * pass.radius));
-  const auto at = [](const float* from) HWY_ATTR { return hn::LoadU(kFloats, from); };
-  SymmetryLanes lanes = no_symmetry_terms();
-  const int bottom = std::min(static_cast<int>(pass.y + pass.radius), last);
-  for (int y = std::max(static_cast<int>(pass.y - pass.radius) + 1, 1); y <= bottom; ++y) {
-    team->next.advance();
-    const float dy = static_cast<float>(y) - pass.y;
-    const float half_chord = sqrt(std::max(pass.radius * pass.radius - dy * dy, 0.0F));
-    const int right = std::min(static_cast<int>(pass.x + half_chord), last);
-    // Lanes past the chord, and so past the row, have no weight.
-    for (int x = std::max(static_cast<int>(pass.x - half_chord) + 1, 1); x <= right; x += kLanes) {
-      const float* middle = team->region + y * pitch + x;
-      const float* above = middle - pitch;
-      const float* below = middle + pitch;
-      const Lanes gx = scharr(at(above + 1) - at(above - 1), at(middle + 1) - at(middle - 1),
-                              at(below + 1) - at(below - 1));
-      const Lanes gy =
-          scharr(at(below - 1) - at(above - 1), at(below) - at(above), at(below + 1) - at(above + 1));
-      const Lanes dx = hn::Iota(kFloats, 0) + splat(static_cast<float>(x) - pass.x);
-      add_symmetry_terms(&lanes, at(middle), gx, gy, dx, splat(dy), inverse_radius2);
-    }
-  }
-  SymmetrySums sums{};
-  BL_SYMMETRY_SUMS(BL_TOTAL_FIELD)
-  return sums;
+HWY_INLINE void team_totals(const Team* /*team*/, const Lanes* lanes, int count, float* totals) {
+  for (int i = 0; i < count; ++i) totals[i] = total(lanes[i]);
 }
 
+HWY_INLINE void team_sync(const Team* /*team*/) {}
+
+void team_formula(const Team* team, const float* parameters, Lanes dx, Lanes dy, Lanes* to) {
+  std::array<float, kLanes> xs{};
+  std::array<std::array<float, kLanes>, 3 + BL_MOST_PARAMETERS> columns{};
+  store_lanes(xs.data(), dx);
+  const int count = 3 + team->job.parameters;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const double* results = team->formula->evaluate(xs[lane], first_lane(dy), parameters);
+    for (int i = 0; i < count; ++i) columns[i][lane] = static_cast<float>(results[i]);
+  }
+  for (int i = 0; i < count; ++i) to[i] = load_lanes(columns[i].data());
+}
+
+// clang-format off
+#include "cpu/fit_pass.inl"
 #include "shared/tracker.inl"
+// clang-format on
 
 Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace) {
   return {tables.job,
@@ -335,7 +169,9 @@ Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace
           workspace.region.get(),
           workspace.pitch,
           workspace.arrays.get(),
-          workspace.array_length};
+          workspace.array_length,
+          workspace.scratch.get(),
+          workspace.formula.get()};
 }
 
 Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index) {
@@ -353,10 +189,10 @@ void follow_batch(const CpuBatch& batch, Workspace& workspace) {
   Team team = team_for(tables, batch.frame, workspace);
   for (std::size_t i = batch.first; i < batch.end; ++i) {
     team.bead = tables.beads[i];
-    team.table = &tables.splines[i * tables.splines_per_bead()];
-    team.guides = &tables.guides[i * tables.guides_per_bead()];
+    team.table = &tables.floats[i * tables.floats_per_bead];
+    team.guides = &tables.guides[i * tables.guides_per_bead];
     team.next = i + 1 < batch.end ? prefetcher_for(batch, i + 1) : Prefetcher{};
-    batch.positions[i] = tables.position(i, follow_bead(&team, &batch.states[i]));
+    batch.positions[i] = tables.position(i, follow_bead(&team, &batch.states[i], tables.by_fit()));
   }
 }
 
@@ -397,11 +233,13 @@ hwy::AlignedFreeUniquePtr<float[]> ones(int count) {
 }  // namespace
 
 // Eight arrays of the profile's length, then three vectors for each column of tiles.
-Workspace::Workspace(const Job& job)
-    : pitch(padded(job.roi)),
-      array_length(padded(std::max(job.row_length + kPadding, job.roi / 2))),
-      region(ones(pitch * (job.roi + 4))),
-      arrays(ones(8 * array_length + 3 * 4 * pitch)) {}
+Workspace::Workspace(const Tables& tables)
+    : pitch(padded(tables.job.roi)),
+      array_length(padded(std::max(tables.job.row_length + kPadding, tables.job.roi / 2))),
+      region(ones(pitch * (tables.job.roi + 4))),
+      arrays(ones(8 * array_length + 3 * 4 * pitch)),
+      scratch(ones(tables.scratch_floats)),
+      formula(tables.formula ? std::make_unique<FormulaEvaluator>(*tables.formula) : nullptr) {}
 
 HWY_EXPORT(target_kernels);
 

@@ -2,17 +2,17 @@
 
 #include <hwy/aligned_allocator.h>
 
-#include <span>
-#include <string>
+#include <memory>
 
 #include "core/image.hpp"
+#include "cpu/formula_evaluator.hpp"
 #include "tables.hpp"
 
 namespace beadloop::kernels {
 
 /// One thread's scratch memory.
 struct Workspace {
-  explicit Workspace(const Job& job);
+  explicit Workspace(const Tables& tables);
 
   /// Rows and arrays are padded by this many floats, the length of the widest vector.
   static constexpr int kPadding = 16;
@@ -21,6 +21,8 @@ struct Workspace {
   int array_length;  ///< of each of the arrays
   hwy::AlignedFreeUniquePtr<float[]> region;
   hwy::AlignedFreeUniquePtr<float[]> arrays;
+  hwy::AlignedFreeUniquePtr<float[]> scratch;
+  std::unique_ptr<FormulaEvaluator> formula;
 };
 
 /// Some consecutive beads of one frame.

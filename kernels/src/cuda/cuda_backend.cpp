@@ -1,5 +1,7 @@
 #include "cuda/cuda_backend.hpp"
 
+#include <cuda_runtime_api.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -8,6 +10,8 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "cuda/launch.hpp"
+#include "cuda/runtime_kernel.hpp"
+#include "gpu/source.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -45,10 +49,6 @@ T* device_address(T* host) {
   return static_cast<T*>(address);
 }
 
-int chunks(std::size_t bytes) {
-  return static_cast<int>((bytes + kChunkBytes - 1) / kChunkBytes);
-}
-
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(std::shared_ptr<const Tables> tables) : tables_(std::move(tables)) {
@@ -63,7 +63,7 @@ class CudaBackend final : public Backend {
     results_.reset(static_cast<Result*>(results));
     std::fill_n(results_.get(), count, Result{});
     beads_ = uploaded(tables_->beads);
-    splines_ = uploaded(tables_->splines);
+    floats_ = uploaded(tables_->floats);
     guides_ = uploaded(tables_->guides);
     states_ = uploaded(tables_->first_states);
     copy_pitch_ = chunks(tables_->format.row_bytes());
@@ -72,13 +72,16 @@ class CudaBackend final : public Backend {
     arguments_ = {.job = tables_->job,
                   .bead_count = static_cast<int>(count),
                   .beads = beads_.get(),
-                  .splines = splines_.get(),
-                  .splines_per_bead = tables_->splines_per_bead(),
+                  .floats = floats_.get(),
+                  .floats_per_bead = tables_->floats_per_bead,
                   .guides = guides_.get(),
-                  .guides_per_bead = tables_->guides_per_bead(),
+                  .guides_per_bead = tables_->guides_per_bead,
+                  .scratch_floats = tables_->scratch_floats,
                   .states = states_.get(),
                   .results = device_address(results_.get())};
     plan_groups();
+    if (tables_->formula)
+      formula_.emplace(compile_formula_kernel(*tables_, 10 * device_.major + device_.minor));
   }
 
   ~CudaBackend() override { cudaStreamSynchronize(stream_.get()); }
@@ -91,44 +94,62 @@ class CudaBackend final : public Backend {
 
   void attach(const FramePool& pool) override {
     registration_.reset();
-    pool_ = pool.memory();
-    check(cudaHostRegister(pool_.data(), pool_.size(), cudaHostRegisterMapped), "pinning the frame buffers");
-    registration_.reset(pool_.data());
-    pool_on_device_ = device_address(pool_.data());
+    const std::span<std::byte> memory = pool.memory();
+    check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterMapped),
+          "pinning the frame buffers");
+    registration_.reset(memory.data());
+    pool_on_device_ = device_address(memory.data());
+    pool_ = &pool;
   }
 
   void track(const ImageView& frame, std::span<Position> positions) override {
     point_at(frame);
     arguments_.stamp = arguments_.stamp % 0xFFFF + 1;
-    check(launch_tracker(arguments_, pixel_bytes(frame.format.type), groups_, group_size_, stream_.get()),
-          "starting the tracker");
+    launch();
     for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = tables_->position(i, await(i));
   }
 
-  void reset() override { upload(tables_->first_states, states_.get()); }
+  [[nodiscard]] std::vector<float> parameters() override {
+    std::vector<BeadState> states(tables_->beads.size());
+    copy(states.data(), states_.get(), states.size() * sizeof(BeadState));
+    return tables_->parameters_of(states);
+  }
+
+  void reset() override {
+    copy(states_.get(), tables_->first_states.data(), tables_->beads.size() * sizeof(BeadState));
+  }
 
  private:
-  template <class T>
-  void upload(const std::vector<T>& values, T* to) {
-    check(
-        cudaMemcpyAsync(to, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice, stream_.get()),
-        "copying tables");
+  void copy(void* to, const void* from, std::size_t bytes) {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copying tables");
     check(cudaStreamSynchronize(stream_.get()), "copying tables");
   }
 
   template <class T>
   DeviceArray<T> uploaded(const std::vector<T>& values) {
     DeviceArray<T> array = device_array<T>(values.size());
-    upload(values, array.get());
+    copy(array.get(), values.data(), values.size() * sizeof(T));
     return array;
+  }
+
+  void launch() {
+    if (formula_) {
+      // The driver's own calls need this thread to have the context.
+      check(cudaSetDevice(0), "starting the tracker");
+      formula_->launch(arguments_, groups_, group_size_, shared_bytes_, stream_.get());
+      return;
+    }
+    const void* kernel = built_in_kernel(pixel_bytes(tables_->format.type), tables_->by_fit(), !regions_);
+    void* argument = &arguments_;
+    check(cudaLaunchKernel(kernel, dim3(groups_), dim3(group_size_), &argument, shared_bytes_, stream_.get()),
+          "starting the tracker");
   }
 
   /// Few beads get many threads each, for latency. Many get few, so that less work is done twice.
   void plan_groups() {
     const Job& job = tables_->job;
-    // A region may start anywhere in a chunk, and an odd pitch spreads its rows over the memory banks.
-    arguments_.region_pitch = (chunks(job.roi * pixel_bytes(tables_->format.type)) + 1) | 1;
-    const std::size_t region_bytes = std::size_t{kChunkBytes} * arguments_.region_pitch * job.roi;
+    arguments_.region_pitch = region_pitch(*tables_);
+    const std::size_t region_bytes = kernels::region_bytes(*tables_);
     const int resident_threads = 512 * device_.multiProcessorCount;
     const int wanted =
         std::max(resident_threads / arguments_.bead_count, static_cast<int>(region_bytes / 40));
@@ -136,19 +157,20 @@ class CudaBackend final : public Backend {
     group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
                              32, kMostGroupSize);
     groups_ = arguments_.bead_count;
-    if (region_bytes + shared_table_bytes(job) > kSharedBytes) {
-      groups_ = std::min(groups_, resident_threads / group_size_);
-      regions_ = device_array<std::byte>(region_bytes * groups_);
-      arguments_.regions = regions_.get();
+    shared_bytes_ = (4 * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
+    if (shared_bytes_ + region_bytes <= kSharedBytes) {
+      shared_bytes_ += region_bytes;
+      return;
     }
+    groups_ = std::min(groups_, resident_threads / group_size_);
+    regions_ = device_array<std::byte>(region_bytes * groups_);
+    arguments_.regions = regions_.get();
   }
 
   /// The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
   void point_at(const ImageView& frame) {
-    const bool pooled = std::less_equal<>()(pool_.data(), frame.data) &&
-                        std::less<>()(frame.data, pool_.data() + pool_.size());
-    if (pooled && (frame.data - pool_.data()) % kChunkBytes == 0) {
-      arguments_.frame = pool_on_device_ + (frame.data - pool_.data());
+    if (const auto offset = pool_ == nullptr ? std::nullopt : pool_->offset_of(frame)) {
+      arguments_.frame = pool_on_device_ + *offset;
       arguments_.frame_pitch = chunks(frame.stride_bytes);
       return;
     }
@@ -185,18 +207,20 @@ class CudaBackend final : public Backend {
   Owned<CUstream_st, cudaStreamDestroy> stream_;
   Owned<Result, cudaFreeHost> results_;
   DeviceArray<Bead> beads_;
-  DeviceArray<float> splines_;
+  DeviceArray<float> floats_;
   DeviceArray<Guide> guides_;
   DeviceArray<BeadState> states_;
   DeviceArray<std::byte> regions_;
   DeviceArray<std::byte> copy_;
   int copy_pitch_ = 0;
-  std::span<std::byte> pool_;
+  const FramePool* pool_ = nullptr;
   std::byte* pool_on_device_ = nullptr;
   Owned<std::byte, cudaHostUnregister> registration_;
   LaunchArguments arguments_{};
   int groups_ = 0;
   int group_size_ = 0;
+  std::size_t shared_bytes_ = 0;
+  std::optional<RuntimeKernel> formula_;
 };
 
 }  // namespace
@@ -211,7 +235,10 @@ Device cuda_device() {
   }
   const std::string name =
       fmt::format("{}, compute capability {}.{}", &device.name[0], device.major, device.minor);
-  if (const cudaError_t error = probe_tracker(); error != cudaSuccess) {
+  // This fails if the program holds no code that the GPU can run.
+  cudaFuncAttributes attributes{};
+  if (const cudaError_t error = cudaFuncGetAttributes(&attributes, built_in_kernel(1, true, true));
+      error != cudaSuccess) {
     return {"cuda", false, fmt::format("{}: {}", name, cudaGetErrorString(error))};
   }
   return {"cuda", true, name};

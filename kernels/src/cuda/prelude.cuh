@@ -1,56 +1,28 @@
 // CUDA's primitives for gpu/team.inl.
-#pragma once
+#include "cuda/arguments.hpp"
 
-#include "shared/types.h"
-
-#define BL_LOCAL
 #define BL_REGION
-#define BL_UNROLL _Pragma("unroll")
-#define BL_MOST_SUMS 16
+#define BL_ROW_MEMBERS 8
 
 namespace beadloop::kernels {
 
-using Lanes = float;
-using Bits = unsigned;
-using Mask = bool;
 using Chunk = uint4;
 using Float4 = float4;
 
 constexpr int kWarp = 32;
 constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 
-BL_FN float splat(float value) {
-  return value;
-}
-BL_FN float mul_add(float a, float b, float c) {
-  return fmaf(a, b, c);
-}
-BL_FN float lanes_max(float a, float b) {
-  return fmaxf(a, b);
-}
 BL_FN float rough_reciprocal(float value) {
   return __fdividef(1.0f, value);
 }
 BL_FN float fast_rsqrt(float value) {
   return rsqrtf(value);
 }
-BL_FN float kept(bool mask, float value) {
-  return mask ? value : 0.0f;
-}
-BL_FN Bits splat_bits(Bits value) {
-  return value;
-}
-BL_FN Bits bits_of(float value) {
+BL_FN unsigned bits_of(float value) {
   return __float_as_uint(value);
 }
-BL_FN float lanes_of(Bits value) {
+BL_FN float lanes_of(unsigned value) {
   return __uint_as_float(value);
-}
-BL_FN Bits shift_up_16(Bits value) {
-  return value << 16;
-}
-BL_FN Bits shift_down_16(Bits value) {
-  return value >> 16;
 }
 BL_FN int group_size() {
   return blockDim.x;
@@ -70,8 +42,6 @@ BL_FN bool group_any(bool vote, float*) {
 // Each exchange halves the number of values that a lane still carries: 16 shuffles in place of 5 a value.
 BL_FN void group_sums(float* values, int count, float* partial_sums) {
   const int lane = threadIdx.x % kWarp;
-  BL_UNROLL
-  for (int i = 0; i < BL_MOST_SUMS; ++i) values[i] = i < count ? values[i] : 0.0f;
   BL_UNROLL
   for (int half = BL_MOST_SUMS / 2; half > 0; half /= 2) {
     const bool upper = (lane & half) != 0;
@@ -97,5 +67,19 @@ BL_FN void group_sums(float* values, int count, float* partial_sums) {
     if (i < count) values[i] = __shfl_sync(kWholeWarp, sum, i);
   }
 }
+
+// The status goes last, since the host takes its stamp as the sign that the rest has arrived.
+BL_FN void publish(Result* place, const Result& result, int stamp) {
+  *reinterpret_cast<float4*>(place) = {result.x, result.y, result.z, result.sigma_x};
+  *reinterpret_cast<float2*>(&place->sigma_y) = {result.sigma_y, result.sigma_z};
+  place->misfit = result.misfit;
+  __threadfence_system();
+  *static_cast<volatile int*>(&place->status) = result.status | stamp << kStampShift;
+}
+
+// clang-format off
+#include "gpu/lanes.inl"
+#include "shared/pixel_terms.inl"
+// clang-format on
 
 }  // namespace beadloop::kernels

@@ -1,11 +1,9 @@
 // The tracker's pixel loops for GPUs: one work group follows one bead.
 //
-// A prelude defines the language's primitives: BL_LOCAL, group_size, group_member, group_barrier, group_sums,
-// group_any, fast_rsqrt, rough_reciprocal, Chunk (16 bytes) and Float4. For each variant
-// of the kernel it also defines Pixel, and BL_REGION, the address space that holds the region.
-
-// Members form rows this wide. A warp then covers a compact tile, whose radii share few table entries.
-#define BL_ROW_MEMBERS 8
+// A prelude defines the language's primitives: group_size, group_member, group_barrier, group_sums,
+// group_any, fast_rsqrt, Chunk (16 bytes) and Float4. For each variant of the kernel it also defines Pixel,
+// BL_REGION, the address space that holds the region, and BL_ROW_MEMBERS. Members form rows that wide, so
+// that a warp covers a compact tile, whose radii share few table entries.
 
 BL_STRUCT(Team) {
   Job job;
@@ -20,6 +18,7 @@ BL_STRUCT(Team) {
   int region_pitch;  // in chunks
   BL_LOCAL Float4* pieces;
   BL_LOCAL float* partial_sums;
+  BL_LOCAL float* scratch;
 };
 
 #define BL_CHUNK_PIXELS (16 / (int)sizeof(Pixel))
@@ -59,6 +58,41 @@ BL_FN void team_load(Team* team) {
 #define BL_EACH_COLUMN(x, first, last) \
   for (int x = (first) + group_member() % BL_ROW_MEMBERS; x <= (last); x += BL_ROW_MEMBERS)
 
+#define BL_EACH_ITEM(i, count) for (int i = group_member(); i < (count); i += group_size())
+
+BL_FN float team_pixels(const Team* team, int x, int y) {
+  return (float)region_row(team, y)[x];
+}
+
+BL_FN float team_interpolate(const Team* team, float x, float y) {
+  const int left = (int)x;
+  const int top = (int)y;
+  const float across = x - (float)left;
+  const float above = mul_add(across, team_pixels(team, left + 1, top) - team_pixels(team, left, top),
+                              team_pixels(team, left, top));
+  const float below = mul_add(across, team_pixels(team, left + 1, top + 1) - team_pixels(team, left, top + 1),
+                              team_pixels(team, left, top + 1));
+  return mul_add(y - (float)top, below - above, above);
+}
+
+BL_FN void team_totals(const Team* team, const float* lanes, int count, float* totals) {
+  float values[BL_MOST_SUMS];
+  BL_UNROLL
+  for (int i = 0; i < BL_MOST_SUMS; ++i) values[i] = i < count ? lanes[i] : 0.0f;
+  group_sums(values, count, team->partial_sums);
+  BL_UNROLL
+  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+    if (i < count) totals[i] = values[i];
+  }
+}
+
+BL_FN void team_sync(const Team* team) {
+  group_barrier();
+}
+
+// BL_FORMULA_CODE is the statements that fill `to`. Only a kernel that is built at run time has any.
+BL_FN void team_formula(const Team* team, const float* p, float x, float y, float* to){BL_FORMULA_CODE}
+
 BL_FN bool team_saturated(const Team* team) {
   Pixel peak = 0;
   BL_EACH_ROW(y, 0, team->job.roi - 1) {
@@ -72,7 +106,7 @@ BL_FN void team_profile(Team* team, const BL_GLOBAL float* rows, float t, int pi
   const Weights value = spline_weights(t);
   const Weights slope = spline_slopes(t);
   const int length = team->job.row_length;
-  for (int i = group_member(); i < pieces; i += group_size()) {
+  BL_EACH_ITEM(i, pieces) {
     float p[4];
     float z[4];
     BL_UNROLL
@@ -97,17 +131,6 @@ BL_FN int pixel_before(float position, int highest) {
   const int pixel = (int)position;
   return pixel < highest ? pixel : highest;
 }
-
-#define BL_PACK_FIELD(name) values[count++] = lanes.name;
-#define BL_UNPACK_FIELD(name) sums.name = values[count++];
-// Sets `sums` to the totals of `lanes` over the group.
-#define BL_GROUP_TOTALS(FIELDS)                  \
-  float values[BL_MOST_SUMS];                    \
-  int count = 0;                                 \
-  FIELDS(BL_PACK_FIELD)                          \
-  group_sums(values, count, team->partial_sums); \
-  count = 0;                                     \
-  FIELDS(BL_UNPACK_FIELD)
 
 BL_FN FitSums team_fit(Team* team, FitPass pass) {
   const float knots = team->job.knots_per_px;
@@ -139,31 +162,6 @@ BL_FN FitSums team_fit(Team* team, FitPass pass) {
     add_fit_row(&lanes, row_sums, dy);
   }
   FitSums sums;
-  BL_GROUP_TOTALS(BL_FIT_SUMS)
-  return sums;
-}
-
-BL_FN SymmetrySums team_symmetry(Team* team, SymmetryPass pass) {
-  const int last = team->job.roi - 2;
-  const int left = pixel_after(pass.x - pass.radius, 1);
-  const int right = pixel_before(pass.x + pass.radius, last);
-  const int bottom = pixel_before(pass.y + pass.radius, last);
-  const float inverse_radius2 = 1.0f / (pass.radius * pass.radius);
-  SymmetryLanes lanes = no_symmetry_terms();
-  BL_EACH_ROW(y, pixel_after(pass.y - pass.radius, 1), bottom) {
-    const BL_REGION Pixel* above = region_row(team, y - 1);
-    const BL_REGION Pixel* middle = region_row(team, y);
-    const BL_REGION Pixel* below = region_row(team, y + 1);
-    BL_EACH_COLUMN(x, left, right) {
-      const float gx = scharr((float)(above[x + 1] - above[x - 1]), (float)(middle[x + 1] - middle[x - 1]),
-                              (float)(below[x + 1] - below[x - 1]));
-      const float gy = scharr((float)(below[x - 1] - above[x - 1]), (float)(below[x] - above[x]),
-                              (float)(below[x + 1] - above[x + 1]));
-      add_symmetry_terms(&lanes, (float)middle[x], gx, gy, (float)x - pass.x, (float)y - pass.y,
-                         inverse_radius2);
-    }
-  }
-  SymmetrySums sums;
-  BL_GROUP_TOTALS(BL_SYMMETRY_SUMS)
+  BL_TOTAL_FIELDS(BL_FIT_SUMS)
   return sums;
 }

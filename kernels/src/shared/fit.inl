@@ -20,10 +20,6 @@ BL_STRUCT(Fit) {
   float doubt;     // a rise in misfit that neither noise nor a slight change of the bead explains
 };
 
-BL_FN float between(float a, float b, float t) {
-  return a + t * (b - a);
-}
-
 BL_FN int z_interval(const Team* team, float z) {
   return (int)clamped(z, 0.0f, (float)team->job.z_intervals - 0.5f);
 }
@@ -71,7 +67,7 @@ BL_FN Step fit_step(Team* team, Estimate e, Disc disc) {
   const float gv = s.tilt_y * px + v * s.plain;
   const float gl = s.weighted;
   const float gc = s.plain - s.weighted;
-  Estimate d;
+  Estimate d = e;
   d.x = disc.xx * gx + disc.xt * gu;
   d.y = disc.xx * gy + disc.xt * gv;
   d.tilt_x = disc.xt * gx + disc.tt * gu;
@@ -170,13 +166,24 @@ BL_FN bool approach(Team* team, Estimate* e) {
   return true;
 }
 
+// A bead right at an end of the range must not flicker in and out of it with the noise.
+BL_FN bool beyond_range(const Team* team, float z, float sigma_z) {
+  return most(-z, z - (float)team->job.z_intervals) > least(0.25f + 3.0f * sigma_z, 0.9f * BL_Z_MARGIN);
+}
+
+BL_FN float expected_noise(const Team* team, Estimate e) {
+  const Bead bead = team->bead;
+  if (bead.noise_gain == 0.0f) return e.noise;
+  return bead.noise_gain * most(e.level + bead.noise_offset, 0.01f * (bead.level + bead.noise_offset));
+}
+
 // The status and the error bars of an estimate whose last step was `step`.
 BL_FN Fit judge(const Team* team, Estimate e, Step step, Disc disc, bool settled) {
   const Bead bead = team->bead;
   const float freedom = most(step.pixels - 7.0f, 1.0f);
   const float variance = most(step.squares - step.gain, 1e-3f * step.squares) / freedom;
   const float full_contrast = bead.level + bead.noise_offset;
-  const float noise = bead.noise_gain * most(e.level + bead.noise_offset, 0.01f * full_contrast);
+  const float noise = expected_noise(team, e);
   const float systematic = disc.systematic * e.contrast * e.contrast;
   const float rings = disc.energy * e.contrast * e.contrast / freedom;
   const float chance = 5.0f * sqrt(2.0f / freedom);
@@ -191,13 +198,12 @@ BL_FN Fit judge(const Team* team, Estimate e, Step step, Disc disc, bool settled
   const float dimmed =
       least(bead.level > 0.0f ? e.level / bead.level : 1.0f, (e.level + bead.noise_offset) / full_contrast);
   const float allowed = noise * (1.15f + chance) + 2.5f * systematic + 0.03f * rings;
-  const bool present = e.contrast > 0.25f * full_contrast * least(dimmed, 1.0f) &&
-                       rings * freedom > 144.0f * variance && rings > variance - allowed;
-  const float beyond = most(-e.z, e.z - (float)team->job.z_intervals);
+  const bool faded = bead.noise_gain > 0.0f && !(e.contrast > 0.25f * full_contrast * least(dimmed, 1.0f));
+  const bool present = !faded && rings * freedom > 144.0f * variance && rings > variance - allowed;
 
   int status = 0;
   if (!(settled && variance < allowed)) status |= BL_POOR_FIT;
-  if (beyond > least(0.25f + 3.0f * sigma_z, 0.9f * BL_Z_MARGIN)) status |= BL_OUT_OF_RANGE;
+  if (beyond_range(team, e.z, sigma_z)) status |= BL_OUT_OF_RANGE;
   if (!present) status = BL_LOST;
   const float expected = noise + systematic;
   const Fit fit = {e,
@@ -239,7 +245,7 @@ BL_FN Fit refine(Team* team, Estimate e) {
     const bool stuck_at_end = e.z == z_before && move.across < 1e-3f;
     const bool settled = (error_bars2 < squared(tolerated) && change < 0.01f) || change < 1e-9f;
     const float left = step.squares - step.gain;
-    const float noise = step.pixels * team->bead.noise_gain * (e.level + team->bead.noise_offset);
+    const float noise = step.pixels * expected_noise(team, e);
     const float explainable = (disc.energy + 2.0f * disc.systematic * step.pixels) * squared(e.contrast);
     // A fit that is still this far from the pixels is in the wrong place.
     const bool hopeless = pass >= 3 && left > 2.0f * explainable + 4.0f * noise;
@@ -263,7 +269,7 @@ BL_FN float search_stride(const Team* team, float z) {
 // region around `centre`. Its contrast is 0 when none does.
 BL_FN Estimate search_z(Team* team, Centre centre) {
   keep_in_region(team, centre.x, centre.y);
-  Estimate trial = {centre.x, centre.y, 0.0f, centre.level, 0.0f, 0.0f, 0.0f};
+  Estimate trial = {centre.x, centre.y, 0.0f, centre.level, 0.0f, 0.0f, 0.0f, centre.noise};
   Estimate best = trial;
   float best_share = 0.0f;
   const float top = (float)team->job.z_intervals;

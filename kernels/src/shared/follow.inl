@@ -40,21 +40,41 @@ BL_FN Result concluded(Team* team, Result result) {
   return result;
 }
 
-BL_FN Result follow_by_symmetry(Team* team, BeadState* state) {
+// x and y by any method but the calibrated fit, looking at one place.
+BL_FN Located locate(Team* team, BeadState* state, Place place) {
+  if (team->job.method >= BL_GAUSS) return locate_by_model(team, state, place.x, place.y);
+  // Symmetry finds the bead and vouches for it. Its answer is where the other methods start.
+  const int method = team->job.method;
+  const Centre centre = symmetry_centre(team, place.x, place.y, method == BL_SYMMETRY ? 0.002f : 0.05f);
+  const Result result = {centre.x, centre.y, 0.0f, centre.sigma_x, centre.sigma_y, 0.0f, -1.0f, 0};
+  Located located = {result, centre.noise, centre.strength, 0};
+  // Dust is symmetric too, but much fainter than the bead that was here.
+  if (!(clearly_symmetric(centre) && centre.strength > 0.05f * state->usual)) {
+    located.result = lost_result();
+  } else if (method == BL_COM) {
+    located = by_centre_of_mass(team, located);
+  } else if (method != BL_SYMMETRY) {
+    located = by_mirror(team, located);
+  }
+  return located;
+}
+
+BL_FN Result follow_by_profile(Team* team, BeadState* state) {
   for (int attempt = 0; attempt < 2; ++attempt) {
-    const Place place = place_to_look(team, *state, attempt == 1);
-    const Centre c = symmetry_centre(team, place.x, place.y, 0.01f);
-    // Dust is symmetric too, but much fainter than the bead that was here.
-    if (clearly_symmetric(c) && c.strength > 0.05f * state->usual && within_reach(team, *state, c.x, c.y)) {
-      state->last.x = c.x;
-      state->last.y = c.y;
-      state->usual = state->usual > 0.0f ? between(state->usual, least(c.strength, 4.0f * state->usual), 0.2f)
-                                         : c.strength;
-      state->misses = 0;
-      const int status = most(c.sigma_x, c.sigma_y) < 0.15f ? 0 : BL_POOR_FIT;
-      const Result result = {c.x, c.y, 0.0f, c.sigma_x, c.sigma_y, 0.0f, -1.0f, status};
-      return concluded(team, result);
-    }
+    const Located located = locate(team, state, place_to_look(team, *state, attempt == 1));
+    Result result = located.result;
+    if (result.status == BL_LOST || !within_reach(team, *state, result.x, result.y)) continue;
+    state->last.x = result.x;
+    state->last.y = result.y;
+    const float strength = located.strength;
+    state->usual =
+        state->usual > 0.0f ? between(state->usual, least(strength, 4.0f * state->usual), 0.2f) : strength;
+    state->misses = 0;
+    if (team->job.z_intervals > 0) result = with_z(team, located);
+    // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
+    const float vaguest = team->job.method >= BL_GAUSS ? 0.5f : 0.15f;
+    if (!(most(result.sigma_x, result.sigma_y) < vaguest)) result.status |= BL_POOR_FIT;
+    return concluded(team, result);
   }
   state->misses = next_misses(state->misses);
   return lost_result();
@@ -95,12 +115,14 @@ BL_FN Result follow_by_fit(Team* team, BeadState* state) {
   return concluded(team, best.result);
 }
 
-BL_FN Result follow_bead(Team* team, BeadState* state) {
+// `by_fit` is whether the job is the calibrated fit. A GPU gives it as a constant, so that each kernel holds
+// only its own half of the code.
+BL_FN Result follow_bead(Team* team, BeadState* state, bool by_fit) {
   team->left = -1;
   team->top = -1;
   if (team->bead.usable == 0) return lost_result();
-  if (team->job.z_intervals > 0) return follow_by_fit(team, state);
-  Result result = follow_by_symmetry(team, state);
-  result.status |= BL_NO_Z;
+  if (by_fit) return follow_by_fit(team, state);
+  Result result = follow_by_profile(team, state);
+  if (team->job.z_intervals == 0) result.status |= BL_NO_Z;
   return result;
 }

@@ -1,4 +1,4 @@
-// What each pixel adds to the sums of a pass. `Lanes` is a float on a GPU and a vector of pixels on a CPU.
+// What each pixel adds to a pass of the fit. `Lanes` is a float on a GPU and a vector of pixels on a CPU.
 // The back end first defines Lanes, their Bits and a Mask of them, and the primitives that are used here.
 
 // Two numbers in one, each good to 0.4%. The first is the result as it stands, and the second its low half.
@@ -47,31 +47,30 @@ BL_FN Lanes blend_positive(Weights w, Lanes a, Lanes b, Lanes c, Lanes d) {
 #define BL_FIT_SUMS(each) \
   each(squares) each(plain) each(weighted) each(x) each(y) each(z) each(tilt_x) each(tilt_y) each(pixels)
 
-// Sums over the gradient g at offset d from the trial centre, in a window w.
-#define BL_SYMMETRY_SUMS(each)                                                                           \
-  each(xx) each(xy) each(yy) each(x) each(y) each(cross) each(tangential) each(level) each(w) each(w_r2) \
-      each(w2) each(w2_r2) each(w2_g2)
-
+// These turn such a list into a struct of lanes, a struct of totals, and the code between them.
 #define BL_LANES_FIELD(name) Lanes name;
 #define BL_FLOAT_FIELD(name) float name;
 #define BL_CLEAR_FIELD(name) lanes.name = splat(0.0f);
+#define BL_PACK_FIELD(name) packed[packed_count++] = lanes.name;
+#define BL_UNPACK_FIELD(name) sums.name = totals[packed_count++];
+// Sets `sums` to the totals of `lanes` over the team.
+#define BL_TOTAL_FIELDS(FIELDS)                    \
+  Lanes packed[BL_MOST_SUMS];                      \
+  float totals[BL_MOST_SUMS];                      \
+  int packed_count = 0;                            \
+  FIELDS(BL_PACK_FIELD)                            \
+  team_totals(team, packed, packed_count, totals); \
+  packed_count = 0;                                \
+  FIELDS(BL_UNPACK_FIELD)
 
 // clang-format off
 BL_STRUCT(FitLanes) { BL_FIT_SUMS(BL_LANES_FIELD) };
 BL_STRUCT(FitSums) { BL_FIT_SUMS(BL_FLOAT_FIELD) };
-BL_STRUCT(SymmetryLanes) { BL_SYMMETRY_SUMS(BL_LANES_FIELD) };
-BL_STRUCT(SymmetrySums) { BL_SYMMETRY_SUMS(BL_FLOAT_FIELD) };
 // clang-format on
 
 BL_FN FitLanes no_fit_terms() {
   FitLanes lanes;
   BL_FIT_SUMS(BL_CLEAR_FIELD)
-  return lanes;
-}
-
-BL_FN SymmetryLanes no_symmetry_terms() {
-  SymmetryLanes lanes;
-  BL_SYMMETRY_SUMS(BL_CLEAR_FIELD)
   return lanes;
 }
 
@@ -105,36 +104,4 @@ BL_FN void add_fit_row(FitLanes* sums, FitRow row, Lanes dy) {
   sums->plain = sums->plain + row.residual;
   sums->y = mul_add(row.radial, dy, sums->y);
   sums->tilt_y = mul_add(row.residual, dy, sums->tilt_y);
-}
-
-// One component of Scharr's gradient, whose direction stays true for fine rings, from three differences.
-BL_FN Lanes scharr(Lanes before, Lanes middle, Lanes after) {
-  return mul_add(splat(3.0f / 32), before + after, splat(10.0f / 32) * middle);
-}
-
-// Rings have gradients along d, so g x d vanishes at their centre. The window favours short lever arms,
-// because noise in that product grows with r while the signal does not.
-BL_FN void add_symmetry_terms(SymmetryLanes* sums, Lanes pixel, Lanes gx, Lanes gy, Lanes dx, Lanes dy,
-                              Lanes inverse_radius2) {
-  const Lanes r2 = mul_add(dx, dx, dy * dy);
-  const Lanes q = r2 * inverse_radius2;
-  const Lanes taper = lanes_max(splat(1.0f) - q, splat(0.0f));
-  const Lanes w = taper * taper * rough_reciprocal(mul_add(splat(6.0f), q, splat(1.0f)));
-  const Lanes cross = gx * dy - gy * dx;
-  const Lanes wx = w * gx;
-  const Lanes wy = w * gy;
-  const Lanes w_cross2 = w * cross * cross;
-  sums->xx = mul_add(wy, gy, sums->xx);
-  sums->xy = mul_add(wx, gy, sums->xy);
-  sums->yy = mul_add(wx, gx, sums->yy);
-  sums->x = sums->x - wy * cross;
-  sums->y = mul_add(wx, cross, sums->y);
-  sums->cross = sums->cross + w_cross2;
-  sums->tangential = mul_add(w_cross2, rough_reciprocal(r2 + splat(0.01f)), sums->tangential);
-  sums->level = mul_add(w, pixel, sums->level);
-  sums->w = sums->w + w;
-  sums->w_r2 = mul_add(w, r2, sums->w_r2);
-  sums->w2 = mul_add(w, w, sums->w2);
-  sums->w2_r2 = mul_add(w * w, r2, sums->w2_r2);
-  sums->w2_g2 = mul_add(wx, wx, mul_add(wy, wy, sums->w2_g2));
 }

@@ -2,6 +2,69 @@
 
 #define BL_SYMMETRY_PASSES 8
 
+// Sums over the gradient g at offset d from the trial centre, in a window w.
+// clang-format off
+#define BL_SYMMETRY_SUMS(each) \
+  each(xx) each(xy) each(yy) each(x) each(y) each(cross) each(tangential) each(level) \
+  each(w) each(w_r2) each(w2) each(w2_r2) each(w2_g2)
+BL_STRUCT(SymmetryLanes) { BL_SYMMETRY_SUMS(BL_LANES_FIELD) };
+BL_STRUCT(SymmetrySums) { BL_SYMMETRY_SUMS(BL_FLOAT_FIELD) };
+// clang-format on
+
+// One component of Scharr's gradient, whose direction stays true for fine rings, from three differences.
+BL_FN Lanes scharr(Lanes before, Lanes middle, Lanes after) {
+  return mul_add(splat(3.0f / 32), before + after, splat(10.0f / 32) * middle);
+}
+
+// Rings have gradients along d, so g x d vanishes at their centre. The window favours short lever arms,
+// because noise in that product grows with r while the signal does not.
+BL_FN void add_symmetry_terms(SymmetryLanes* sums, Lanes pixel, Lanes gx, Lanes gy, Lanes dx, Lanes dy,
+                              Lanes inverse_radius2) {
+  const Lanes r2 = mul_add(dx, dx, dy * dy);
+  const Lanes q = r2 * inverse_radius2;
+  const Lanes taper = lanes_max(splat(1.0f) - q, splat(0.0f));
+  const Lanes w = taper * taper * rough_reciprocal(mul_add(splat(6.0f), q, splat(1.0f)));
+  const Lanes cross = gx * dy - gy * dx;
+  const Lanes wx = w * gx;
+  const Lanes wy = w * gy;
+  const Lanes w_cross2 = w * cross * cross;
+  sums->xx = mul_add(wy, gy, sums->xx);
+  sums->xy = mul_add(wx, gy, sums->xy);
+  sums->yy = mul_add(wx, gx, sums->yy);
+  sums->x = sums->x - wy * cross;
+  sums->y = mul_add(wx, cross, sums->y);
+  sums->cross = sums->cross + w_cross2;
+  sums->tangential = mul_add(w_cross2, rough_reciprocal(r2 + splat(0.01f)), sums->tangential);
+  sums->level = mul_add(w, pixel, sums->level);
+  sums->w = sums->w + w;
+  sums->w_r2 = mul_add(w, r2, sums->w_r2);
+  sums->w2 = mul_add(w, w, sums->w2);
+  sums->w2_r2 = mul_add(w * w, r2, sums->w2_r2);
+  sums->w2_g2 = mul_add(wx, wx, mul_add(wy, wy, sums->w2_g2));
+}
+
+BL_FN SymmetrySums symmetry_sums(Team* team, Window window) {
+  const Box box = box_around(team, window, 1);
+  const Lanes inverse_radius2 = splat(1.0f / squared(window.radius));
+  SymmetryLanes lanes;
+  BL_SYMMETRY_SUMS(BL_CLEAR_FIELD)
+  BL_EACH_ROW(y, box.top, box.bottom) {
+    BL_EACH_COLUMN(x, box.left, box.right) {
+#define BL_AT(right, down) team_pixels(team, x + (right), y + (down))
+      const Lanes gx =
+          scharr(BL_AT(1, -1) - BL_AT(-1, -1), BL_AT(1, 0) - BL_AT(-1, 0), BL_AT(1, 1) - BL_AT(-1, 1));
+      const Lanes gy =
+          scharr(BL_AT(-1, 1) - BL_AT(-1, -1), BL_AT(0, 1) - BL_AT(0, -1), BL_AT(1, 1) - BL_AT(1, -1));
+      add_symmetry_terms(&lanes, BL_AT(0, 0), gx, gy, counted_from((float)x - window.x),
+                         splat((float)y - window.y), inverse_radius2);
+#undef BL_AT
+    }
+  }
+  SymmetrySums sums;
+  BL_TOTAL_FIELDS(BL_SYMMETRY_SUMS)
+  return sums;
+}
+
 BL_STRUCT(Centre) {
   float x, y;
   float sigma_x, sigma_y;
@@ -9,6 +72,7 @@ BL_STRUCT(Centre) {
   float strength;  // gradient energy along the radius less that across it, relative to level^2
   float evidence;  // the ratio of those two energies, in standard deviations of what noise would give
   float ratio;
+  float noise;  // a pixel's variance, from the gradients across the radius
   bool settled;
 };
 
@@ -22,15 +86,14 @@ BL_FN float symmetry_scatter(SymmetrySums s) {
 
 // Moves from (x, y) to the centre, until a step is below `tolerance_px` or the error bar.
 BL_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
-  Centre centre = {x, y, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, false};
+  Centre centre = {x, y, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, false};
   const float room = region_middle(team) - 0.5f;
   for (int pass = 0; pass < BL_SYMMETRY_PASSES && !centre.settled; ++pass) {
     keep_in_region(team, centre.x, centre.y);
     // The window must be whole, or noise pulls the centre towards the side with more pixels.
     const float radius = room - most(team->job.slack_px, off_centre_px(team, centre.x, centre.y));
     if (radius < 3.0f) break;
-    const SymmetryPass window = {region_x(team, centre.x), region_y(team, centre.y), radius};
-    const SymmetrySums s = team_symmetry(team, window);
+    const SymmetrySums s = symmetry_sums(team, window_at(team, centre.x, centre.y, radius));
 
     const float trace = s.xx + s.yy;
     const float weakest = 0.5f * (trace - sqrt(squared(s.xx - s.yy) + 4.0f * s.xy * s.xy));
@@ -58,6 +121,9 @@ BL_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
     centre.strength = (trace - 2.0f * s.tangential) / (s.w * centre.level * centre.level + 1e-20f);
     centre.ratio = (trace - s.tangential) / most(s.tangential, 1e-6f * trace);
     centre.evidence = log(most(centre.ratio, 1e-6f)) * s.w / (2.5f * sqrt(s.w2));
+    // The filter passes this share of a pixel's variance. Weighting by r^2 keeps a dark centre from deciding
+    // it.
+    centre.noise = s.cross / (0.2305f * s.w_r2);
     centre.settled = step < most(tolerance_px, least(centre.sigma_x, 0.5f));
     // Nothing here points at a centre: spare the remaining passes.
     if (pass >= 2 && centre.evidence < 1.0f) break;

@@ -3,5 +3,9 @@
 #include "shared/region.inl"
 #include "shared/symmetry.inl"
 #include "shared/fit.inl"
+#include "shared/centroid.inl"
+#include "shared/arms.inl"
+#include "shared/ring_z.inl"
+#include "shared/model_fit.inl"
 #include "shared/follow.inl"
 // clang-format on

@@ -5,16 +5,21 @@
 #if defined(__OPENCL_C_VERSION__)
 #define BL_FN static inline
 #define BL_GLOBAL __global
+#define BL_LOCAL __local
+#define BL_UNROLL _Pragma("unroll")
 #define BL_STRUCT(name)     \
   typedef struct name name; \
   struct name
 #else
 #if defined(__CUDACC__)
 #define BL_FN __device__ __forceinline__
+#define BL_UNROLL _Pragma("unroll")
 #else
 #define BL_FN inline __attribute__((always_inline))
+#define BL_UNROLL
 #endif
 #define BL_GLOBAL
+#define BL_LOCAL
 #define BL_STRUCT(name) struct name
 namespace beadloop::kernels {
 #endif
@@ -27,11 +32,37 @@ namespace beadloop::kernels {
 #define BL_SATURATED 32
 #define BL_NO_Z 128
 
+#define BL_FIT 0
+#define BL_QI 1
+#define BL_XCOR 2
+#define BL_COM 3
+#define BL_SYMMETRY 4
+#define BL_GAUSS 5
+#define BL_FORMULA 6
+
+// How many sums a team adds up at once.
+#define BL_MOST_SUMS 16
+// Besides x and y.
+#define BL_MOST_PARAMETERS 8
+// A ring table has at most this many heights, and its rows are padded to BL_HEIGHTS_PITCH.
+#define BL_MOST_HEIGHTS 129
+#define BL_HEIGHTS_PITCH 144
+
 // How many places the search for a missing bead goes round.
 #define BL_SCOUT_PLACES 18
 
 // Adding this to a small float rounds it to an integer, which is then in the low bits of the sum.
 #define BL_ROUNDER 12582912.0f
+
+// Where the methods that work on profiles sample a bead: along four arms, at evenly spaced radii.
+BL_STRUCT(Arms) {
+  int radii;
+  int pitch;  // radii, padded to whole vectors
+  float first_px;
+  float step_px;
+  int angles;  // in each quadrant
+  int band;    // rows or columns that a straight arm averages
+};
 
 // What all beads of a job share.
 BL_STRUCT(Job) {
@@ -43,6 +74,11 @@ BL_STRUCT(Job) {
   int z_intervals;  // 0 without a calibration
   int row_length;   // of the spline table
   float knots_per_px;
+  int method;  // BL_FIT without a calibration is quadrant interpolation, tuned for speed
+  int iterations;
+  Arms arms;
+  int parameters;
+  float start[BL_MOST_PARAMETERS];
 };
 
 // The normal matrix of a fit over the pixels within radius_px, inverted, for a contrast of 1.
@@ -67,9 +103,9 @@ BL_STRUCT(Guide) {
 BL_STRUCT(Bead) {
   int home_x;  // the origin of this bead's coordinates, which keeps floats precise on a large sensor
   int home_y;
-  float reach_px;  // a bead found further than this from where it was is another bead
-  float level;     // mean intensity in the calibration
-  float noise_gain;
+  float reach_px;    // a bead found further than this from where it was is another bead
+  float level;       // mean intensity in the calibration
+  float noise_gain;  // 0 for an imported table, which knows neither the noise nor the contrast
   float noise_offset;
   int usable;
 };
@@ -80,6 +116,7 @@ BL_STRUCT(Bead) {
 BL_STRUCT(Estimate) {
   float x, y, z;
   float level, contrast, tilt_x, tilt_y;
+  float noise;  // a pixel's variance as last seen, for a calibration that does not know it
 };
 
 // What is carried from one frame to the next.
@@ -87,6 +124,7 @@ BL_STRUCT(BeadState) {
   Estimate last;
   float usual;  // the recent misfit or, without a calibration, the recent strength of the rings
   int misses;   // 0 while the bead is followed, else a count that picks where to look next
+  float parameters[BL_MOST_PARAMETERS];
 };
 
 BL_STRUCT(Result) {
@@ -100,11 +138,6 @@ BL_STRUCT(Result) {
 BL_STRUCT(FitPass) {
   float x, y, radius;
   float offset, light, tilt_x, tilt_y;  // pixel = offset + (light + tilt_x * dx + tilt_y * dy) * P
-};
-
-// One pass of the symmetry centre. Lengths are in pixels, from the region's first pixel.
-BL_STRUCT(SymmetryPass) {
-  float x, y, radius;
 };
 
 // The four spline coefficients that shape one interval weigh in with these.

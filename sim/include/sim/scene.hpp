@@ -33,17 +33,19 @@ class Scene {
   void render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const;
 
   /// The Cramér-Rao bound for a bead in the middle of its region, with brightness and contrast unknown.
-  [[nodiscard]] Place bound(double z_um) const;
+  [[nodiscard]] Place bound(double z_um, std::size_t bead = 0) const;
 
  private:
-  [[nodiscard]] Place compute_bound(double z_um) const;
-  void add_bead(const Place& bead, int width, int height, std::span<float> contrast) const;
+  [[nodiscard]] Place compute_bound(const Optics& optics, double z_um) const;
+  void add_bead(const Optics& optics, const Place& bead, int width, int height, std::span<float> contrast) const;
 
   Settings settings_;
   ImageFormat format_;
   std::vector<Point> anchors_;
   double reach_px_;
-  Optics optics_;
+  /// Beads take these in turn.
+  std::vector<Optics> optics_;
+  /// [optics][height]
   std::vector<Place> bounds_;
 };
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <vector>
+
+#include "core/ring_table.hpp"
+
 namespace beadloop::sim {
 
 /// Everything about a simulated experiment. for_each_setting() explains each member.
@@ -28,6 +32,10 @@ struct Settings {
   double wander_px = 1.5;
   double wander_z_um = 0.02;
   double memory = 0.9;
+
+  /// If there are any, beads take them in turn in place of the optics. Their planes are spread evenly from
+  /// z_min_um to z_max_um.
+  std::vector<RingTable> measured;
 };
 
 /// Calls visit(name, member, lowest, highest, meaning) for each setting. Flags, configuration keys and

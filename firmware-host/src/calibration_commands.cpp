@@ -1,0 +1,104 @@
+// calibrate, import and bound.
+#include <algorithm>
+#include <cmath>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "core/regions.hpp"
+#include "drivers/image_files.hpp"
+#include "formats/calibration_file.hpp"
+#include "formats/lists.hpp"
+#include "kernels/bound.hpp"
+#include "kernels/calibrate.hpp"
+#include "table_files.hpp"
+
+namespace beadloop {
+namespace {
+
+std::vector<double> heights_for(const CalibrateOptions& options, std::int64_t frames) {
+  std::vector<double> z_um;
+  if (options.z_step_um) {
+    for (std::int64_t i = 0; i < frames; ++i) z_um.push_back(static_cast<double>(i) * *options.z_step_um);
+  } else {
+    z_um = read_heights(options.heights);
+  }
+  about_file(options.z_step_um ? options.stack : options.heights, [&] {
+    if (std::ssize(z_um) != frames) {
+      throw InputError("has {} z values, but {} has {} frames", z_um.size(), options.stack, frames);
+    }
+    check_heights(z_um);
+  });
+  return z_um;
+}
+
+}  // namespace
+
+void calibrate_command(const CalibrateOptions& options) {
+  refuse_to_overwrite(options.out, {options.stack, options.heights, options.beads});
+  const auto stack = open_movie(options.stack);
+  const std::vector<double> z_um = heights_for(options, stack->frames());
+  about_file(options.stack, [&] { check_roi(options.roi_px, stack->format()); });
+  const Calibration beads =
+      BeadSource{.beads = options.beads, .roi_px = options.roi_px}.load(stack->format());
+  AtomicFile out(options.out);
+  const Calibration calibration =
+      calibrate(*stack, z_um, beads.beads, options.roi_px, progress_of("calibrating"));
+
+  const auto usable = std::ranges::count_if(calibration.models, &BeadModel::usable);
+  if (usable == 0) {
+    throw InputError("{}: no bead of {} could be calibrated; for bead 0, {}", options.stack, options.beads,
+                     calibration.models[0].failure);
+  }
+  for (std::size_t i = 0; i < calibration.models.size(); ++i) {
+    const BeadModel& model = calibration.models[i];
+    if (!model.usable()) say("warning: bead {} is set aside, and will always be lost: {}", i, model.failure);
+  }
+  write_calibration(out, calibration);
+  out.commit();
+  say("calibrated {} of {} beads, for z from {:g} to {:g} um", usable, calibration.beads.size(),
+      calibration.grid.z_min_um, calibration.grid.z_max_um);
+}
+
+void import_command(const ImportOptions& options) {
+  std::vector<Path> inputs(options.tables.begin(), options.tables.end());
+  inputs.emplace_back(options.beads);
+  refuse_to_overwrite(options.out, inputs);
+  TableGeometry geometry = options.geometry;
+  if (geometry.max_radius_px == 0) geometry.max_radius_px = 0.5 * options.roi_px;
+  std::vector<RingTable> tables;
+  for (const std::string& file : options.tables)
+    std::ranges::move(read_tables(file, geometry), std::back_inserter(tables));
+  const std::vector<Point> beads = read_beads(options.beads);
+  if (beads.size() > kMaxBeads) throw InputError("{}: has more than {} beads", options.beads, kMaxBeads);
+
+  const Calibration calibration =
+      about_file(options.tables[0], [&] { return calibrate_from_tables(tables, beads, options.roi_px); });
+  AtomicFile out(options.out);
+  write_calibration(out, calibration);
+  out.commit();
+  say("imported {} beads, for z from {:g} to {:g} um and radii up to {:g} px", beads.size(),
+      calibration.grid.z_min_um, calibration.grid.z_max_um, calibration.grid.radius_px());
+}
+
+void bound_command(const BoundOptions& options) {
+  refuse_to_overwrite(options.out, {options.calibration});
+  const Calibration calibration = read_calibration(options.calibration);
+  const int roi_px = options.roi_px > 0 ? options.roi_px : calibration.roi_px;
+  AtomicFile out(options.out);
+  out.write("bead,z_um,bound_x_px,bound_y_px,bound_z_um\n");
+  about_file(options.calibration, [&] {
+    if (roi_px > calibration.roi_px)
+      throw InputError("knows regions of up to {} px, not {}", calibration.roi_px, roi_px);
+    for (std::size_t bead = 0; bead < calibration.models.size(); ++bead) {
+      if (!calibration.models[bead].usable()) continue;
+      for (const Bound& bound :
+           bounds_of(calibration.grid, calibration.models[bead], roi_px, options.light)) {
+        out.print("{0},{1:.6f},{2:.4g},{2:.4g},{3:.4g}\n", bead, bound.z_um, bound.sigma_xy_px,
+                  bound.sigma_z_um);
+      }
+    }
+  });
+  out.commit();
+}
+
+}  // namespace beadloop

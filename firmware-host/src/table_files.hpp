@@ -1,0 +1,14 @@
+#pragma once
+
+#include "formats/peer_tables.hpp"
+#include "sim/settings.hpp"
+
+namespace beadloop {
+
+/// The tables in a file of QTrk's or MagTrack's, told apart by its extension. Throws InputError, naming it.
+std::vector<RingTable> read_tables(const Path& path, const TableGeometry& geometry);
+
+/// Makes the simulator draw its beads from the tables in such a file.
+void use_measured_table(const Path& path, sim::Settings& settings);
+
+}  // namespace beadloop

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "core/calibration.hpp"
+
+namespace beadloop {
+
+/// The least standard errors that any unbiased method can have at one height.
+struct Bound {
+  double z_um = 0;
+  double sigma_xy_px = 0;
+  double sigma_z_um = 0;
+};
+
+/// The Cramér-Rao bound through a bead's calibrated range, with brightness, contrast and the light's slope
+/// unknown. `roi_px` is at most the calibration's, and `light` is relative to the stack's.
+/// Throws InputError for an imported table.
+std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px, double light);
+
+}  // namespace beadloop

@@ -1,0 +1,74 @@
+// The shared code's primitives, on Highway's vectors.
+
+using Floats = hn::CappedTag<float, Workspace::kPadding>;
+using Words = hn::RebindToUnsigned<Floats>;
+using Lanes = hn::Vec<Floats>;
+using Bits = hn::Vec<Words>;
+using Mask = hn::Mask<Floats>;
+constexpr Floats kFloats;
+constexpr hn::RebindToSigned<Floats> kInts;
+constexpr int kLanes = hn::MaxLanes(kFloats);
+
+HWY_INLINE Lanes splat(float value) {
+  return hn::Set(kFloats, value);
+}
+HWY_INLINE Lanes mul_add(Lanes a, Lanes b, Lanes c) {
+  return hn::MulAdd(a, b, c);
+}
+HWY_INLINE Lanes lanes_max(Lanes a, Lanes b) {
+  return hn::Max(a, b);
+}
+HWY_INLINE Lanes rough_reciprocal(Lanes a) {
+  const Lanes guess = hn::ApproximateReciprocal(a);
+  // Arm's estimate has 8 bits where x86's has 12.
+  return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(a, guess, splat(2.0F));
+}
+HWY_INLINE Lanes kept(Mask mask, Lanes a) {
+  return hn::IfThenElseZero(mask, a);
+}
+HWY_INLINE Bits splat_bits(std::uint32_t value) {
+  return hn::Set(Words(), value);
+}
+HWY_INLINE Bits bits_of(Lanes a) {
+  return hn::BitCast(Words(), a);
+}
+HWY_INLINE Lanes lanes_of(Bits a) {
+  return hn::BitCast(kFloats, a);
+}
+HWY_INLINE Bits shift_up_16(Bits a) {
+  return hn::ShiftLeft<16>(a);
+}
+HWY_INLINE Bits shift_down_16(Bits a) {
+  return hn::ShiftRight<16>(a);
+}
+HWY_INLINE float total(Lanes a) {
+  return hn::GetLane(hn::SumOfLanes(kFloats, a));
+}
+
+HWY_INLINE float first_lane(Lanes a) {
+  return hn::GetLane(a);
+}
+HWY_INLINE Lanes lane_numbers() {
+  return hn::Iota(kFloats, 0);
+}
+HWY_INLINE Lanes lanes_min(Lanes a, Lanes b) {
+  return hn::Min(a, b);
+}
+HWY_INLINE Lanes lanes_abs(Lanes a) {
+  return hn::Abs(a);
+}
+HWY_INLINE Lanes lanes_sqrt(Lanes a) {
+  return hn::Sqrt(a);
+}
+HWY_INLINE Lanes lanes_exp(Lanes a) {
+  return hn::Exp(kFloats, a);
+}
+HWY_INLINE Lanes load_lanes(const float* from) {
+  return hn::LoadU(kFloats, from);
+}
+HWY_INLINE Lanes load_table(const float* from) {
+  return hn::LoadU(kFloats, from);
+}
+HWY_INLINE void store_lanes(float* to, Lanes a) {
+  hn::StoreU(a, kFloats, to);
+}

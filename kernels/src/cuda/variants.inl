@@ -1,0 +1,15 @@
+// The kernels that are compiled with the program, for one Pixel type.
+#include "cuda/kernel.inl"
+
+template <bool kRegionIsShared>
+__global__ void __launch_bounds__(kMostGroupSize, 2) by_fit(const LaunchArguments arguments) {
+  follow_beads(arguments, true, kRegionIsShared);
+}
+
+__global__ void __launch_bounds__(kMostGroupSize, 2) by_profile(const LaunchArguments arguments) {
+  follow_beads(arguments, false, arguments.regions == nullptr);
+}
+
+const void* variant(bool fit, bool region_is_shared) {
+  return reinterpret_cast<const void*>(fit ? (region_is_shared ? by_fit<true> : by_fit<false>) : by_profile);
+}

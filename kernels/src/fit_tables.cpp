@@ -1,0 +1,149 @@
+#include "fit_tables.hpp"
+
+#include <Eigen/Core>
+#include <Eigen/LU>
+#include <algorithm>
+#include <numbers>
+#include <numeric>
+
+#include "core/error.hpp"
+#include "kernels/bound.hpp"
+#include "spline.hpp"
+
+namespace beadloop::kernels {
+namespace {
+
+constexpr double kRingWidthPx = 0.25;
+// The shares of the information on x and y, and on z, that the core disc must hold, so that the estimate from
+// it is within a few error bars of the final one.
+constexpr double kCoreShare = 0.2;
+constexpr double kCoreShareZ = 0.1;
+
+/// The area of the ring at `r_px` that lies in a square region around the same centre.
+double ring_area(double r_px, int roi_px) {
+  const double cut = r_px > 0.5 * roi_px ? 8 * std::acos(0.5 * roi_px / r_px) : 0.0;
+  return std::max(2 * std::numbers::pi - cut, 0.0) * r_px * kRingWidthPx;
+}
+
+/// The normal matrix of the pixels within some radius.
+struct Normal {
+  Eigen::Matrix2d across = Eigen::Matrix2d::Zero();  // x, tilt
+  Eigen::Matrix3d along = Eigen::Matrix3d::Zero();   // z, level, contrast
+  double radius_px = 0;
+  double pixels = 0;
+
+  [[nodiscard]] double energy() const { return along(2, 2) - along(1, 2) * along(1, 2) / along(1, 1); }
+  /// What is known about z when level and contrast are not.
+  [[nodiscard]] double z_information() const { return 1 / steadied().inverse()(0, 0); }
+
+  /// Where the image does not change with z, this gives huge error bars in place of a division by zero.
+  [[nodiscard]] Eigen::Matrix3d steadied() const {
+    return along + 1e-12 * along(1, 1) * Eigen::Matrix3d::Identity();
+  }
+
+  [[nodiscard]] Disc inverted(bool with_tilt, double systematic) const {
+    const double xx = across(0, 0) + 1e-12 * along(1, 1);
+    Eigen::Matrix2d a{{1 / xx, 0}, {0, 0}};
+    if (with_tilt) a = Eigen::Matrix2d{{xx, across(0, 1)}, {across(0, 1), across(1, 1)}}.inverse();
+    const Eigen::Matrix3f b = steadied().inverse().cast<float>();
+    const double rings = energy() + 1e-12 * along(1, 1);
+    const auto f = [](double value) { return static_cast<float>(value); };
+    return {.xx = f(a(0, 0)),
+            .xt = f(a(0, 1)),
+            .tt = f(a(1, 1)),
+            .zz = b(0, 0),
+            .zl = b(0, 1),
+            .zc = b(0, 2),
+            .ll = b(1, 1),
+            .lc = b(1, 2),
+            .cc = b(2, 2),
+            .energy = f(rings),
+            .sharp_xy = f(xx / rings),
+            .sharp_z = f(steadied()(0, 0) / rings),
+            .radius_px = f(radius_px),
+            .pixels = f(pixels),
+            .systematic = f(systematic)};
+  }
+};
+
+/// The normal matrices of ever larger discs, for a contrast of 1.
+std::vector<Normal> growing_discs(const Profile& profile, const SplineGrid& grid, int roi_px) {
+  std::vector<Normal> discs;
+  Normal sum;
+  while (sum.radius_px + 0.5 * kRingWidthPx < grid.radius_px()) {
+    const double r = sum.radius_px + 0.5 * kRingWidthPx;
+    const double area = ring_area(r, roi_px);
+    const SplinePlace place = radial_place(static_cast<float>(r / grid.radial_step_px));
+    const double p = std::max(place.value(profile.value.data()), 1e-3F);
+    // The halves are the mean of cos^2 around the ring.
+    const Eigen::Vector2d across(-place.slope(profile.value.data()) / grid.radial_step_px, r * p);
+    const Eigen::Vector3d along(place.value(profile.z_slope.data()), 1, p - 1);
+    sum.across += 0.5 * area / p * across * across.transpose();
+    sum.along += area / p * along * along.transpose();
+    sum.radius_px += kRingWidthPx;
+    sum.pixels += area;
+    discs.push_back(sum);
+  }
+  discs.back().radius_px = grid.radius_px();
+  return discs;
+}
+
+const Normal& core_of(const std::vector<Normal>& discs, int roi_px) {
+  const Normal& whole = discs.back();
+  const double z_needed = kCoreShareZ * whole.z_information();
+  return *std::find_if(discs.begin(), discs.end() - 1, [&](const Normal& disc) {
+    if (disc.radius_px >= 0.4 * roi_px) return true;
+    return disc.radius_px >= 5 && disc.across(0, 0) >= kCoreShare * whole.across(0, 0) &&
+           disc.z_information() >= z_needed;
+  });
+}
+
+}  // namespace
+
+void tabulate_fit(const SplineGrid& grid, const BeadModel& model, int roi_px, Bead& bead,
+                  std::span<float> spline, std::span<Guide> guides) {
+  bead.level = static_cast<float>(std::accumulate(model.intensity.begin(), model.intensity.end(), 0.0) /
+                                  static_cast<double>(model.intensity.size()));
+  bead.noise_gain = model.noise_gain;
+  bead.noise_offset = model.noise_offset;
+  const float contrast = bead.level + model.noise_offset;
+
+  std::vector<float> surface = model.intensity;
+  for (float& value : surface) value = (value + model.noise_offset) / contrast;
+  const int row_length = grid.radial_knots + kMirrored;
+  for (int i = 0; i < std::ssize(spline); ++i)
+    spline[i] = surface[i / row_length * grid.radial_knots + unmirrored(i % row_length)];
+
+  for (int z = 0; z <= grid.z_intervals; ++z) {
+    const std::vector<Normal> discs = growing_discs(Profile(grid, surface, z), grid, roi_px);
+    const double systematic = std::max(model.residual[z] - model.noise_gain, 0.0F) / contrast;
+    guides[z] = {core_of(discs, roi_px).inverted(false, 0), discs.back().inverted(true, systematic)};
+  }
+}
+
+}  // namespace beadloop::kernels
+
+namespace beadloop {
+
+std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px, double light) {
+  if (model.noise_gain == 0)
+    throw InputError("an imported table does not know the camera's noise, so it has no bound");
+  // A negative offset is the camera's black level, and a positive one its read noise. Neither follows the
+  // light.
+  const float black = std::max(-model.noise_offset, 0.0F);
+  for (float& value : model.intensity) value = static_cast<float>(light) * (value - black);
+  model.noise_offset += black;
+  kernels::Bead bead{};
+  std::vector<kernels::Guide> guides(grid.z_intervals + 1);
+  kernels::tabulate_fit(grid, model, roi_px, bead, {}, guides);
+
+  const double noise = model.noise_gain / (bead.level + model.noise_offset);
+  std::vector<Bound> bounds(guides.size());
+  for (int z = 0; z <= grid.z_intervals; ++z) {
+    bounds[z] = {grid.z_min_um + z * grid.z_step_um(), std::sqrt(noise * guides[z].whole.xx),
+                 std::sqrt(noise * guides[z].whole.zz) * grid.z_step_um()};
+  }
+  return bounds;
+}
+
+}  // namespace beadloop

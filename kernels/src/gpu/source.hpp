@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "tables.hpp"
+
+namespace beadloop::kernels {
+
+/// GPUs move pixels in aligned chunks of this size.
+inline constexpr int kChunkBytes = 16;
+
+inline int chunks(std::size_t bytes) {
+  return static_cast<int>((bytes + kChunkBytes - 1) / kChunkBytes);
+}
+
+/// In chunks. A region may start anywhere in one, and an odd pitch spreads its rows over the memory banks.
+inline int region_pitch(const Tables& tables) {
+  return (chunks(tables.job.roi * pixel_bytes(tables.format.type)) + 1) | 1;
+}
+
+inline std::size_t region_bytes(const Tables& tables) {
+  return std::size_t{kChunkBytes} * region_pitch(tables) * tables.job.roi;
+}
+
+/// A file of kernel source that is embedded in the program, with every file that it includes written out.
+std::string kernel_source(const std::string& name);
+
+/// The macros that fix the pixel type and the formula of a kernel that is built at run time.
+std::string job_definitions(const Tables& tables);
+
+}  // namespace beadloop::kernels

@@ -1,0 +1,134 @@
+#include "opencl/program.hpp"
+
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <array>
+#include <boost/algorithm/string.hpp>
+#include <boost/crc.hpp>
+#include <fstream>
+
+#include "gpu/source.hpp"
+
+namespace beadloop::kernels {
+namespace {
+
+// Every device has 32 KiB of local memory, and the tables take some of it.
+constexpr std::size_t kMostLocalRegionBytes = std::size_t{20} * 1024;
+
+std::string fingerprint(std::string_view bytes) {
+  boost::crc_32_type crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return fmt::format("{:08x}", crc.checksum());
+}
+
+cl::Program from_binary(const cl::Context& context, const cl::Device& device, std::string_view bytes) {
+  cl::Program program(context, {device}, cl::Program::Binaries{{bytes.begin(), bytes.end()}});
+  program.build({device});
+  return program;
+}
+
+Path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache != '\0') return Path(cache) / "beadloop";
+  const char* home = std::getenv("HOME");
+  return home == nullptr ? Path() : Path(home) / ".cache/beadloop";
+}
+
+/// A cached build starts with its own fingerprint, because a driver may crash on a damaged one.
+std::string read_cached(const Path& file) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored)) return {};
+  const std::string bytes = read_bytes(file);
+  return bytes.size() > 8 && bytes.starts_with(fingerprint(bytes.substr(8))) ? bytes.substr(8) : "";
+}
+
+/// The cache only saves time, so failing to write it is no error.
+void write_cached(const Path& file, const std::vector<unsigned char>& binary) {
+  const std::string bytes(binary.begin(), binary.end());
+  const Path partial = fmt::format("{}.{}", file.string(), getpid());
+  std::error_code ignored;
+  std::filesystem::create_directories(file.parent_path(), ignored);
+  std::ofstream(partial, std::ios::binary) << fingerprint(bytes) << bytes;
+  std::filesystem::rename(partial, file, ignored);
+}
+
+/// Why a kernel of the name `theirs` cannot stand in for one of the name `ours`.
+std::string mismatch(const std::string& theirs, const std::string& ours) {
+  std::vector<std::string> a;
+  std::vector<std::string> b;
+  boost::split(a, theirs, boost::is_any_of("_"));
+  boost::split(b, ours, boost::is_any_of("_"));
+  if (a.size() != b.size() || a[0] != b[0]) return "it holds no beadloop kernel";
+  if (a[1] != b[1]) return "it was made from another version of beadloop";
+  constexpr std::array kSettings{"method", "pixel type", "region size"};
+  for (std::size_t i = 0; i < kSettings.size(); ++i) {
+    if (a[2 + i] != b[2 + i])
+      return fmt::format("it was made for the {} {}, not {}", kSettings[i], a[2 + i], b[2 + i]);
+  }
+  return "it was made for another formula or other radii";
+}
+
+}  // namespace
+
+KernelText::KernelText(const Tables& tables, int group_size)
+    : region_is_local(region_bytes(tables) <= kMostLocalRegionBytes) {
+  const std::string body = kernel_source("opencl/kernel.cl");
+  const int roi = tables.job.roi;
+  const std::string settings =
+      job_definitions(tables) +
+      fmt::format(
+          "#define BL_ROI {}\n#define BL_METHOD {}\n#define BL_BY_FIT {}\n#define BL_GROUP_SIZE {}\n"
+          "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define BL_MOST_PIECES {}\n#define "
+          "BL_SCRATCH_FLOATS {}\n",
+          roi, tables.job.method, tables.by_fit(), group_size, region_pitch(tables), region_is_local,
+          tables.by_fit() ? 2 * roi + 4 : 1, tables.scratch_floats);
+  constexpr std::array kPixels{"u8", "u16", "f32"};
+  const bool uncalibrated_fit = tables.job.method == BL_FIT && !tables.by_fit();
+  name = fmt::format("bl_{}_{}_{}_{}_{}", fingerprint(body),
+                     uncalibrated_fit ? "fitxy" : kMethodNames[tables.job.method],
+                     kPixels[static_cast<int>(tables.format.type)], roi, fingerprint(settings));
+  source = fmt::format("#define BL_KERNEL_NAME {}\n{}{}", name, settings, body);
+}
+
+cl::Kernel build_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text) {
+  const Path folder = cache_folder();
+  const Path file =
+      folder /
+      fmt::format("{}-{}.bin", text.name,
+                  fingerprint(device.getInfo<CL_DEVICE_NAME>() + device.getInfo<CL_DRIVER_VERSION>()));
+  if (const std::string cached = folder.empty() ? "" : read_cached(file); !cached.empty()) {
+    try {
+      return {from_binary(context, device, cached), text.name.c_str()};
+    } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): the driver has changed, so build afresh.
+    }
+  }
+  const cl::Program program(context, text.source);
+  try {
+    program.build({device}, "-cl-std=CL1.2");
+  } catch (const cl::BuildError& error) {
+    throw std::runtime_error("OpenCL could not build the kernel:\n" + error.getBuildLog().at(0).second);
+  }
+  if (!folder.empty()) write_cached(file, program.getInfo<CL_PROGRAM_BINARIES>().at(0));
+  return {program, text.name.c_str()};
+}
+
+cl::Kernel load_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text,
+                       const Path& binary) {
+  return about_file(binary, [&] {
+    cl::Program program;
+    try {
+      program = from_binary(context, device, read_bytes(binary));
+    } catch (const cl::Error& error) {
+      throw InputError("is not a kernel binary for {} (OpenCL code {})", device.getInfo<CL_DEVICE_NAME>(),
+                       error.err());
+    }
+    if (const std::string names = program.getInfo<CL_PROGRAM_KERNEL_NAMES>(); names != text.name) {
+      throw InputError("{}; write the source again with 'beadloop kernel' and rebuild it",
+                       mismatch(names, text.name));
+    }
+    return cl::Kernel(program, text.name.c_str());
+  });
+}
+
+}  // namespace beadloop::kernels

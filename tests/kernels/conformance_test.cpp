@@ -1,0 +1,143 @@
+// Every method on every platform against its reference, for each pixel type, odd sizes and padded rows.
+// It is small enough to run under an interpreter or a sanitizer.
+#include <cmath>
+
+#include "reference/fit.hpp"
+#include "reference/methods.hpp"
+#include "support/platforms.hpp"
+#include "support/rig.hpp"
+
+namespace beadloop::test {
+namespace {
+
+struct Shape {
+  PixelType type;
+  int roi_px;
+};
+
+// The pool pads every row. The last region is too large for a work group's own memory in OpenCL.
+constexpr std::array kShapes{Shape{PixelType::u8, 32}, Shape{PixelType::u16, 27}, Shape{PixelType::f32, 71}};
+
+struct Case {
+  Calibration calibration;
+  Image image;
+  sim::Place truth;
+};
+
+Case bead_in(const Shape& shape) {
+  Rig rig({.beads = 1,
+           .roi = shape.roi_px,
+           .pixel_um = 4.0 / shape.roi_px,
+           .bead_radius_um = 0.5,
+           .bits = shape.type == PixelType::u8 ? 8 : 14,
+           .z_min_um = 1.2,
+           .z_max_um = 1.9,
+           .z_step_um = 0.05,
+           .frames_per_plane = 2});
+  sim::Place truth = rig.places(0, 0, 1.63)[0];
+  truth = {std::floor(truth.x_px) + 1.27, std::floor(truth.y_px) - 0.78, truth.z_um};
+  Image image = rig.render({truth});
+  if (shape.type == PixelType::f32) {
+    const std::vector<float> pixels = to_floats(image.view());
+    image = Image({image.view().format.width, image.view().format.height, PixelType::f32});
+    std::ranges::copy(pixels, image.pixels().row<float>(0));
+  }
+  return {rig.calibration, image, truth};
+}
+
+class Conformance : public OnEachPlatform {
+ protected:
+  /// The second look, which starts from the first one's answer.
+  static Position settled(Tracker& tracker, const Image& image) {
+    tracker.track(image.view());
+    return tracker.track(image.view())[0];
+  }
+
+  static void expect_profile_method(const Method& method) {
+    for (const Shape& shape : kShapes) {
+      SCOPED_TRACE(shape.roi_px);
+      const Case c = bead_in(shape);
+      Tracker tracker(c.calibration, c.image.view().format, options(method));
+      const Position ours = settled(tracker, c.image);
+      ASSERT_EQ(ours.status, status::kValid);
+      const Point exact =
+          reference::centre(c.image.view(), shape.roi_px, method, {c.truth.x_px, c.truth.y_px});
+      EXPECT_NEAR(ours.x_px, exact.x_px, 1e-3);
+      EXPECT_NEAR(ours.y_px, exact.y_px, 1e-3);
+      EXPECT_NEAR(ours.z_um, reference::height_um(c.image.view(), c.calibration, method, exact), 5e-4);
+      EXPECT_TRUE(is_at(ours, c.truth));
+    }
+  }
+
+  static void expect_gaussian(const Method& method) {
+    for (const Shape& shape : kShapes) {
+      SCOPED_TRACE(shape.roi_px);
+      const int size = shape.roi_px + 9;
+      const Point truth{std::floor(size / 2.0) + 1.3, std::floor(size / 2.0) - 0.8};
+      const Image image = spot_image({size, size, shape.type}, truth, 150, 2.2, 8, shape.roi_px);
+      Tracker tracker({shape.roi_px, {{size / 2.0, size / 2.0}}}, image.view().format, options(method));
+      const Position ours = settled(tracker, image);
+      ASSERT_EQ(ours.status, status::kValid | status::kNoZ);
+      const std::vector<double> exact =
+          reference::gaussian(image.view(), shape.roi_px, method.kind == MethodKind::gauss,
+                              {truth.x_px, truth.y_px, 150, 2.2, 8});
+      EXPECT_NEAR(ours.x_px, exact[0], 5e-4);
+      EXPECT_NEAR(ours.y_px, exact[1], 5e-4);
+      const std::vector<float> parameters = tracker.parameters();
+      ASSERT_EQ(parameters.size(), 3);
+      for (int i = 0; i < 3; ++i) EXPECT_NEAR(parameters[i] / exact[2 + i], 1, 1e-3);
+    }
+  }
+};
+ON_EACH_PLATFORM(Conformance);
+
+TEST_P(Conformance, Fit) {
+  for (const Shape& shape : kShapes) {
+    SCOPED_TRACE(shape.roi_px);
+    const Case c = bead_in(shape);
+    Tracker tracker(c.calibration, c.image.view().format, options());
+    const Position ours = settled(tracker, c.image);
+    ASSERT_EQ(ours.status, status::kValid);
+    const Position exact = reference::fit(c.image.view(), c.calibration, 0, ours);
+    EXPECT_NEAR(ours.x_px, exact.x_px, 5e-4);
+    EXPECT_NEAR(ours.y_px, exact.y_px, 5e-4);
+    EXPECT_NEAR(ours.z_um, exact.z_um, 2e-4);
+  }
+}
+
+TEST_P(Conformance, Qi) {
+  expect_profile_method({.kind = MethodKind::qi});
+}
+
+TEST_P(Conformance, QiWithOtherSettings) {
+  expect_profile_method({.kind = MethodKind::qi,
+                         .iterations = 8,
+                         .min_radius_px = 2,
+                         .max_radius_px = 11.5,
+                         .radial_coverage = 2.5,
+                         .angular_coverage = 1.3,
+                         .radial_weights = {2, 0.5}});
+}
+
+TEST_P(Conformance, Xcor) {
+  expect_profile_method({.kind = MethodKind::xcor, .band_px = 9});
+}
+
+TEST_P(Conformance, Com) {
+  expect_profile_method({.kind = MethodKind::com, .iterations = 20});
+}
+
+TEST_P(Conformance, Symmetry) {
+  expect_profile_method({.kind = MethodKind::symmetry});
+}
+
+TEST_P(Conformance, Gauss) {
+  expect_gaussian({.kind = MethodKind::gauss});
+}
+
+TEST_P(Conformance, Formula) {
+  expect_gaussian(gaussian_formula());
+}
+
+}  // namespace
+}  // namespace beadloop::test
