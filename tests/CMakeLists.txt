@@ -36,10 +36,12 @@ add_dependencies(beadloop-tests beadloop receive-example)
 gtest_discover_tests(beadloop-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 
 # Oclgrind plays a GPU and watches every access. It exits with 0 whatever it finds, so its output decides.
+# It cannot run an intrinsic that inlining leaves behind.
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_test(NAME Conformance.UnderOclgrind
-    COMMAND ${OCLGRIND} --data-races --check-api $<TARGET_FILE:beadloop-tests> --gtest_filter=Conformance.*/opencl)
+    COMMAND ${OCLGRIND} --data-races --check-api --build-options -fno-inline
+            $<TARGET_FILE:beadloop-tests> --gtest_filter=Conformance.*/opencl)
   set_tests_properties(Conformance.UnderOclgrind PROPERTIES TIMEOUT 900 COST 1000
     FAIL_REGULAR_EXPRESSION "Invalid |data race|divergence|Oclgrind - |OCLGRIND FATAL|SKIPPED")
 endif()

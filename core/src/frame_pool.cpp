@@ -15,9 +15,7 @@ constexpr std::size_t kRowAlignment = 128;
 }  // namespace
 
 FramePool::FramePool(const ImageFormat& format, int count)
-    : format_(format),
-      count_(count),
-      stride_bytes_((format.row_bytes() + kRowAlignment - 1) / kRowAlignment * kRowAlignment) {
+    : format_(format), count_(count), stride_bytes_(stride_bytes(format)) {
   const std::size_t bytes = stride_bytes_ * format.height * count;
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED)
@@ -26,6 +24,10 @@ FramePool::FramePool(const ImageFormat& format, int count)
   madvise(block, bytes, MADV_HUGEPAGE);
   std::memset(block, 0, bytes);
   memory_ = {static_cast<std::byte*>(block), bytes};
+}
+
+std::size_t FramePool::stride_bytes(const ImageFormat& format) {
+  return (format.row_bytes() + kRowAlignment - 1) / kRowAlignment * kRowAlignment;
 }
 
 FramePool::~FramePool() {

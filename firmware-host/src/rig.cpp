@@ -13,7 +13,9 @@ namespace beadloop {
 Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress) {
   constexpr int kMostCalibrated = 4;
   sim::Settings settings = scene.settings();
-  settings.beads = std::min(settings.beads, settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size()));
+  settings.beads =
+      std::min(settings.beads,
+               settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size()));
   const sim::Scene few(settings);
   SimulatedMovie stack = SimulatedMovie::stack(few);
   Calibration calibration =

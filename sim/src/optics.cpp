@@ -133,7 +133,8 @@ std::vector<float> faded(double reach_px, const auto& rings) {
 }  // namespace
 
 Optics::Optics(const Settings& settings, double reach_px, const RingTable& table)
-    : step_um_((settings.z_max_um - settings.z_min_um) / static_cast<double>(table.contrast.size() - 1)), first_z_um_(settings.z_min_um - step_um_) {
+    : step_um_((settings.z_max_um - settings.z_min_um) / static_cast<double>(table.contrast.size() - 1)),
+      first_z_um_(settings.z_min_um - step_um_) {
   for (const std::vector<double>& row : table.contrast) {
     const Spline rings(row.data(), row.size(), table.first_radius_px, table.radius_step_px);
     planes_.push_back(faded(reach_px, [&](double r_px) {
@@ -150,7 +151,8 @@ Optics::Optics(const Settings& settings, double reach_px, const RingTable& table
   planes_.push_back(beyond(planes_.back(), planes_[planes_.size() - 2]));
 }
 
-Optics::Optics(const Settings& settings, double reach_px) : step_um_(kPlaneStepUm), first_z_um_(settings.z_min_um - kZMarginUm) {
+Optics::Optics(const Settings& settings, double reach_px)
+    : step_um_(kPlaneStepUm), first_z_um_(settings.z_min_um - kZMarginUm) {
   const int planes = static_cast<int>((settings.z_max_um + kZMarginUm - first_z_um_) / kPlaneStepUm) + 2;
   const Eigen::VectorXd z_um =
       Eigen::VectorXd::LinSpaced(planes, first_z_um_, first_z_um_ + (planes - 1) * kPlaneStepUm);

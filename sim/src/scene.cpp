@@ -63,12 +63,14 @@ Scene::Scene(const Settings& settings)
   }
   for (const Optics& optics : optics_) {
     for (int i = 0; i <= kBoundIntervals; ++i) {
-      bounds_.push_back(compute_bound(optics, std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
+      bounds_.push_back(
+          compute_bound(optics, std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
     }
   }
 }
 
-void Scene::add_bead(const Optics& optics, const Place& bead, int width, int height, std::span<float> contrast) const {
+void Scene::add_bead(const Optics& optics, const Place& bead, int width, int height,
+                     std::span<float> contrast) const {
   const std::vector<float> profile = optics.profile(bead.z_um);
   const auto last = static_cast<float>(profile.size() - 2);
   // Two Gauss points on each axis integrate over the pixel. A measured table has had that done to it.
@@ -103,7 +105,8 @@ void Scene::add_bead(const Optics& optics, const Place& bead, int width, int hei
 void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const {
   const int width = format_.width;
   std::vector<float> contrast(static_cast<std::size_t>(width) * format_.height);
-  for (std::size_t i = 0; i < beads.size(); ++i) add_bead(optics_[i % optics_.size()], beads[i], width, format_.height, contrast);
+  for (std::size_t i = 0; i < beads.size(); ++i)
+    add_bead(optics_[i % optics_.size()], beads[i], width, format_.height, contrast);
 
   boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed),
                                 static_cast<std::uint32_t>(exposure),

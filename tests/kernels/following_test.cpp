@@ -155,6 +155,21 @@ TEST_P(Following, FindsNothingInNoiseBlankOrBrokenImages) {
   }
 }
 
+// With this many beads, CUDA gathers their lines before it tracks.
+TEST_P(Following, CopesWithJumpsAndLossesInALargeField) {
+  Rig rig(quick(600));
+  Tracker tracker = rig.tracker(options());
+  std::vector<sim::Place> truth = rig.places(0, 0, 5);
+  for (int frame = 0; frame < 7; ++frame) {
+    for (sim::Place& bead : truth) bead.y_px += 0.4;
+    if (frame == 2) truth[77].x_px += 9;
+    const std::size_t present = frame == 4 ? 599 : 600;
+    const auto& positions = tracker.track(rig.render({truth.begin(), truth.begin() + present}).view());
+    for (std::size_t i = 0; i < present; ++i) ASSERT_TRUE(is_at(positions[i], truth[i])) << frame << " " << i;
+    ASSERT_EQ(positions[599].valid(), present == 600);
+  }
+}
+
 TEST_P(Following, TracksTenThousandBeads) {
   Rig rig(
       {.beads = 10'000, .roi = 16, .bead_radius_um = 0.5, .z_min_um = 1, .z_max_um = 2, .wander_px = 0.5});

@@ -16,6 +16,9 @@ class FramePool {
   FramePool(const FramePool&) = delete;
   FramePool& operator=(const FramePool&) = delete;
 
+  /// How far apart the rows of such frames lie.
+  static std::size_t stride_bytes(const ImageFormat& format);
+
   /// Thread-safe and real-time-safe.
   [[nodiscard]] MutableImageView operator[](int index) const;
   /// Where in memory() a frame starts, if it is one of these buffers. Thread-safe and real-time-safe.

@@ -49,6 +49,30 @@ T* device_address(T* host) {
   return static_cast<T*>(address);
 }
 
+/// Regions that lie close together share lines. Fetching each of those once, before tracking starts, saves
+/// time when the bus is what limits and enough of them are shared.
+bool gathering_pays(const Tables& tables, const ImageView& frame) {
+  constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
+  constexpr std::size_t kLeastLines = 32'768;
+  const Job& job = tables.job;
+  const std::size_t size = pixel_bytes(tables.format.type);
+  std::vector<bool> wanted(frame.stride_bytes / kLineBytes * job.height);
+  std::size_t separately = 0;
+  for (const Bead& bead : tables.beads) {
+    const std::size_t top = region_start(bead.home_y, 0, job.roi, job.height);
+    // Beads move, so count the lines of a region that is a little off.
+    const std::size_t left = std::max(region_start(bead.home_x, 0, job.roi, job.width) - 1, 0);
+    for (std::size_t row = top; row < top + job.roi; ++row) {
+      const std::size_t start = row * frame.stride_bytes + left * size;
+      for (std::size_t line = start / kLineBytes; line <= (start + job.roi * size - 1) / kLineBytes;
+           ++line, ++separately)
+        wanted[line] = true;
+    }
+  }
+  return separately > kLeastLines &&
+         6 * static_cast<std::size_t>(std::count(wanted.begin(), wanted.end(), true)) < 5 * separately;
+}
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(std::shared_ptr<const Tables> tables) : tables_(std::move(tables)) {
@@ -66,8 +90,7 @@ class CudaBackend final : public Backend {
     floats_ = uploaded(tables_->floats);
     guides_ = uploaded(tables_->guides);
     states_ = uploaded(tables_->first_states);
-    copy_pitch_ = chunks(tables_->format.row_bytes());
-    copy_ = device_array<std::byte>(std::size_t{kChunkBytes} * copy_pitch_ * tables_->format.height);
+    copy_ = device_array<std::byte>(frame_bytes());
 
     arguments_ = {.job = tables_->job,
                   .bead_count = static_cast<int>(count),
@@ -78,6 +101,7 @@ class CudaBackend final : public Backend {
                   .guides_per_bead = tables_->guides_per_bead,
                   .scratch_floats = tables_->scratch_floats,
                   .states = states_.get(),
+                  .frame_pitch = chunks(FramePool::stride_bytes(tables_->format)),
                   .results = device_address(results_.get())};
     plan_groups();
     if (tables_->formula)
@@ -100,12 +124,19 @@ class CudaBackend final : public Backend {
     registration_.reset(memory.data());
     pool_on_device_ = device_address(memory.data());
     pool_ = &pool;
+    // A GPU that shares the host's memory has no bus. The other methods mostly move the region before they
+    // read it.
+    if (device_.integrated == 0 && tables_->by_fit() && gathering_pays(*tables_, pool[0])) {
+      wanted_lines_ = uploaded(std::vector<unsigned char>(frame_bytes() / kChunkBytes / kLineChunks));
+      arguments_.wanted_lines = wanted_lines_.get();
+    }
   }
 
   void track(const ImageView& frame, std::span<Position> positions) override {
     point_at(frame);
     arguments_.stamp = arguments_.stamp % 0xFFFF + 1;
     launch();
+    lines_are_marked_ = static_cast<bool>(wanted_lines_);
     for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = tables_->position(i, await(i));
   }
 
@@ -116,10 +147,15 @@ class CudaBackend final : public Backend {
   }
 
   void reset() override {
+    lines_are_marked_ = false;
     copy(states_.get(), tables_->first_states.data(), tables_->beads.size() * sizeof(BeadState));
   }
 
  private:
+  [[nodiscard]] std::size_t frame_bytes() const {
+    return FramePool::stride_bytes(tables_->format) * tables_->format.height;
+  }
+
   void copy(void* to, const void* from, std::size_t bytes) {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copying tables");
     check(cudaStreamSynchronize(stream_.get()), "copying tables");
@@ -169,17 +205,26 @@ class CudaBackend final : public Backend {
 
   /// The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
   void point_at(const ImageView& frame) {
-    if (const auto offset = pool_ == nullptr ? std::nullopt : pool_->offset_of(frame)) {
-      arguments_.frame = pool_on_device_ + *offset;
-      arguments_.frame_pitch = chunks(frame.stride_bytes);
+    arguments_.gathered = nullptr;
+    const auto offset = pool_ == nullptr ? std::nullopt : pool_->offset_of(frame);
+    if (!offset) {
+      check(cudaMemcpy2DAsync(copy_.get(), FramePool::stride_bytes(frame.format), frame.data,
+                              frame.stride_bytes, frame.format.row_bytes(), frame.format.height,
+                              cudaMemcpyHostToDevice, stream_.get()),
+            "copying a frame");
+      arguments_.frame = copy_.get();
       return;
     }
-    check(cudaMemcpy2DAsync(copy_.get(), std::size_t{kChunkBytes} * copy_pitch_, frame.data,
-                            frame.stride_bytes, frame.format.row_bytes(), frame.format.height,
-                            cudaMemcpyHostToDevice, stream_.get()),
-          "copying a frame");
-    arguments_.frame = copy_.get();
-    arguments_.frame_pitch = copy_pitch_;
+    arguments_.frame = pool_on_device_ + *offset;
+    if (!lines_are_marked_) return;
+    arguments_.gathered = copy_.get();
+    std::size_t count = frame_bytes() / kChunkBytes;
+    std::array<void*, 4> arguments{static_cast<void*>(&arguments_.frame),
+                                   static_cast<void*>(&arguments_.gathered),
+                                   static_cast<void*>(&arguments_.wanted_lines), &count};
+    const dim3 groups((count + kGatherChunks - 1) / kGatherChunks);
+    check(cudaLaunchKernel(gather_kernel(), groups, dim3(kMostGroupSize), arguments.data(), 0, stream_.get()),
+          "gathering a frame");
   }
 
   /// Spins on the result itself, which arrives microseconds before the stream would say so.
@@ -212,7 +257,8 @@ class CudaBackend final : public Backend {
   DeviceArray<BeadState> states_;
   DeviceArray<std::byte> regions_;
   DeviceArray<std::byte> copy_;
-  int copy_pitch_ = 0;
+  DeviceArray<unsigned char> wanted_lines_;
+  bool lines_are_marked_ = false;
   const FramePool* pool_ = nullptr;
   std::byte* pool_on_device_ = nullptr;
   Owned<std::byte, cudaHostUnregister> registration_;

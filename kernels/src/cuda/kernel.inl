@@ -4,6 +4,18 @@
 #include "shared/tracker.inl"
 // clang-format on
 
+// Marks the lines of the region that the next frame will start with.
+BL_FN void want_lines(const Team* team, Estimate last, unsigned char* wanted) {
+  constexpr int kLinePixels = kLineChunks * BL_CHUNK_PIXELS;
+  const Job& job = team->job;
+  const int left = region_start(team->bead.home_x, last.x, job.roi, job.width);
+  const int top = region_start(team->bead.home_y, last.y, job.roi, job.height);
+  BL_EACH_ITEM(y, job.roi) {
+    unsigned char* row = wanted + static_cast<size_t>(top + y) * (team->frame_pitch / kLineChunks);
+    for (int line = left / kLinePixels; line <= (left + job.roi - 1) / kLinePixels; ++line) row[line] = 1;
+  }
+}
+
 BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_shared) {
   extern __shared__ Chunk shared[];
   Team team;
@@ -27,7 +39,11 @@ BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_sh
     team.table = a.floats + static_cast<size_t>(i) * a.floats_per_bead;
     team.guides = a.guides + static_cast<size_t>(i) * a.guides_per_bead;
     BeadState state = a.states[i];
+    team.near_frame = static_cast<const Chunk*>(a.gathered);
+    team.near_left = a.gathered ? region_start(team.bead.home_x, state.last.x, a.job.roi, a.job.width) : -1;
+    team.near_top = region_start(team.bead.home_y, state.last.y, a.job.roi, a.job.height);
     const Result result = follow_bead(&team, &state, by_fit);
+    if (a.wanted_lines) want_lines(&team, state.last, a.wanted_lines);
     __syncthreads();
     if (threadIdx.x == 0) {
       // The fit has no parameters, and leaving them out spares it their registers.

@@ -14,6 +14,10 @@ BL_STRUCT(Team) {
   int top;
   const BL_GLOBAL Chunk* frame;
   int frame_pitch;  // in chunks
+  // A copy of the frame that is closer, but holds only the region at (near_left, near_top), if any.
+  const BL_GLOBAL Chunk* near_frame;
+  int near_left;
+  int near_top;
   BL_REGION Chunk* region;
   int region_pitch;  // in chunks
   BL_LOCAL Float4* pieces;
@@ -33,7 +37,9 @@ BL_FN void team_load(Team* team) {
   const int across = (team->left + team->job.roi - 1) / BL_CHUNK_PIXELS - first + 1;
   const int count = across * team->job.roi;
   const float inverse_across = 1.0f / (float)across;
-  const BL_GLOBAL Chunk* corner = team->frame + (size_t)team->top * team->frame_pitch + first;
+  const bool near = team->left == team->near_left && team->top == team->near_top;
+  const BL_GLOBAL Chunk* corner =
+      (near ? team->near_frame : team->frame) + (size_t)team->top * team->frame_pitch + first;
   group_barrier();
   for (int start = group_member(); start < count; start += 5 * group_size()) {
     Chunk chunks[5];

@@ -96,6 +96,9 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
   team.job.parameters = BL_PARAMETERS;
   team.frame = frames + frame_start;
   team.frame_pitch = frame_pitch;
+  team.near_frame = team.frame;
+  team.near_left = -1;
+  team.near_top = -1;
   team.region_pitch = BL_REGION_PITCH;
   team.pieces = pieces;
   team.partial_sums = partial_sums;

@@ -85,7 +85,7 @@ class OpenClBackend final : public Backend {
 
   void attach(const FramePool& pool) override {
     const std::span<std::byte> memory = pool.memory();
-    if (memory.size() > device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>() || getenv("BL_PLAIN")) return;
+    if (memory.size() > device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()) return;
     with_opencl([&] {
       pool_buffer_ =
           cl::Buffer(context_, CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, memory.size(), memory.data());

@@ -37,7 +37,8 @@ class Scene {
 
  private:
   [[nodiscard]] Place compute_bound(const Optics& optics, double z_um) const;
-  void add_bead(const Optics& optics, const Place& bead, int width, int height, std::span<float> contrast) const;
+  void add_bead(const Optics& optics, const Place& bead, int width, int height,
+                std::span<float> contrast) const;
 
   Settings settings_;
   ImageFormat format_;
