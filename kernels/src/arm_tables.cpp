@@ -54,10 +54,7 @@ void tabulate_rings(const SplineGrid& grid, const BeadModel& model, const Arms& 
   std::vector<double> rings(arms.radii);
   for (int height = 0; height <= intervals; ++height) {
     const Profile profile(grid, model.intensity, 1.0 * height * grid.z_intervals / intervals);
-    const auto at = [&](double r_px) {
-      const double r = std::min(std::abs(r_px), grid.radius_px()) / grid.radial_step_px;
-      return radial_place(static_cast<float>(r)).value(profile.value.data());
-    };
+    const auto at = [&](double r_px) { return profile.at(grid, r_px); };
     double sum = 0;
     double weight = 0;
     for (int i = 0; i < arms.radii; ++i) {

@@ -29,6 +29,9 @@ double ring_area(double r_px, int roi_px) {
 struct Normal {
   Eigen::Matrix2d across = Eigen::Matrix2d::Zero();  // x, tilt
   Eigen::Matrix3d along = Eigen::Matrix3d::Zero();   // z, level, contrast
+  // The same sums against what a shift of 1 px adds to the image in second and third order.
+  Eigen::Vector3d along_blur = Eigen::Vector3d::Zero();
+  double across_blur = 0;
   double radius_px = 0;
   double pixels = 0;
 
@@ -46,6 +49,7 @@ struct Normal {
     Eigen::Matrix2d a{{1 / xx, 0}, {0, 0}};
     if (with_tilt) a = Eigen::Matrix2d{{xx, across(0, 1)}, {across(0, 1), across(1, 1)}}.inverse();
     const Eigen::Matrix3f b = steadied().inverse().cast<float>();
+    const Eigen::Vector3f blur = (steadied().inverse() * along_blur).cast<float>();
     const double rings = energy() + 1e-12 * along(1, 1);
     const auto f = [](double value) { return static_cast<float>(value); };
     return {.xx = f(a(0, 0)),
@@ -60,6 +64,10 @@ struct Normal {
             .energy = f(rings),
             .sharp_xy = f(xx / rings),
             .sharp_z = f(steadied()(0, 0) / rings),
+            .blur_xy = f(across_blur / xx),
+            .blur_z = blur(0),
+            .blur_level = blur(1),
+            .blur_contrast = blur(2),
             .radius_px = f(radius_px),
             .pixels = f(pixels),
             .systematic = f(systematic)};
@@ -69,6 +77,12 @@ struct Normal {
 /// The normal matrices of ever larger discs, for a contrast of 1.
 std::vector<Normal> growing_discs(const Profile& profile, const SplineGrid& grid, int roi_px) {
   std::vector<Normal> discs;
+  const auto laplacian = [&](double r) {
+    constexpr double kStepPx = 0.4;
+    const auto at = [&](double r_px) { return static_cast<double>(profile.at(grid, r_px)); };
+    return (at(r - kStepPx) + at(r + kStepPx) + 2 * at(std::sqrt(r * r + kStepPx * kStepPx)) - 4 * at(r)) /
+           (kStepPx * kStepPx);
+  };
   Normal sum;
   while (sum.radius_px + 0.5 * kRingWidthPx < grid.radius_px()) {
     const double r = sum.radius_px + 0.5 * kRingWidthPx;
@@ -80,6 +94,8 @@ std::vector<Normal> growing_discs(const Profile& profile, const SplineGrid& grid
     const Eigen::Vector3d along(place.value(profile.z_slope.data()), 1, p - 1);
     sum.across += 0.5 * area / p * across * across.transpose();
     sum.along += area / p * along * along.transpose();
+    sum.along_blur += area / p * along * laplacian(r) / 4;
+    sum.across_blur -= 0.5 * area / p * across(0) * (laplacian(r + 0.25) - laplacian(r - 0.25)) / 0.5 / 8;
     sum.radius_px += kRingWidthPx;
     sum.pixels += area;
     discs.push_back(sum);

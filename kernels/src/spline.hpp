@@ -58,6 +58,12 @@ struct Profile {
   std::vector<float> value;
   std::vector<float> z_slope;
 
+  /// Even in r, and constant beyond the grid.
+  [[nodiscard]] float at(const SplineGrid& grid, double r_px) const {
+    return radial_place(static_cast<float>(std::min(std::abs(r_px), grid.radius_px()) / grid.radial_step_px))
+        .value(value.data());
+  }
+
   /// `surface` is [z knot][radial knot].
   Profile(const SplineGrid& grid, const std::vector<float>& surface, double z) {
     const SplinePlace place = axial_place(grid, z);

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "core/regions.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/cpu_team.cpp"
 #include <hwy/foreach_target.h>
@@ -56,17 +58,7 @@ struct Team {
   float peak = 0;
   Prefetcher next;
 
-  enum Array : std::uint8_t {
-    kP0,
-    kP1,
-    kP2P3,
-    kZ0Z1,
-    kBlended,
-    kBlendedSlope,
-    kNearestDx2,
-    kRounders,
-    kColumns
-  };
+  enum Array : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kBlended, kBlendedSlope, kNearestDx2, kColumns };
   [[nodiscard]] float* array(int index) const { return arrays + index * array_length; }
 };
 
@@ -232,12 +224,13 @@ hwy::AlignedFreeUniquePtr<float[]> ones(int count) {
 
 }  // namespace
 
-// Eight arrays of the profile's length, then three vectors for each column of tiles.
+// Seven arrays of the profile's length, then three vectors for each column of tiles, and a float for each
+// tile.
 Workspace::Workspace(const Tables& tables)
     : pitch(padded(tables.job.roi)),
       array_length(padded(std::max(tables.job.row_length + kPadding, tables.job.roi / 2))),
       region(ones(pitch * (tables.job.roi + 4))),
-      arrays(ones(8 * array_length + 3 * 4 * pitch)),
+      arrays(ones(7 * array_length + 3 * 4 * pitch + pitch * pitch / 2)),
       scratch(ones(tables.scratch_floats)),
       formula(tables.formula ? std::make_unique<FormulaEvaluator>(*tables.formula) : nullptr) {}
 

@@ -79,7 +79,7 @@ FitSums team_fit(Team* team, FitPass pass) {
 
   auto* HWY_RESTRICT shared = reinterpret_cast<Column*>(team->array(Team::kColumns));
   float* HWY_RESTRICT nearest_dx2 = team->array(Team::kNearestDx2);
-  float* HWY_RESTRICT rounders = team->array(Team::kRounders);
+  float* HWY_RESTRICT all_rounders = team->array(Team::kColumns) + 3 * 4 * team->pitch;
   for (int i = 0; i < columns; ++i) {
     const Lanes index = lane_x + splat(static_cast<float>((first_column + i) * kTileWidth));
     const Lanes dx = offsets(index, pass.x);
@@ -92,6 +92,27 @@ FitSums team_fit(Team* team, FitPass pass) {
     hn::Store(gap2(start, kTileWidth, pass.x), kFloats, nearest_dx2 + i);
   }
 
+  // These are worked out for all rows first, so that no row has to wait for its own square roots.
+  const std::ptrdiff_t row_pitch = (columns + kLanes - 1) / kLanes * kLanes;
+  std::array<std::array<int, 2>, kMaxRoiPx / kTileHeight> chords;
+  for (int row = first_row; row <= last_row; ++row) {
+    // Each tile's window into the profile starts at the interval of its innermost point.
+    const Lanes nearest_dy2 = gap2(splat(static_cast<float>(row * kTileHeight)), kTileHeight, pass.y);
+    for (int i = 0; i < columns; i += kLanes) {
+      const Lanes nearest =
+          hn::Min(hn::Sqrt(hn::Load(kFloats, nearest_dx2 + i) + nearest_dy2), splat(pass.radius));
+      hn::Store(splat(BL_ROUNDER) - (nearest - splat(0.01F)), kFloats,
+                all_rounders + (row - first_row) * row_pitch + i);
+    }
+
+    const float half_chord = sqrt(std::max(pass.radius * pass.radius - hn::GetLane(nearest_dy2), 0.0F));
+    const int first =
+        std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
+    const int last =
+        std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
+    chords[row - first_row] = {first, last};
+  }
+
   const float* pieces = team->arrays;
   const std::ptrdiff_t length = team->array_length;
   const std::ptrdiff_t pitch = team->pitch;
@@ -102,19 +123,8 @@ FitSums team_fit(Team* team, FitPass pass) {
     const Lanes dy = offsets(top + lane_y, pass.y);
     const Lanes dy2 = mul_add(dy, dy, splat(1e-12F));
     const Lanes row_light = mul_add(dy, splat(pass.tilt_y), splat(pass.light));
-    // Each tile's window into the profile starts at the interval of its innermost point.
-    const Lanes nearest_dy2 = gap2(top, kTileHeight, pass.y);
-    for (int i = 0; i < columns; i += kLanes) {
-      const Lanes nearest =
-          hn::Min(hn::Sqrt(hn::Load(kFloats, nearest_dx2 + i) + nearest_dy2), splat(pass.radius));
-      hn::Store(splat(BL_ROUNDER) - (nearest - splat(0.01F)), kFloats, rounders + i);
-    }
-
-    const float half_chord = sqrt(std::max(pass.radius * pass.radius - hn::GetLane(nearest_dy2), 0.0F));
-    const int first =
-        std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
-    const int last =
-        std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
+    const float* rounders = all_rounders + (row - first_row) * row_pitch;
+    const auto [first, last] = chords[row - first_row];
     const float* tiles =
         team->region + pitch * row * kTileHeight + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
     FitRow row_sums = {splat(0.0F), splat(0.0F)};

@@ -30,9 +30,10 @@ BL_FN Disc disc_at(const Team* team, float z, bool whole) {
   const BL_GLOBAL Disc* a = whole ? &team->guides[i].whole : &team->guides[i].core;
   const BL_GLOBAL Disc* b = whole ? &team->guides[i + 1].whole : &team->guides[i + 1].core;
 #define BL_MIX(field) between(a->field, b->field, t)
-  const Disc disc = {BL_MIX(xx),        BL_MIX(xt),     BL_MIX(tt),        BL_MIX(zz),
-                     BL_MIX(zl),        BL_MIX(zc),     BL_MIX(ll),        BL_MIX(lc),
-                     BL_MIX(cc),        BL_MIX(energy), BL_MIX(sharp_xy),  BL_MIX(sharp_z),
+  const Disc disc = {BL_MIX(xx),        BL_MIX(xt),     BL_MIX(tt),         BL_MIX(zz),
+                     BL_MIX(zl),        BL_MIX(zc),     BL_MIX(ll),         BL_MIX(lc),
+                     BL_MIX(cc),        BL_MIX(energy), BL_MIX(sharp_xy),   BL_MIX(sharp_z),
+                     BL_MIX(blur_xy),   BL_MIX(blur_z), BL_MIX(blur_level), BL_MIX(blur_contrast),
                      BL_MIX(radius_px), BL_MIX(pixels), BL_MIX(systematic)};
 #undef BL_MIX
   return disc;
@@ -145,6 +146,26 @@ BL_FN Estimate moved(const Team* team, Estimate e, Step step, Move move, Disc di
   return e;
 }
 
+// The step with that blur taken out, as move_of() wants it.
+BL_FN Step unblurred(Estimate e, Step step, Disc disc) {
+  const float found = e.contrast + step.change.contrast;
+  const float apparent2 = (squared(step.change.x) + squared(step.change.y)) / squared(found);
+  float shift2 = apparent2;
+  float shrink = 1.0f;
+  for (int round = 0; round < 3; ++round) {
+    shrink = most(1.0f + shift2 * disc.blur_contrast, 0.5f) / most(1.0f + shift2 * disc.blur_xy, 0.5f);
+    shift2 = apparent2 * shrink * shrink;
+  }
+  const float contrast = found / most(1.0f + shift2 * disc.blur_contrast, 0.5f);
+  const float scale = 0.5f * (e.contrast + contrast);
+  step.change.x *= shrink * scale / found;
+  step.change.y *= shrink * scale / found;
+  step.change.z = (step.change.z / contrast - shift2 * disc.blur_z) * scale;
+  step.change.level -= contrast * shift2 * disc.blur_level;
+  step.change.contrast = contrast - e.contrast;
+  return step;
+}
+
 // Brings the estimate close, on the few pixels near the centre. False when there is no bead to close in on.
 BL_FN bool approach(Team* team, Estimate* e) {
   Brake brake = released_brake();
@@ -155,11 +176,12 @@ BL_FN bool approach(Team* team, Estimate* e) {
     // A disc that the image edge cuts does not match its normal matrix; the whole region copes better.
     if (off_centre_px(team, e->x, e->y) + disc.radius_px > region_middle(team) + 1.5f) return true;
     if (stale) shape_profile(team, e->z, disc.radius_px);
-    const Step step = fit_step(team, *e, disc);
+    Step step = fit_step(team, *e, disc);
     if (!step_is_sane(*e, step)) return false;
+    // Further off than this the blur cannot be taken out, so only x and y move.
+    stale = move_of(*e, step, disc).across < 0.1f;
+    if (stale) step = unblurred(*e, step, disc);
     const Move move = move_of(*e, step, disc);
-    // Rings that are off centre look blurred, which would be taken for a change of z and contrast.
-    stale = move.across < 0.01f;
     *e = stale ? moved(team, *e, step, move, disc, &brake) : moved_across(*e, move);
     if (stale && move.along < 0.01f) break;
   }

@@ -89,6 +89,9 @@ BL_STRUCT(Disc) {
   float energy;    // of the rings: the weighted sum of squares that a flat image would leave
   float sharp_xy;  // a step s changes the image by the fraction sharp * s^2 of that energy
   float sharp_z;
+  // Rings that are s px off centre look blurred. The fit then finds z, level and contrast off by s^2 times
+  // these, and s itself off by the fraction s^2 * blur_xy.
+  float blur_xy, blur_z, blur_level, blur_contrast;
   float radius_px;
   float pixels;
   float systematic;  // what calibration left beyond noise, per pixel, for a contrast of 1
