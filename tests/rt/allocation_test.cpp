@@ -1,4 +1,4 @@
-// Counts every allocation of every thread, C libraries' too, by standing in for glibc's allocator.
+// Counts every allocation of the loop and its workers, libraries' too, by standing in for glibc's allocator.
 #include <atomic>
 
 #include "drivers/simulator.hpp"
@@ -9,6 +9,8 @@
 namespace {
 
 std::atomic<std::int64_t> allocations = 0;
+// The CUDA driver has a housekeeping thread that allocates now and then. The loop does not wait for it.
+thread_local bool counted = false;
 
 }  // namespace
 
@@ -20,19 +22,19 @@ void* __libc_realloc(void*, std::size_t);
 void* __libc_memalign(std::size_t, std::size_t);
 
 void* malloc(std::size_t size) noexcept {
-  ++allocations;
+  if (counted) ++allocations;
   return __libc_malloc(size);
 }
 void* calloc(std::size_t count, std::size_t size) noexcept {
-  ++allocations;
+  if (counted) ++allocations;
   return __libc_calloc(count, size);
 }
 void* realloc(void* old, std::size_t size) noexcept {
-  ++allocations;
+  if (counted) ++allocations;
   return __libc_realloc(old, size);
 }
 void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  ++allocations;
+  if (counted) ++allocations;
   return __libc_memalign(alignment, size);
 }
 }
@@ -75,13 +77,16 @@ ON_EACH_PLATFORM(Allocation);
 
 TEST_P(Allocation, TheLoopAllocatesNothingAfterStartUp) {
   if (GetParam().kind == BackendKind::opencl) GTEST_SKIP() << "OpenCL drivers allocate for every command";
+  counted = true;
+  BackendOptions with_workers = options();
+  with_workers.on_worker_start = [](int) { counted = true; };
   const std::int64_t before_set_up = allocations;
   const Rig rig(
       {.beads = 32, .roi = 32, .bead_radius_um = 0.5, .z_min_um = 1, .z_max_um = 2, .frames_per_plane = 2});
   const Footage footage(rig.scene);
   FakeClock clock;
   WatchedCamera camera(footage, clock);
-  const auto backend = make_backend(rig.calibration, camera.pool(), options());
+  const auto backend = make_backend(rig.calibration, camera.pool(), with_workers);
   const UdpListener listener({"0"});
   Publisher publisher(rig.calibration, 0.16, clock);
   publisher.add_consumer(open_udp_sink({listener.address()}), 548);

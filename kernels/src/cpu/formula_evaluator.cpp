@@ -13,7 +13,7 @@ FormulaEvaluator::FormulaEvaluator(const Formula& formula) {
   try {
     for (const std::string& text : formula.columns(Formula::Dialect::interpreter)) {
       mu::Parser& parser = *columns_.emplace_back(std::make_unique<mu::Parser>());
-      parser.DefineVar("x", &variables_[0]);
+      parser.DefineVar("x", variables_.data());
       parser.DefineVar("y", &variables_[1]);
       for (int i = 0; i < formula.parameters(); ++i)
         parser.DefineVar(fmt::format("p{}", i), &variables_[2 + i]);
