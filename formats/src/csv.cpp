@@ -89,7 +89,8 @@ std::vector<std::vector<double>> read_columns(std::string text, const std::vecto
       continue;
     }
     const Fields fields = split(line, header->separator);
-    if (fields.empty() || fields[0].starts_with('#')) continue;
+    // Without the space it may be a spreadsheet's #N/A, and skipping that would renumber the beads.
+    if (fields.empty() || fields[0] == "#" || fields[0].starts_with("# ")) continue;
     if (fields.size() > header->width) {
       throw InputError("line {} has {} fields but the header has {}; if '{}' has decimal commas, use points",
                        number, fields.size(), header->width, line);

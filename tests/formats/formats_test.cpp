@@ -42,6 +42,7 @@ TEST_F(Formats, BadListsAreRefusedWithTheLineAndCause) {
                                           {"x,y\n", "no rows"},
                                           {"x,y,x\n1,2,3\n", "'x' twice"},
                                           {"x,y\n1,2\n3\n", "line 3: y is ''"},
+                                          {"x,y\n# a note\n#N/A,2\n", "line 3: x is '#N/A'"},
                                           {"x,y\n1,nan\n", "line 2: y is 'nan'"},
                                           {"x,y\n12px,2\n", "line 2: x is '12px'"},
                                           {"x,y\n10,5,20,5\n", "decimal commas"},
