@@ -39,6 +39,9 @@ target_compile_definitions(beadloop_kernels PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SCALAR|HWY_EMU128|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(beadloop_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-mssse3>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # Highway's NEON code asks for this, and GCC does not pass the request on to implicit constructors.
+  target_compile_options(beadloop_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-march=armv8-a+crypto>)
 endif()
 set_source_files_properties(src/cpu/cpu_team.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
