@@ -76,7 +76,9 @@ void run_command(const Config& config, std::optional<double> seconds) {
     });
     const auto now = std::chrono::steady_clock::now();
     const std::uint64_t frames = loop.tracked.get();
-    if (now - shown_at < std::chrono::seconds(1) || frames == 0) return;
+    // The rate counts from the first frame, not from the loop's set-up.
+    if (frames == 0) shown_at = now;
+    if (now - shown_at < std::chrono::seconds(1)) return;
     const double rate =
         static_cast<double>(frames - shown_frames) / std::chrono::duration<double>(now - shown_at).count();
     say("{:.0f} frames/s | {}", rate, status_line(loop, score, config.simulator.pixel_um));
