@@ -7,9 +7,16 @@ beadloop_library(kernels
   src/formula.cpp
   src/tables.cpp
   src/calibrate/axial_fit.cpp
+  src/calibrate/backdrop_fit.cpp
   src/calibrate/bead_model.cpp
   src/calibrate/calibrate.cpp
+  src/calibrate/centre_path.cpp
+  src/calibrate/crops.cpp
+  src/calibrate/diagnosis.cpp
+  src/calibrate/noise_fit.cpp
+  src/calibrate/profile_equations.cpp
   src/calibrate/radial_fit.cpp
+  src/calibrate/refinement.cpp
   src/calibrate/table_model.cpp
   src/cpu/cpu_backend.cpp
   src/cpu/cpu_team.cpp

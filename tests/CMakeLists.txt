@@ -20,11 +20,13 @@ add_executable(beadloop-tests
   formats/formats_test.cpp
   kernels/calibrate_test.cpp
   kernels/conformance_test.cpp
+  kernels/faults_test.cpp
   kernels/find_test.cpp
   kernels/fit_test.cpp
   kernels/following_test.cpp
   kernels/formula_test.cpp
   kernels/methods_test.cpp
+  kernels/trust_test.cpp
   rt/loop_test.cpp
   rt/udp_test.cpp
   sim/scene_test.cpp)

@@ -1,12 +1,15 @@
 // calibrate, import and bound.
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <sstream>
 
 #include "commands.hpp"
 #include "console.hpp"
 #include "core/regions.hpp"
 #include "drivers/image_files.hpp"
 #include "formats/calibration_file.hpp"
+#include "formats/calibration_report.hpp"
 #include "formats/lists.hpp"
 #include "kernels/bound.hpp"
 #include "kernels/calibrate.hpp"
@@ -31,6 +34,55 @@ std::vector<double> heights_for(const CalibrateOptions& options, std::int64_t fr
   return z_um;
 }
 
+BeadSummary summary_of(const Calibration& calibration, const BeadModel& model) {
+  if (!model.usable()) return {};
+  const SplineGrid& grid = calibration.grid;
+  BeadSummary summary{grid.z_min_um + model.unusable_below_um, grid.z_max_um - model.unusable_above_um};
+  const std::vector<Bound> bounds = bounds_of(grid, model, calibration.roi_px, 1);
+  std::vector<double> across;
+  std::vector<double> along;
+  for (std::size_t i = 0; i < bounds.size(); ++i) {
+    const double beyond_um =
+        std::max(summary.lowest_um - bounds[i].z_um, bounds[i].z_um - summary.highest_um);
+    if (beyond_um > 0.5 * grid.z_step_um()) continue;
+    const double misfit = std::sqrt(std::max(model.residual[i] / model.noise_gain, 1.0F));
+    across.push_back(misfit * bounds[i].sigma_xy_px);
+    along.push_back(misfit * bounds[i].sigma_z_um);
+  }
+  std::ranges::sort(across);
+  std::ranges::sort(along);
+  summary.typical_xy_px = across[across.size() / 2];
+  summary.typical_z_um = along[along.size() / 2];
+  summary.worst_z_um = along.back();
+  return summary;
+}
+
+/// Warnings always, and the figures only while they fit on a screen.
+void tell_of_beads(const Calibration& calibration, std::span<const BeadSummary> summaries) {
+  constexpr std::size_t kMostListed = 32;
+  for (std::size_t i = 0; i < summaries.size(); ++i) {
+    const BeadModel& model = calibration.models[i];
+    const BeadSummary& summary = summaries[i];
+    if (!model.usable()) {
+      say("warning: bead {} is set aside, and will always be lost: {}", i, model.failure);
+    } else if (summaries.size() <= kMostListed) {
+      say("bead {}: usable for z from {:.2f} to {:.2f} um; expected precision {:.2g} px in x and y, {:.1f} "
+          "nm in z",
+          i, summary.lowest_um, summary.highest_um, summary.typical_xy_px, 1e3 * summary.typical_z_um);
+    }
+    std::istringstream warnings(model.warnings);
+    for (std::string line; std::getline(warnings, line);) say("warning: bead {}: {}", i, line);
+  }
+}
+
+/// A calibration that goes to a pipe or a device has no place beside it.
+Path report_path(const CalibrateOptions& options) {
+  if (!options.report.empty()) return options.report;
+  std::error_code ignored;
+  const auto status = std::filesystem::symlink_status(options.out, ignored);
+  return exists(status) && !is_regular_file(status) ? Path() : Path(options.out + ".html");
+}
+
 }  // namespace
 
 void calibrate_command(const CalibrateOptions& options) {
@@ -41,6 +93,14 @@ void calibrate_command(const CalibrateOptions& options) {
   const Calibration beads =
       BeadSource{.beads = options.beads, .roi_px = options.roi_px}.load(stack->format());
   AtomicFile out(options.out);
+  const Path page = report_path(options);
+  std::optional<AtomicFile> report;
+  if (!page.empty()) {
+    refuse_to_overwrite(page, {options.stack, options.heights, options.beads});
+    if (weakly_canonical(absolute(page)) == weakly_canonical(absolute(Path(options.out))))
+      throw InputError("--report and --out must be different files");
+    report.emplace(page);
+  }
   const Calibration calibration =
       calibrate(*stack, z_um, beads.beads, options.roi_px, progress_of("calibrating"));
 
@@ -49,12 +109,17 @@ void calibrate_command(const CalibrateOptions& options) {
     throw InputError("{}: no bead of {} could be calibrated; for bead 0, {}", options.stack, options.beads,
                      calibration.models[0].failure);
   }
-  for (std::size_t i = 0; i < calibration.models.size(); ++i) {
-    const BeadModel& model = calibration.models[i];
-    if (!model.usable()) say("warning: bead {} is set aside, and will always be lost: {}", i, model.failure);
-  }
   write_calibration(out, calibration);
   out.commit();
+  std::vector<BeadSummary> summaries;
+  summaries.reserve(calibration.models.size());
+  for (const BeadModel& model : calibration.models) summaries.push_back(summary_of(calibration, model));
+  tell_of_beads(calibration, summaries);
+  if (report) {
+    write_report(*report, calibration, summaries);
+    report->commit();
+    say("the report is in {}", page.string());
+  }
   say("calibrated {} of {} beads, for z from {:g} to {:g} um", usable, calibration.beads.size(),
       calibration.grid.z_min_um, calibration.grid.z_max_um);
 }

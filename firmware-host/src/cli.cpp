@@ -138,6 +138,7 @@ void add_calibrate(CLI::App& root) {
   app->add_option("--beads", o->beads, "Bead list")->required();
   add_roi(app, o->roi_px)->required();
   app->add_option("--out", o->out, "Calibration to write")->required();
+  app->add_option("--report", o->report, "Web page about each bead; by default beside the calibration");
 }
 
 void add_import(CLI::App& root) {

@@ -25,6 +25,7 @@ struct CalibrateOptions {
   std::string beads;
   int roi_px = 0;
   std::string out;
+  std::string report;
 };
 void calibrate_command(const CalibrateOptions& options);
 

@@ -13,9 +13,8 @@ namespace beadloop {
 Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress) {
   constexpr int kMostCalibrated = 4;
   sim::Settings settings = scene.settings();
-  settings.beads =
-      std::min(settings.beads,
-               settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size()));
+  const int looks = settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size());
+  if (settings.dust == 0 && settings.blotches == 0) settings.beads = std::min(settings.beads, looks);
   const sim::Scene few(settings);
   SimulatedMovie stack = SimulatedMovie::stack(few);
   Calibration calibration =

@@ -10,12 +10,9 @@ namespace beadloop {
 namespace {
 
 constexpr const char* kFormat = "beadloop calibration";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr std::size_t kFailureBytes = 128;
-
-std::size_t surface_size(const SplineGrid& grid) {
-  return static_cast<std::size_t>(grid.z_knots()) * grid.radial_knots;
-}
+constexpr std::size_t kWarningsBytes = 768;
 
 void require(bool holds, const char* what) {
   if (!holds) throw InputError("the calibration is damaged: {} is out of range", what);
@@ -55,7 +52,7 @@ Calibration read_version_1(const Hdf5File& file) {
     calibration.beads.push_back({places[2 * i], places[2 * i + 1]});
     BeadModel& model = calibration.models.emplace_back(BeadModel{.failure = failures[i]});
     if (!model.usable()) continue;
-    const std::span surface = std::span(intensity).subspan(i * surface_size(grid), surface_size(grid));
+    const std::span surface = std::span(intensity).subspan(i * grid.coefficients(), grid.coefficients());
     const std::span own_residual = std::span(residual).subspan(i * heights, heights);
     model = {{surface.begin(), surface.end()},
              noise[2 * i],
@@ -66,6 +63,90 @@ Calibration read_version_1(const Hdf5File& file) {
   return calibration;
 }
 
+/// Arrays of which each bead has a number, often 0. One dataset holds them all, and another those numbers.
+struct Extra {
+  std::vector<float> BeadModel::* member;
+  std::string name;
+  hsize_t rows;
+  hsize_t columns;
+  int step;  // the numbers are multiples of this
+  int most;
+
+  [[nodiscard]] std::string counts() const { return name + "_count"; }
+};
+
+std::vector<Extra> extras_of(const Calibration& calibration) {
+  const auto roi = static_cast<hsize_t>(calibration.roi_px);
+  const auto z_knots = static_cast<hsize_t>(calibration.grid.z_knots());
+  const auto radial_knots = static_cast<hsize_t>(calibration.grid.radial_knots);
+  // A GPU has room for these terms only on a grid like the one that calibration makes.
+  const int orders = radial_knots <= roi + 4 ? most_angular_order(calibration.roi_px) : 0;
+  return {{&BeadModel::angular, "angular", z_knots, radial_knots, 2, 2 * orders},
+          {&BeadModel::backdrop, "backdrop", roi, roi, 1, 1},
+          {&BeadModel::centre_px, "centre_px", z_knots - 2, 2, 1, 1}};
+}
+
+void read_extra(const Hdf5File& file, const Extra& extra, std::vector<BeadModel>& models) {
+  const auto counts = file.dataset<int>(extra.counts().c_str(), {models.size()});
+  for (const int count : counts)
+    require(count >= 0 && count <= extra.most && count % extra.step == 0, extra.counts().c_str());
+  const hsize_t all = std::reduce(counts.begin(), counts.end());
+  if (all == 0) return;
+  const auto values = file.dataset<float>(extra.name.c_str(), {all, extra.rows, extra.columns});
+  require(all_finite(values), extra.name.c_str());
+  std::span rest(values);
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    const std::span own = rest.first(counts[i] * extra.rows * extra.columns);
+    (models[i].*extra.member).assign(own.begin(), own.end());
+    rest = rest.subspan(own.size());
+  }
+}
+
+void write_extra(Hdf5File& file, const Extra& extra, const std::vector<BeadModel>& models) {
+  const hsize_t size = extra.rows * extra.columns;
+  std::vector<int> counts;
+  std::vector<float> values;
+  for (const BeadModel& model : models) {
+    const std::vector<float>& own = model.*extra.member;
+    counts.push_back(static_cast<int>(own.size() / size));
+    values.insert(values.end(), own.begin(), own.end());
+  }
+  file.set_dataset(extra.counts().c_str(), {models.size()}, counts);
+  if (!values.empty())
+    file.set_dataset(extra.name.c_str(), {values.size() / size, extra.rows, extra.columns}, values);
+}
+
+void read_additions_of_version_2(const Hdf5File& file, Calibration& calibration) {
+  const hsize_t count = calibration.models.size();
+  const auto unusable = file.dataset<float>("unusable_um", {count, 2});
+  const auto clearances = file.dataset<float>("clearance_px", {count});
+  const auto warnings = file.strings("warnings", count, kWarningsBytes);
+  for (const Extra& extra : extras_of(calibration)) read_extra(file, extra, calibration.models);
+  for (std::size_t i = 0; i < count; ++i) {
+    BeadModel& model = calibration.models[i];
+    model.unusable_below_um = unusable[2 * i];
+    model.unusable_above_um = unusable[2 * i + 1];
+    model.clearance_px = clearances[i];
+    model.warnings = warnings[i];
+    require(model.unusable_below_um >= 0 && model.unusable_above_um >= 0, "unusable_um");
+  }
+}
+
+void write_additions_of_version_2(Hdf5File& file, const Calibration& calibration) {
+  std::vector<float> unusable;
+  std::vector<float> clearances;
+  std::vector<std::string> warnings;
+  for (const BeadModel& model : calibration.models) {
+    unusable.insert(unusable.end(), {model.unusable_below_um, model.unusable_above_um});
+    clearances.push_back(model.clearance_px);
+    warnings.push_back(model.warnings);
+  }
+  file.set_dataset("unusable_um", {clearances.size(), 2}, unusable);
+  file.set_dataset("clearance_px", {clearances.size()}, clearances);
+  file.set_strings("warnings", warnings, kWarningsBytes);
+  for (const Extra& extra : extras_of(calibration)) write_extra(file, extra, calibration.models);
+}
+
 }  // namespace
 
 void write_calibration(AtomicFile& file, const Calibration& calibration) {
@@ -73,14 +154,14 @@ void write_calibration(AtomicFile& file, const Calibration& calibration) {
   const hsize_t count = calibration.beads.size();
   const hsize_t heights = grid.z_intervals + 1;
   std::vector<double> places;
-  std::vector<float> intensity(count * surface_size(grid));
+  std::vector<float> intensity(count * grid.coefficients());
   std::vector<float> noise;
   std::vector<float> residual(count * heights);
   std::vector<std::string> failures;
   for (std::size_t i = 0; i < count; ++i) {
     const BeadModel& model = calibration.models[i];
     places.insert(places.end(), {calibration.beads[i].x_px, calibration.beads[i].y_px});
-    std::ranges::copy(model.intensity, &intensity[i * surface_size(grid)]);
+    std::ranges::copy(model.intensity, &intensity[i * grid.coefficients()]);
     noise.insert(noise.end(), {model.noise_gain, model.noise_offset});
     std::ranges::copy(model.residual, &residual[i * heights]);
     failures.push_back(model.failure);
@@ -101,6 +182,7 @@ void write_calibration(AtomicFile& file, const Calibration& calibration) {
   out.set_dataset("noise", {count, 2}, noise);
   out.set_dataset("residual", {count, heights}, residual);
   out.set_strings("failure", failures, kFailureBytes);
+  write_additions_of_version_2(out, calibration);
   file.write(out.image());
 }
 
@@ -108,12 +190,15 @@ Calibration read_calibration(const Path& path) {
   return about_file(path, [&] {
     const Hdf5File file = Hdf5File::open(path);
     if (file.text("format") != kFormat) throw InputError("this HDF5 file is not a beadloop calibration");
-    if (const int version = file.attribute<int>("version"); version != kVersion) {
+    const int version = file.attribute<int>("version");
+    if (version < 1 || version > kVersion) {
       throw InputError(
-          "the calibration has format version {}, and this beadloop reads version {}; upgrade it", version,
-          kVersion);
+          "the calibration has format version {}, and this beadloop reads versions 1 to {}; upgrade it",
+          version, kVersion);
     }
-    return read_version_1(file);
+    Calibration calibration = read_version_1(file);
+    if (version >= 2) read_additions_of_version_2(file, calibration);
+    return calibration;
   });
 }
 

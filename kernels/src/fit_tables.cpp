@@ -114,27 +114,54 @@ const Normal& core_of(const std::vector<Normal>& discs, int roi_px) {
   });
 }
 
-}  // namespace
-
-void tabulate_fit(const SplineGrid& grid, const BeadModel& model, int roi_px, Bead& bead,
-                  std::span<float> spline, std::span<Guide> guides) {
-  bead.level = static_cast<float>(std::accumulate(model.intensity.begin(), model.intensity.end(), 0.0) /
-                                  static_cast<double>(model.intensity.size()));
-  bead.noise_gain = model.noise_gain;
-  bead.noise_offset = model.noise_offset;
-  const float contrast = bead.level + model.noise_offset;
-
+std::vector<Guide> guides_of(const SplineGrid& grid, const BeadModel& model, int roi_px) {
+  const float contrast = level_of(model) + model.noise_offset;
   std::vector<float> surface = model.intensity;
   for (float& value : surface) value = (value + model.noise_offset) / contrast;
-  const int row_length = grid.radial_knots + kMirrored;
-  for (int i = 0; i < std::ssize(spline); ++i)
-    spline[i] = surface[i / row_length * grid.radial_knots + unmirrored(i % row_length)];
-
+  std::vector<Guide> guides;
   for (int z = 0; z <= grid.z_intervals; ++z) {
     const std::vector<Normal> discs = growing_discs(Profile(grid, surface, z), grid, roi_px);
     const double systematic = std::max(model.residual[z] - model.noise_gain, 0.0F) / contrast;
-    guides[z] = {core_of(discs, roi_px).inverted(false, 0), discs.back().inverted(true, systematic)};
+    guides.push_back({core_of(discs, roi_px).inverted(false, 0), discs.back().inverted(true, systematic)});
   }
+  return guides;
+}
+
+/// Scales rows of coefficients, and puts the mirrored ones in front of each.
+void lay_out_rows(const SplineGrid& grid, std::span<const float> rows, float offset, float scale,
+                  std::span<float> to) {
+  auto next = to.begin();
+  for (std::size_t first = 0; first < rows.size(); first += grid.radial_knots) {
+    for (int i = 0; i < grid.radial_knots + kMirrored; ++i)
+      *next++ = (rows[first + unmirrored(i)] + offset) / scale;
+  }
+}
+
+}  // namespace
+
+void tabulate_fit(const SplineGrid& grid, const BeadModel& model, int roi_px, Bead& bead,
+                  std::span<float> table, std::span<Guide> guides) {
+  bead.level = level_of(model);
+  bead.noise_gain = model.noise_gain;
+  bead.noise_offset = model.noise_offset;
+  bead.spike = kSpikePerNoise * std::sqrt(model.noise_gain * (bead.level + model.noise_offset));
+  if (model.clearance_px > 0)
+    bead.window_px = std::min(bead.window_px, kWindowPerClearance * model.clearance_px);
+
+  const float contrast = bead.level + model.noise_offset;
+  lay_out_rows(grid, model.intensity, model.noise_offset, contrast, table);
+  lay_out_rows(grid, model.angular, 0, contrast, table.subspan(bead.angular));
+  const int pitch = roi_px + 2 * BL_BACKDROP_BORDER;
+  for (int i = 0; i < std::ssize(model.backdrop); ++i) {
+    table[bead.backdrop + (i / roi_px + BL_BACKDROP_BORDER) * pitch + i % roi_px + BL_BACKDROP_BORDER] =
+        model.backdrop[i];
+  }
+  std::ranges::copy(guides_of(grid, model, roi_px), guides.begin());
+}
+
+float level_of(const BeadModel& model) {
+  return static_cast<float>(std::accumulate(model.intensity.begin(), model.intensity.end(), 0.0) /
+                            static_cast<double>(model.intensity.size()));
 }
 
 }  // namespace beadloop::kernels
@@ -149,11 +176,9 @@ std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px
   const float black = std::max(-model.noise_offset, 0.0F);
   for (float& value : model.intensity) value = static_cast<float>(light) * (value - black);
   model.noise_offset += black;
-  kernels::Bead bead{};
-  std::vector<kernels::Guide> guides(grid.z_intervals + 1);
-  kernels::tabulate_fit(grid, model, roi_px, bead, {}, guides);
+  const std::vector<kernels::Guide> guides = kernels::guides_of(grid, model, roi_px);
 
-  const double noise = model.noise_gain / (bead.level + model.noise_offset);
+  const double noise = model.noise_gain / (kernels::level_of(model) + model.noise_offset);
   std::vector<Bound> bounds(guides.size());
   for (int z = 0; z <= grid.z_intervals; ++z) {
     bounds[z] = {grid.z_min_um + z * grid.z_step_um(), std::sqrt(noise * guides[z].whole.xx),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/calibration.hpp"
 #include "shared/types.h"
@@ -65,7 +66,7 @@ struct Profile {
   }
 
   /// `surface` is [z knot][radial knot].
-  Profile(const SplineGrid& grid, const std::vector<float>& surface, double z) {
+  Profile(const SplineGrid& grid, std::span<const float> surface, double z) {
     const SplinePlace place = axial_place(grid, z);
     for (int i = 0; i < grid.radial_knots + kMirrored; ++i) {
       value.push_back(place.value(&surface[unmirrored(i)], grid.radial_knots));

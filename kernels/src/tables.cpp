@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <utility>
 
 #include "arm_tables.hpp"
 #include "core/error.hpp"
@@ -15,7 +17,8 @@ namespace {
 
 static_assert(BL_VALID == status::kValid && BL_LOST == status::kLost && BL_POOR_FIT == status::kPoorFit &&
               BL_OUT_OF_RANGE == status::kOutOfRange && BL_AT_EDGE == status::kAtEdge &&
-              BL_SATURATED == status::kSaturated && BL_NO_Z == status::kNoZ);
+              BL_SATURATED == status::kSaturated && BL_CROWDED == status::kCrowded &&
+              BL_NO_Z == status::kNoZ);
 
 static_assert(std::array<int, 7>{BL_FIT, BL_QI, BL_XCOR, BL_COM, BL_SYMMETRY, BL_GAUSS, BL_FORMULA} ==
               std::array{static_cast<int>(MethodKind::fit), static_cast<int>(MethodKind::qi),
@@ -23,14 +26,20 @@ static_assert(std::array<int, 7>{BL_FIT, BL_QI, BL_XCOR, BL_COM, BL_SYMMETRY, BL
                          static_cast<int>(MethodKind::symmetry), static_cast<int>(MethodKind::gauss),
                          static_cast<int>(MethodKind::formula)});
 
+static_assert(BL_MOST_TERMS == 1 + 2 * most_angular_order(kMinRoiPx));
+
 // A vector load may run this far past the end of an array.
 constexpr int kOverrun = 32;
 
-/// Half the distance to the nearest other bead, but no more than a search can cover.
-float reach_px(const Calibration& calibration, const Point& bead) {
+/// Half the distance to the nearest other bead, but no more than a search can cover. Unless a stack has shown
+/// what lies around, there may be a bead just outside the region.
+float reach_px(const Calibration& calibration, std::size_t index) {
   // Entries this close name the same bead twice.
   constexpr double kSameBeadPx = 4;
-  double nearest2 = 4.0 * calibration.roi_px * calibration.roi_px;
+  const Point& bead = calibration.beads[index];
+  const double clearance_px = calibration.has_z() ? calibration.models[index].clearance_px : 0;
+  const double roi_px = calibration.roi_px;
+  double nearest2 = std::pow(clearance_px > 0 ? std::min(1.2 * clearance_px, 2 * roi_px) : roi_px, 2);
   for (const Point& other : calibration.beads) {
     const double distance2 = std::pow(other.x_px - bead.x_px, 2) + std::pow(other.y_px - bead.y_px, 2);
     if (distance2 > kSameBeadPx * kSameBeadPx) nearest2 = std::min(nearest2, distance2);
@@ -41,12 +50,19 @@ float reach_px(const Calibration& calibration, const Point& bead) {
 Job job_for(const Calibration& calibration, const ImageFormat& image, const Method& method) {
   check_roi(calibration.roi_px, image);
   check_beads(calibration.beads, image);
+  // Larger blocks keep the maps of a large region within a GPU's fast memory.
+  const int block_px = calibration.roi_px > 128 ? 8 : 4;
+  const int blocks = (calibration.roi_px + block_px - 1) / block_px;
   return {.width = image.width,
           .height = image.height,
           .full_scale = image.full_scale,
           .roi = calibration.roi_px,
           .slack_px = static_cast<float>(calibration.roi_px) / 16,
           .z_intervals = calibration.has_z() ? calibration.grid.z_intervals : 0,
+          .terms = 1,
+          .block_px = block_px,
+          .blocks = blocks,
+          .map_length = ((blocks + 1) * (blocks + 2) / 16 + 2) * 16,
           .method = static_cast<int>(method.kind),
           .iterations = method.iterations,
           .arms = arms_for(method, calibration.roi_px),
@@ -58,7 +74,8 @@ Job job_for(const Calibration& calibration, const ImageFormat& image, const Meth
 Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method)
     : format(image),
       job(job_for(calibration, image, method)),
-      scratch_floats(std::max(4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH) + kOverrun),
+      scratch_floats(std::max({4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH, 2 * job.map_length}) +
+                     kOverrun),
       beads(calibration.beads.size()),
       first_states(beads.size()) {
   if (method.kind == MethodKind::formula) {
@@ -67,13 +84,13 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
                            [](const Parameter& p) { return static_cast<float>(p.start); });
   }
   const SplineGrid& grid = calibration.grid;
-  const std::vector<float> weights = radial_weights(method, job.arms);
   floats_per_bead = job.arms.pitch;
   if (by_fit()) {
     job.row_length = grid.radial_knots + kMirrored;
     job.knots_per_px = static_cast<float>(1 / grid.radial_step_px);
     floats_per_bead = grid.z_knots() * job.row_length;
     guides_per_bead = job.z_intervals + 1;
+    for (const BeadModel& model : calibration.models) centres_px.push_back(model.centre_px);
   } else if (calibration.has_z()) {
     job.z_intervals = std::clamp(job.z_intervals, 32, BL_MOST_HEIGHTS - 1);
     // An imported table may end before the region does.
@@ -85,30 +102,58 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
   }
   z_min_um = grid.z_min_um;
   z_step_um = (grid.z_max_um - grid.z_min_um) / std::max(job.z_intervals, 1);
-  floats.assign(beads.size() * floats_per_bead + kOverrun, 1.0F);
+  lay_out_floats(calibration);
   guides.resize(beads.size() * guides_per_bead);
+  parallel_for(std::ssize(beads), [&](std::int64_t i) { tabulate(calibration, method, i); });
+}
 
-  parallel_for(std::ssize(beads), [&](std::int64_t i) {
-    const Point& place = calibration.beads[i];
-    Bead& bead = beads[i];
-    bead.home_x = static_cast<int>(std::lround(place.x_px));
-    bead.home_y = static_cast<int>(std::lround(place.y_px));
-    bead.reach_px = reach_px(calibration, place);
-    bead.usable = !calibration.has_z() || calibration.models[i].usable() ? 1 : 0;
-    // Nothing is known about z yet, so the first frame starts with a search.
-    first_states[i].misses = BL_SCOUT_PLACES;
-    if (bead.usable == 0) return;
-    const std::span own = std::span(floats).subspan(i * floats_per_bead, floats_per_bead);
-    if (by_fit()) {
-      tabulate_fit(grid, calibration.models[i], job.roi, bead, own,
-                   std::span(guides).subspan(i * guides_per_bead));
-      return;
-    }
-    std::ranges::copy(weights, own.begin());
-    if (calibration.has_z())
-      tabulate_rings(grid, calibration.models[i], job.arms, weights, job.z_intervals,
-                     own.subspan(weights.size()));
-  });
+void Tables::lay_out_floats(const Calibration& calibration) {
+  std::size_t end = beads.size() * floats_per_bead;
+  for (std::size_t i = 0; by_fit() && i < beads.size(); ++i) {
+    const auto append = [&](int count) {
+      const std::size_t start = std::exchange(end, end + count) - i * floats_per_bead;
+      if (end > std::numeric_limits<int>::max())
+        throw InputError("the beads' tables need over 8 GB; use fewer beads or smaller regions");
+      return static_cast<int>(start);
+    };
+    const auto angular_terms =
+        static_cast<int>(calibration.models[i].angular.size() / calibration.grid.coefficients());
+    if (angular_terms > 0) beads[i].angular = append(angular_terms * floats_per_bead);
+    beads[i].terms = 1 + angular_terms;
+    job.terms = std::max(job.terms, beads[i].terms);
+    const int pitch = job.roi + 2 * BL_BACKDROP_BORDER;
+    if (!calibration.models[i].backdrop.empty()) beads[i].backdrop = append(pitch * pitch);
+  }
+  floats.assign(end + kOverrun, 1.0F);
+}
+
+void Tables::tabulate(const Calibration& calibration, const Method& method, std::size_t index) {
+  Bead& bead = beads[index];
+  bead.home_x = static_cast<int>(std::lround(calibration.beads[index].x_px));
+  bead.home_y = static_cast<int>(std::lround(calibration.beads[index].y_px));
+  bead.reach_px = reach_px(calibration, index);
+  bead.window_px = static_cast<float>(job.roi);
+  bead.usable = !calibration.has_z() || calibration.models[index].usable() ? 1 : 0;
+  // Nothing is known about z yet, so the first frame starts with a search.
+  first_states[index].history = {.clean = 1, .reach_px = bead.reach_px, .misses = BL_SCOUT_PLACES};
+  if (bead.usable == 0) return;
+  if (calibration.has_z()) {
+    bead.z_low = static_cast<float>(calibration.models[index].unusable_below_um / z_step_um);
+    bead.z_high =
+        static_cast<float>(job.z_intervals - calibration.models[index].unusable_above_um / z_step_um);
+  }
+  const std::span own = std::span(floats).subspan(index * floats_per_bead);
+  if (by_fit()) {
+    tabulate_fit(calibration.grid, calibration.models[index], job.roi, bead, own,
+                 std::span(guides).subspan(index * guides_per_bead));
+    return;
+  }
+  const std::vector<float> weights = radial_weights(method, job.arms);
+  std::ranges::copy(weights, own.begin());
+  if (calibration.has_z()) {
+    tabulate_rings(calibration.grid, calibration.models[index], job.arms, weights, job.z_intervals,
+                   own.first(floats_per_bead).subspan(weights.size()));
+  }
 }
 
 std::vector<float> Tables::parameters_of(std::span<const BeadState> states) const {
@@ -129,6 +174,17 @@ Position Tables::position(std::size_t bead, const Result& result) const {
   if (job.z_intervals > 0) {
     position.z_um = z_min_um + result.z * z_step_um;
     position.sigma_z_um = static_cast<float>(result.sigma_z * z_step_um);
+  }
+  if (by_fit() && !centres_px[bead].empty()) {
+    const int below = std::clamp(static_cast<int>(result.z), 0, job.z_intervals - 1);
+    const float* centre = &centres_px[bead][2 * static_cast<std::size_t>(below)];
+    const float lean_x = centre[2] - centre[0];
+    const float lean_y = centre[3] - centre[1];
+    const float above = result.z - static_cast<float>(below);
+    position.x_px -= centre[0] + above * lean_x;
+    position.y_px -= centre[1] + above * lean_y;
+    position.sigma_x_px = std::hypot(result.sigma_x, lean_x * result.sigma_z);
+    position.sigma_y_px = std::hypot(result.sigma_y, lean_y * result.sigma_z);
   }
   return position;
 }

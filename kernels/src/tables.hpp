@@ -33,11 +33,18 @@ struct Tables {
   int scratch_floats = 0;
   std::vector<Bead> beads;
   std::vector<BeadState> first_states;
-  /// Each bead's spline for the fit, or else its radial weights and ring profiles.
+  /// Each bead's spline for the fit, or else its radial weights and ring profiles. After all those come the
+  /// angular terms and backdrops of the beads that have any.
   std::vector<float> floats;
   int floats_per_bead = 0;
   std::vector<Guide> guides;
   int guides_per_bead = 1;
+  /// For the fit, each bead's BeadModel::centre_px.
+  std::vector<std::vector<float>> centres_px;
+
+ private:
+  void lay_out_floats(const Calibration& calibration);
+  void tabulate(const Calibration& calibration, const Method& method, std::size_t index);
 };
 
 }  // namespace beadloop::kernels

@@ -10,6 +10,7 @@
 #include <boost/random/seed_seq.hpp>
 #include <boost/random/uniform_real_distribution.hpp>
 #include <cmath>
+#include <numbers>
 
 namespace beadloop::sim {
 namespace {
@@ -56,7 +57,8 @@ Scene::Scene(const Settings& settings)
     : settings_(checked(settings)),
       format_(format_of(settings)),
       anchors_(anchors_of(settings)),
-      reach_px_(0.92 * settings.roi) {
+      reach_px_(0.92 * settings.roi),
+      dirt_(settings, format_) {
   if (settings.measured.empty()) optics_.emplace_back(settings, reach_px_);
   for (const RingTable& table : settings.measured) {
     if (std::ssize(optics_) < settings.beads) optics_.emplace_back(settings, reach_px_, table);
@@ -69,13 +71,17 @@ Scene::Scene(const Settings& settings)
   }
 }
 
-void Scene::add_bead(const Optics& optics, const Place& bead, int width, int height,
+void Scene::add_bead(const Optics& optics, Place bead, float share, int width, int height,
                      std::span<float> contrast) const {
+  bead.x_px += settings_.lean_px_per_um * (bead.z_um - 0.5 * (settings_.z_min_um + settings_.z_max_um));
+  const auto astigmatism = static_cast<float>(settings_.astigmatism);
+  const auto lopsided = static_cast<float>(settings_.lopsided);
   const std::vector<float> profile = optics.profile(bead.z_um);
   const auto last = static_cast<float>(profile.size() - 2);
   // Two Gauss points on each axis integrate over the pixel. A measured table has had that done to it.
   const float node = settings_.measured.empty() ? 0.28867513F : 0.0F;
   std::vector<float> radii;
+  std::vector<float> shares;
   const int bottom = std::min(static_cast<int>(bead.y_px + reach_px_), height - 1);
   for (int y = std::max(static_cast<int>(bead.y_px - reach_px_), 0); y <= bottom; ++y) {
     const auto dy = static_cast<float>(y - bead.y_px);
@@ -84,36 +90,71 @@ void Scene::add_bead(const Optics& optics, const Place& bead, int width, int hei
     const int count = std::min(static_cast<int>(bead.x_px + half_chord) + 1, width) - left;
     if (count <= 0) continue;
     radii.resize(count);
+    shares.assign(count, 0.25F * share);
     float* row = &contrast[static_cast<std::size_t>(y) * width + left];
     for (const auto [node_x, node_y] :
          {std::array{-node, -node}, {-node, node}, {node, -node}, {node, node}}) {
       const float first_dx = static_cast<float>(left - bead.x_px) + node_x;
-      const float dy2 = (dy + node_y) * (dy + node_y);
+      const float squeezed_dy = (dy + node_y) * (1 - astigmatism);
       for (int x = 0; x < count; ++x) {
+        const float dx = (first_dx + static_cast<float>(x)) * (1 + astigmatism);
+        radii[x] = std::sqrt(dx * dx + squeezed_dy * squeezed_dy) * Optics::kSamplesPerPx;
+      }
+      for (int x = 0; x < count && lopsided > 0; ++x) {
         const float dx = first_dx + static_cast<float>(x);
-        radii[x] = std::sqrt(dx * dx + dy2) * Optics::kSamplesPerPx;
+        const float side = (0.6F * dx - 0.8F * squeezed_dy) / (radii[x] / Optics::kSamplesPerPx + 4);
+        shares[x] = 0.25F * share * (1 + lopsided * side);
       }
       for (int x = 0; x < count; ++x) {
         const float r = std::min(radii[x], last);
         const int i = static_cast<int>(r);
-        row[x] += 0.25F * (profile[i] + (r - static_cast<float>(i)) * (profile[i + 1] - profile[i]));
+        row[x] += shares[x] * (profile[i] + (r - static_cast<float>(i)) * (profile[i + 1] - profile[i]));
       }
     }
   }
 }
 
+std::vector<float> Scene::contrast_of(std::span<const Place> beads, std::uint64_t exposure) const {
+  const Settings& s = settings_;
+  std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height);
+  const auto add = [&](std::size_t bead, const Place& place, float share) {
+    add_bead(optics_[bead % optics_.size()], place, share, format_.width, format_.height, contrast);
+  };
+  boost::mt19937_64 random(exposure * 0x9E3779B97F4A7C15U + s.seed);
+  const int instants = 1 + static_cast<int>(std::ceil(3 * s.blur_px));
+  for (std::size_t i = 0; i < beads.size(); ++i) {
+    const double direction = boost::random::uniform_real_distribution<>(0, std::numbers::pi)(random);
+    for (int instant = 0; instant < instants; ++instant) {
+      const double along_px = s.blur_px * ((instant + 0.5) / instants - 0.5);
+      add(i,
+          {beads[i].x_px + along_px * std::cos(direction), beads[i].y_px + along_px * std::sin(direction),
+           beads[i].z_um},
+          1.0F / static_cast<float>(instants));
+    }
+  }
+  // A neighbour goes down as its bead goes up, so that the two seldom look alike.
+  for (std::size_t i = 0; i < anchors_.size() && s.neighbour_px > 0; ++i) {
+    const auto wander = [&] { return s.neighbour_wander_px * boost::normal_distribution<>()(random); };
+    const double z_um = s.z_min_um + s.z_max_um - (i < beads.size() ? beads[i].z_um : s.z_max_um);
+    add(i,
+        {anchors_[i].x_px + 0.8 * s.neighbour_px + wander(),
+         anchors_[i].y_px + 0.6 * s.neighbour_px + wander(), z_um},
+        1);
+  }
+  dirt_.shade(exposure, contrast);
+  return contrast;
+}
+
 void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const {
   const int width = format_.width;
-  std::vector<float> contrast(static_cast<std::size_t>(width) * format_.height);
-  for (std::size_t i = 0; i < beads.size(); ++i)
-    add_bead(optics_[i % optics_.size()], beads[i], width, format_.height, contrast);
-
+  const std::vector<float> contrast = contrast_of(beads, exposure);
   boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed),
                                 static_cast<std::uint32_t>(exposure),
                                 static_cast<std::uint32_t>(exposure >> 32)};
   boost::mt19937_64 random(seeds);
   boost::normal_distribution<> normal;
-  const double light_e = settings_.background * settings_.full_well_e;
+  const double light_e = settings_.background * settings_.full_well_e *
+                         (settings_.flicker > 0 ? std::max(1 + settings_.flicker * normal(random), 0.0) : 1);
   const double read_noise_e = settings_.read_noise_e;
   const double full_scale = format_.full_scale;
   const double counts_per_e = full_scale / settings_.full_well_e;
@@ -131,13 +172,14 @@ void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const M
       }
     }
   });
+  dirt_.stamp(exposure, into);
 }
 
 Place Scene::compute_bound(const Optics& optics, double z_um) const {
   const int roi = settings_.roi;
   const auto image = [&](double dx, double dy, double dz) {
     Eigen::VectorXf contrast = Eigen::VectorXf::Zero(static_cast<Eigen::Index>(roi) * roi);
-    add_bead(optics, {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, roi, roi,
+    add_bead(optics, {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, 1, roi, roi,
              std::span(contrast.data(), contrast.size()));
     return contrast.cast<double>().eval();
   };

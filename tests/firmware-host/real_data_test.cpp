@@ -55,7 +55,29 @@ TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
     ASSERT_EQ(trace["valid"], std::vector<double>(36, 1)) << roi;
     double squares = 0;
     for (int i = 0; i < 36; ++i) squares += std::pow(trace["z_um"][i] - log[51 + 2 * i], 2);
-    EXPECT_LT(std::sqrt(squares / 36), 0.030) << roi;
+    EXPECT_LT(std::sqrt(squares / 36), 0.020) << roi;
+  }
+}
+
+TEST_F(RealData, WholeSweepsCalibrateWithTheirFaultsNamed) {
+  write("beads.csv", "x,y\n50,50\n");
+  for (const auto& [name, faults] : std::map<std::string, std::vector<std::string>>{
+           {"007", {"left out"}}, {"024", {"saturated", "crosses focus", "did not move as logged"}}}) {
+    const Outcome outcome = shell(
+        fmt::format("beadloop calibrate data/sweep/sweep-{0}.tif --z data/sweep/sweep-{0}-z.csv --beads "
+                    "beads.csv --roi 64 --out "
+                    "cal.h5 && beadloop track data/sweep/sweep-{0}.tif --calibration cal.h5 --out trace.csv",
+                    name));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    for (const std::string& fault : faults) {
+      EXPECT_THAT(outcome.err, testing::HasSubstr(fault));
+      EXPECT_THAT(read("cal.h5.html"), testing::HasSubstr(fault));
+    }
+    Table trace = parse_table(read("trace.csv"));
+    EXPECT_EQ(std::ranges::count(trace["valid"], 0), 0);
+    // The bead is stuck, while the centre of its rings moves by 2 to 4 px.
+    const auto [least, most] = std::ranges::minmax(std::span(trace["x_px"]).subspan(10));
+    EXPECT_LT(most - least, 0.8);
   }
 }
 

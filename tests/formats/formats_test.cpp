@@ -79,6 +79,12 @@ TEST_F(Formats, ATraceHasNanForWhatIsUnknown) {
 TEST_F(Formats, ACalibrationComesBackWhole) {
   Calibration saved = Rig(quick(3)).calibration;
   saved.models[1] = {.failure = "it was not there"};
+  BeadModel& intricate = saved.models[2];
+  intricate.angular.assign(4 * saved.grid.coefficients(), 0.5F);
+  intricate.backdrop.assign(std::size_t{64} * 64, 1.25F);
+  intricate.centre_px.assign(2 * static_cast<std::size_t>(saved.grid.z_intervals + 1), -1);
+  intricate.unusable_above_um = 0.25F;
+  intricate.warnings = "one\ntwo\n";
   const Calibration loaded = read_calibration(save(saved));
   EXPECT_EQ(loaded.roi_px, saved.roi_px);
   EXPECT_EQ(loaded.id, saved.id);
@@ -112,6 +118,16 @@ TEST_F(Formats, AStoredVersion1CalibrationStillTracks) {
   const Image image = read_movie(source_path("tests/samples/bead.tif"))[0];
   EXPECT_TRUE(is_at(Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0],
                     {17.139505, 18.109243, 1.8319338}));
+}
+
+// And this. The bead has angular terms, a backdrop and a centre that moves.
+TEST_F(Formats, AStoredVersion2CalibrationStillTracks) {
+  const Calibration calibration = read_calibration(source_path("tests/samples/calibration-v2.h5"));
+  const BeadModel& model = calibration.models[0];
+  EXPECT_FALSE(model.angular.empty() || model.backdrop.empty() || model.centre_px.empty());
+  const Image image = read_movie(source_path("tests/samples/lopsided-bead.tif"))[0];
+  EXPECT_TRUE(is_at(Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0],
+                    {18.301332, 17.418140, 1.7549948}));
 }
 
 }  // namespace

@@ -89,6 +89,64 @@ TEST_F(Calibrate, NoticesAFocusThatDidNotMove) {
   EXPECT_THAT(calibration.models[0].failure, HasSubstr("did the focus move"));
 }
 
+TEST_F(Calibrate, WarnsOfAFocusThatMovedInWaves) {
+  const Calibration calibration = from(heights, [&](std::int64_t frame) {
+    return sim::stack_places(rig.scene, frame, heights[frame] + 0.08 * std::sin(7 * heights[frame]));
+  });
+  EXPECT_THAT(calibration.models[0].warnings, HasSubstr("did not move as logged"));
+}
+
+TEST_F(Calibrate, WarnsOfAFocusThatLaggedOnTheWayBack) {
+  std::vector<double> z_um = heights;
+  z_um.insert(z_um.end(), heights.rbegin(), heights.rend());
+  const Calibration calibration = from(z_um, [&](std::int64_t frame) {
+    return sim::stack_places(rig.scene, frame, z_um[frame] + (frame < std::ssize(heights) ? -0.06 : 0.06));
+  });
+  EXPECT_THAT(calibration.models[0].warnings, HasSubstr("did not move as logged"));
+}
+
+TEST_F(Calibrate, WarnsOfCoarseSteps) {
+  EXPECT_THAT(
+      Rig({.beads = 1, .z_min_um = 2, .z_max_um = 8, .z_step_um = 0.75}).calibration.models[0].warnings,
+      HasSubstr("too coarse"));
+}
+
+TEST_F(Calibrate, WarnsOfAStackThatCrossesFocus) {
+  EXPECT_THAT(Rig({.beads = 1,
+                   .background = 0.1,
+                   .z_min_um = -8,
+                   .z_max_um = 6,
+                   .z_step_um = 0.2,
+                   .frames_per_plane = 2})
+                  .calibration.models[0]
+                  .warnings,
+              HasSubstr("crosses focus"));
+}
+
+// The image turns back at a logged 4.4, as that of an opaque bead does in focus.
+TEST_F(Calibrate, FlagsTheHeightsThatLookAlike) {
+  const Calibration calibration = rig.calibrated_on(
+      [&](double z_um) { return rig.places(0, 0, 3.9 + std::hypot(z_um - 4.4, 0.1)); }, rig.scene.anchors());
+  EXPECT_THAT(calibration.models[0].warnings, HasSubstr("ambiguous"));
+  EXPECT_NEAR(calibration.models[0].unusable_below_um, 1, 0.2);
+  Tracker tracker(calibration, rig.scene.format(), {BackendKind::cpu});
+  EXPECT_EQ(tracker.track(rig.render(rig.places(0, 0, 4.2)).view())[0].status, status::kOutOfRange);
+  EXPECT_NEAR(tracker.track(rig.render(rig.places(0, 0, 5.1)).view())[0].z_um, 5.596, 0.01);
+}
+
+TEST_F(Calibrate, SetsAsideABeadWhoseHeightsAllLookAlike) {
+  const Calibration calibration =
+      rig.calibrated_on([&](double z_um) { return rig.places(0, 0, 3.9 + 2 * std::hypot(z_um - 5, 0.05)); },
+                        rig.scene.anchors());
+  EXPECT_THAT(calibration.models[0].failure, HasSubstr("z is ambiguous"));
+}
+
+TEST_F(Calibrate, SetsAsideAPlaceThatHasOnlyANeighboursFringes) {
+  const Calibration calibration = rig.calibrated_on(
+      [&](double z_um) { return std::vector{rig.places(42, 0, z_um)[0]}; }, {rig.scene.anchors()[0]});
+  EXPECT_FALSE(calibration.models[0].usable());
+}
+
 TEST_F(Calibrate, RefusesTooFewHeights) {
   EXPECT_THAT(refusal([&] { from({4, 4, 5, 5, 6, 6}); }), HasSubstr("at least 4 different z values, not 3"));
 }

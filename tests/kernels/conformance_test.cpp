@@ -24,16 +24,20 @@ struct Case {
   sim::Place truth;
 };
 
-Case bead_in(const Shape& shape) {
+Case bead_in(const Shape& shape, bool imperfect = false) {
   Rig rig({.beads = 1,
            .roi = shape.roi_px,
            .pixel_um = 4.0 / shape.roi_px,
            .bead_radius_um = 0.5,
            .bits = shape.type == PixelType::u8 ? 8 : 14,
+           .background = imperfect ? 0.3 : 0.42,
            .z_min_um = 1.2,
            .z_max_um = 1.9,
            .z_step_um = 0.05,
-           .frames_per_plane = 2});
+           .frames_per_plane = 2,
+           .lopsided = imperfect ? 0.1 : 0,
+           .astigmatism = imperfect ? 0.03 : 0,
+           .dust = imperfect ? 2.0 : 0});
   sim::Place truth = rig.places(0, 0, 1.63)[0];
   truth = {std::floor(truth.x_px) + 1.27, std::floor(truth.y_px) - 0.78, truth.z_um};
   Image image = rig.render({truth});
@@ -103,6 +107,38 @@ TEST_P(Conformance, Fit) {
     EXPECT_NEAR(ours.y_px, exact.y_px, 5e-4);
     EXPECT_NEAR(ours.z_um, exact.z_um, 2e-4);
   }
+}
+
+// The reference weighs all blocks alike, as the fit does when it finds nothing to leave out.
+TEST_P(Conformance, CarefulFit) {
+  for (const Shape& shape : kShapes) {
+    SCOPED_TRACE(shape.roi_px);
+    Case c = bead_in(shape, true);
+    BeadModel& model = c.calibration.models[0];
+    ASSERT_FALSE(model.angular.empty() || model.backdrop.empty());
+    model.centre_px.clear();
+    model.noise_gain *= 20;
+    Tracker tracker(c.calibration, c.image.view().format, options());
+    const Position ours = settled(tracker, c.image);
+    ASSERT_EQ(ours.status, status::kValid);
+    const Position exact = reference::fit(c.image.view(), c.calibration, 0, ours);
+    EXPECT_NEAR(ours.x_px, exact.x_px, 0.25 * exact.sigma_x_px);
+    EXPECT_NEAR(ours.y_px, exact.y_px, 0.25 * exact.sigma_y_px);
+    EXPECT_NEAR(ours.z_um, exact.z_um, 0.25 * exact.sigma_z_um);
+    EXPECT_NEAR(ours.sigma_x_px / exact.sigma_x_px, 1, 0.02);
+    EXPECT_NEAR(ours.sigma_z_um / exact.sigma_z_um, 1, 0.02);
+  }
+}
+
+TEST_P(Conformance, CarefulFitUnderDebris) {
+  Case c = bead_in(kShapes[0]);
+  Tracker tracker(c.calibration, c.image.view().format, options());
+  tracker.track(c.image.view());
+  const auto left = static_cast<int>(c.truth.x_px) + 5;
+  for (int y = 14; y < 22; ++y) std::fill_n(c.image.pixels().row<std::uint8_t>(y) + left, 8, 0);
+  const Position ours = settled(tracker, c.image);
+  EXPECT_EQ(ours.status, status::kValid | status::kCrowded);
+  EXPECT_TRUE(is_at(ours, c.truth));
 }
 
 TEST_P(Conformance, Qi) {

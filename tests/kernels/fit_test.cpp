@@ -74,6 +74,7 @@ TEST_P(Fit, MatchesTheReferenceForEverySizeAndDepth) {
              .pixel_um = std::min(10.0 / roi, 0.2),
              .bead_radius_um = roi < 40 ? 0.5 : 1.4,
              .bits = bits,
+             .background = 0.25,
              .z_min_um = 1.5,
              .z_max_um = 2.5,
              .frames_per_plane = 2});

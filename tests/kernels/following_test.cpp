@@ -121,15 +121,20 @@ TEST_P(Following, FlagsSaturation) {
   EXPECT_EQ(tracker.track(image.view())[0].status, status::kValid | status::kSaturated);
 }
 
-TEST_P(Following, CallsABeadUnderDebrisAPoorFit) {
+TEST_P(Following, LeavesOutDebrisUntilTooLittleOfTheBeadRemains) {
   Rig rig(quick());
   Tracker tracker = rig.tracker(options());
-  Image image = rig.render(rig.places(0, 0, 5));
-  EXPECT_NEAR(tracker.track(image.view())[0].misfit, 1, 0.1);
-  for (int y = 30; y < 42; ++y) std::fill_n(image.pixels().row<std::uint8_t>(y) + 58, 14, 10);
+  const auto truth = rig.places(0, 0, 5);
+  Image image = rig.render(truth);
+  const Position clear = tracker.track(image.view())[0];
+  EXPECT_NEAR(clear.misfit, 1, 0.1);
+  for (int y = 40; y < 56; ++y) std::fill_n(image.pixels().row<std::uint8_t>(y) + 44, 24, 200);
   const Position covered = tracker.track(image.view())[0];
-  EXPECT_EQ(covered.status, status::kPoorFit);
-  EXPECT_GT(covered.misfit, 10);
+  EXPECT_EQ(covered.status, status::kValid | status::kCrowded);
+  EXPECT_TRUE(is_at(covered, truth[0]));
+  EXPECT_GT(covered.sigma_x_px, 1.1 * clear.sigma_x_px);
+  for (int y = 22; y < 74; ++y) std::fill_n(image.pixels().row<std::uint8_t>(y) + 22, 52, 10);
+  EXPECT_FALSE(tracker.track(image.view())[0].valid());
 }
 
 TEST_P(Following, FindsNothingInNoiseBlankOrBrokenImages) {

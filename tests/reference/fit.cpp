@@ -7,6 +7,20 @@
 
 namespace beadloop::reference {
 
+namespace {
+
+double backdrop_at(const Calibration& calibration, int bead, int x, int y) {
+  const int roi = calibration.roi_px;
+  const std::int64_t column = x - std::lround(calibration.beads[bead].x_px) + roi / 2;
+  const std::int64_t row = y - std::lround(calibration.beads[bead].y_px) + roi / 2;
+  const std::vector<float>& backdrop = calibration.models[bead].backdrop;
+  return backdrop.empty() || std::min(column, row) < 0 || std::max(column, row) >= roi
+             ? 1
+             : backdrop[row * roi + column];
+}
+
+}  // namespace
+
 Position fit(const ImageView& image, const Calibration& calibration, int bead, const Position& start) {
   using Vector = Eigen::Matrix<double, 7, 1>;
   using Matrix = Eigen::Matrix<double, 7, 7>;
@@ -27,8 +41,9 @@ Position fit(const ImageView& image, const Calibration& calibration, int bead, c
     for (int y = top; y < top + roi; ++y) {
       for (int x = left; x < left + roi; ++x) {
         if (std::hypot(x - p(0), y - p(1)) >= calibration.grid.radius_px()) continue;
+        if (pixels[y * image.format.width + x] >= image.format.full_scale) continue;
         const auto rings = [&](double dx, double dy, double dz) {
-          return intensity(calibration.grid, model, std::hypot(x - p(0) - dx, y - p(1) - dy), p(2) + dz) +
+          return intensity(calibration.grid, model, x - p(0) - dx, y - p(1) - dy, p(2) + dz) +
                  model.noise_offset;
         };
         constexpr double kStep = 1e-5;
@@ -44,7 +59,8 @@ Position fit(const ImageView& image, const Calibration& calibration, int bead, c
                       u * here,
                       v * here};
         slopes.head<3>() *= p(4) / kStep;
-        const double residual = pixels[y * image.format.width + x] - p(3) - light * here;
+        const double residual =
+            pixels[y * image.format.width + x] * backdrop_at(calibration, bead, x, y) - p(3) - light * here;
         normal += slopes * slopes.transpose() / here;
         right += slopes * residual / here;
         squares += residual * residual / here;

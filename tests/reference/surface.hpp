@@ -12,8 +12,8 @@ inline double b_spline(double distance) {
   return (std::pow(std::max(2 - d, 0.0), 3) - 4 * std::pow(std::max(1 - d, 0.0), 3)) / 6;
 }
 
-/// A calibration's I(r, z), straight from the definition in docs/files.md.
-inline double intensity(const SplineGrid& grid, const BeadModel& model, double r_px, double z_um) {
+/// One of a calibration's surfaces, straight from the definition in docs/files.md.
+inline double surface(const SplineGrid& grid, const float* coefficients, double r_px, double z_um) {
   const double u = r_px / grid.radial_step_px - 0.5;
   const double v = (z_um - grid.z_min_um) / grid.z_step_um() + 1;
   const int first_i = static_cast<int>(std::floor(v)) - 1;
@@ -23,8 +23,26 @@ inline double intensity(const SplineGrid& grid, const BeadModel& model, double r
     for (int j = first_j; j < first_j + 4; ++j) {
       const int column = std::min(j < 0 ? -1 - j : j, grid.radial_knots - 1);
       const int row = std::clamp(i, 0, grid.z_knots() - 1);
-      sum += model.intensity[row * grid.radial_knots + column] * b_spline(v - i) * b_spline(u - j);
+      sum += coefficients[row * grid.radial_knots + column] * b_spline(v - i) * b_spline(u - j);
     }
+  }
+  return sum;
+}
+
+inline double intensity(const SplineGrid& grid, const BeadModel& model, double r_px, double z_um) {
+  return surface(grid, model.intensity.data(), r_px, z_um);
+}
+
+/// The same with the angular terms.
+inline double intensity(const SplineGrid& grid, const BeadModel& model, double dx, double dy, double z_um) {
+  const double r_px = std::hypot(dx, dy);
+  double sum = intensity(grid, model, r_px, z_um);
+  for (std::size_t k = 0; k * grid.coefficients() < model.angular.size(); ++k) {
+    const std::size_t order = k / 2 + 1;
+    const double angle = static_cast<double>(order) * std::atan2(dy, dx);
+    sum += surface(grid, &model.angular[k * grid.coefficients()], r_px, z_um) *
+           std::pow(r_px / std::hypot(r_px, 2 * grid.radial_step_px), order) *
+           (k % 2 == 0 ? std::cos(angle) : std::sin(angle));
   }
   return sum;
 }

@@ -2,7 +2,20 @@
 
 #include <hwy/targets.h>
 
+#include <algorithm>
+
 namespace beadloop::test {
+
+namespace {
+
+bool is_present(const Platform& platform) {
+  if (platform.kind == BackendKind::cpu) return (hwy::SupportedTargets() & platform.instruction_set) != 0;
+  return std::ranges::any_of(list_devices(), [&](const Device& device) {
+    return device.backend == platform.name && device.available;
+  });
+}
+
+}  // namespace
 
 std::vector<Platform> platforms() {
   std::vector<Platform> all;
@@ -14,18 +27,21 @@ std::vector<Platform> platforms() {
   return all;
 }
 
-void OnEachPlatform::SetUp() {
-  const Platform& platform = GetParam();
-  if (platform.kind == BackendKind::cpu) {
-    if ((hwy::SupportedTargets() & platform.instruction_set) == 0)
-      GTEST_SKIP() << "this CPU lacks " << platform.name;
+std::vector<std::pair<std::string, Tracker>> trackers_everywhere(const Calibration& calibration,
+                                                                 const ImageFormat& format) {
+  std::vector<std::pair<std::string, Tracker>> trackers;
+  for (const Platform& platform : platforms()) {
+    if (!is_present(platform)) continue;
     hwy::SetSupportedTargetsForTest(platform.instruction_set);
-    return;
+    trackers.emplace_back(platform.name, Tracker(calibration, format, {platform.kind, 1}));
+    hwy::SetSupportedTargetsForTest(0);
   }
-  for (const Device& device : list_devices()) {
-    if (device.backend == platform.name && device.available) return;
-  }
-  GTEST_SKIP() << "there is no " << platform.name << " device";
+  return trackers;
+}
+
+void OnEachPlatform::SetUp() {
+  if (!is_present(GetParam())) GTEST_SKIP() << "this machine has no " << GetParam().name;
+  hwy::SetSupportedTargetsForTest(GetParam().instruction_set);
 }
 
 void OnEachPlatform::TearDown() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/backends.hpp"
+#include "support/rig.hpp"
 
 namespace beadloop::test {
 
@@ -17,6 +18,10 @@ struct Platform {
 };
 
 std::vector<Platform> platforms();
+
+/// A tracker for each platform that is present, with its name. The best CPU's is first.
+std::vector<std::pair<std::string, Tracker>> trackers_everywhere(const Calibration& calibration,
+                                                                 const ImageFormat& format);
 
 /// A test that runs on every platform, and is skipped on those that are absent.
 class OnEachPlatform : public testing::TestWithParam<Platform> {

@@ -5,18 +5,20 @@
 #include <cmath>
 #include <random>
 
+#include "drivers/simulator.hpp"
+#include "kernels/calibrate.hpp"
 #include "sim/motion.hpp"
 
 namespace beadloop::test {
 
 Tracker::Tracker(const Calibration& calibration, const ImageFormat& format, const BackendOptions& options)
-    : pool_(format, 1),
-      backend_(make_backend(calibration, pool_, options)),
+    : pool_(std::make_unique<FramePool>(format, 1)),
+      backend_(make_backend(calibration, *pool_, options)),
       positions_(calibration.beads.size()) {}
 
 const std::vector<Position>& Tracker::track(const ImageView& image) {
-  copy_pixels(image, pool_[0]);
-  backend_->track(pool_[0], positions_);
+  copy_pixels(image, (*pool_)[0]);
+  backend_->track((*pool_)[0], positions_);
   return positions_;
 }
 
@@ -31,6 +33,14 @@ std::vector<sim::Place> Rig::places(double dx_px, double dy_px, double z_um) con
   for (const Point& anchor : scene.anchors())
     beads.push_back({anchor.x_px + dx_px, anchor.y_px + dy_px, z_um});
   return beads;
+}
+
+Calibration Rig::calibrated_on(const std::function<std::vector<sim::Place>(double z_um)>& beads_at,
+                               const std::vector<Point>& listed) const {
+  const std::vector<double> z_um = sim::stack_heights(scene.settings());
+  SimulatedMovie stack(
+      scene, std::ssize(z_um), [&](std::int64_t frame) { return beads_at(z_um[frame]); }, 1'000'000);
+  return calibrate(stack, z_um, listed, scene.settings().roi);
 }
 
 Scorecard Rig::score(Tracker& tracker, int frames) {

@@ -16,7 +16,7 @@ class Tracker {
   std::vector<float> parameters() { return backend_->parameters(); }
 
  private:
-  FramePool pool_;
+  std::unique_ptr<FramePool> pool_;
   std::unique_ptr<Backend> backend_;
   std::vector<Position> positions_;
 };
@@ -33,6 +33,9 @@ struct Rig {
     return {calibration, scene.format(), options};
   }
   [[nodiscard]] Calibration bead_list() const { return {calibration.roi_px, scene.anchors()}; }
+  /// A calibration from a stack in which `beads_at` says where the beads are at each height.
+  [[nodiscard]] Calibration calibrated_on(const std::function<std::vector<sim::Place>(double z_um)>& beads_at,
+                                          const std::vector<Point>& listed) const;
   /// Tracks the scene's own motion.
   Scorecard score(Tracker& tracker, int frames);
 

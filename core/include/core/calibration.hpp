@@ -11,6 +11,11 @@ namespace beadloop {
 /// No calibration ends closer to the centre than this.
 inline constexpr double kLeastRadiusPx = 5;
 
+/// The highest order of a bead's angular terms. A GPU keeps them all in its fast memory.
+constexpr int most_angular_order(int roi_px) {
+  return roi_px <= 128 ? 4 : 2;
+}
+
 /// The knots of the cubic B-spline surface I(r, z) that all beads of a calibration share.
 /// Radial coefficient j sits at (j + 1/2) * radial_step_px and is mirrored about r = 0.
 /// Axial coefficient i sits at z_min_um + (i - 1) * z_step_um().
@@ -23,6 +28,9 @@ struct SplineGrid {
 
   [[nodiscard]] int z_knots() const { return z_intervals + 3; }
   [[nodiscard]] double z_step_um() const { return (z_max_um - z_min_um) / z_intervals; }
+  [[nodiscard]] std::size_t coefficients() const {
+    return static_cast<std::size_t>(z_knots()) * radial_knots;
+  }
   /// How far from the centre the surface is defined.
   [[nodiscard]] double radius_px() const { return (radial_knots - 2) * radial_step_px; }
   bool operator==(const SplineGrid&) const = default;
@@ -39,6 +47,25 @@ struct BeadModel {
   std::vector<float> residual;
   /// Why the bead could not be calibrated. Such a bead keeps its number and is always lost.
   std::string failure;
+
+  // The rest is empty, or 0, where the bead has no need of it or nothing is known.
+
+  /// Coefficients like those of `intensity`, for a pair of surfaces for each order m from 1. They are
+  /// multiplied by the real and imaginary part of ((dx + i dy) / sqrt(r^2 + (2 * radial_step_px)^2))^m, and
+  /// added to it.
+  std::vector<float> angular;
+  /// Factors that take the sensor's fixed pattern out of the pixels, [roi_px][roi_px]. The one at
+  /// [roi_px / 2][roi_px / 2] is for the pixel nearest to the bead's listed position.
+  std::vector<float> backdrop;
+  /// How far the rings' centre is from the bead, [z_intervals + 1][x, y].
+  std::vector<float> centre_px;
+  /// How much of each end of the grid is of no use for telling z.
+  float unusable_below_um = 0;
+  float unusable_above_um = 0;
+  /// How far away the nearest other bead of the stack was, or infinity if none was near.
+  float clearance_px = 0;
+  /// What a user should know about this bead, a line each.
+  std::string warnings;
 
   [[nodiscard]] bool usable() const { return failure.empty(); }
   bool operator==(const BeadModel&) const = default;

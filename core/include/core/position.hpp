@@ -19,6 +19,7 @@ inline constexpr std::uint32_t kPoorFit = 4;
 inline constexpr std::uint32_t kOutOfRange = 8;
 inline constexpr std::uint32_t kAtEdge = 16;
 inline constexpr std::uint32_t kSaturated = 32;
+inline constexpr std::uint32_t kCrowded = 64;
 inline constexpr std::uint32_t kNoZ = 128;
 }  // namespace status
 

@@ -8,8 +8,8 @@
 
 namespace beadloop {
 
-/// A calibration for all beads of a simulated scene. Their looks repeat, so a few are calibrated from a
-/// rendered stack and each of the others gets a copy of one of those models.
+/// A calibration for all beads of a simulated scene. Unless it is dirty their looks repeat, so a few are
+/// calibrated from a rendered stack and each of the others gets a copy of one of those models.
 Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress = {});
 
 /// Sums up how far positions are from the simulator's truth. No offset is taken out.

@@ -1,5 +1,6 @@
 #include "calibrate/axial_fit.hpp"
 
+#include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <cmath>
 #include <limits>
@@ -7,6 +8,20 @@
 #include "spline.hpp"
 
 namespace beadloop::kernels {
+
+Whitening::Whitening(const Eigen::MatrixXd& band) {
+  const Eigen::Index size = band.rows();
+  Eigen::MatrixXd normal = 1e-3 * Eigen::MatrixXd::Identity(size, size);
+  for (Eigen::Index k = 0; k < std::min(band.cols(), size); ++k)
+    normal.diagonal(-k) += band.col(k).tail(size - k);
+  root_ = normal.llt().matrixL();
+}
+
+std::vector<float> Whitening::undone(const Eigen::MatrixXd& whitened) const {
+  const Eigen::MatrixXf by_column =
+      root_.transpose().triangularView<Eigen::Upper>().solve(whitened.transpose()).cast<float>();
+  return {by_column.data(), by_column.data() + by_column.size()};
+}
 
 AxialFit::AxialFit(const SplineGrid& grid, std::span<const double> z)
     : basis_(Eigen::MatrixXd::Zero(std::ssize(z), grid.z_knots())) {

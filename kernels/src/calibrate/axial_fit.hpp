@@ -2,10 +2,26 @@
 
 #include <Eigen/Core>
 #include <span>
+#include <vector>
 
 #include "core/calibration.hpp"
 
 namespace beadloop::kernels {
+
+/// Coordinates in which a distance between profiles is the distance between their images.
+class Whitening {
+ public:
+  /// `band` is a frame's normal matrix, as ProfileEquations has it.
+  explicit Whitening(const Eigen::MatrixXd& band);
+
+  /// Each row is a profile.
+  [[nodiscard]] Eigen::MatrixXd of(const Eigen::MatrixXd& profiles) const { return profiles * root_; }
+  /// The coefficients of such rows, one row after the other.
+  [[nodiscard]] std::vector<float> undone(const Eigen::MatrixXd& whitened) const;
+
+ private:
+  Eigen::MatrixXd root_;
+};
 
 /// Joins the radial profiles of a stack's frames into one surface that is smooth in z.
 ///

@@ -3,22 +3,17 @@
 #include <span>
 #include <vector>
 
+#include "calibrate/sighting.hpp"
 #include "core/calibration.hpp"
-#include "core/image.hpp"
 
 namespace beadloop::kernels {
-
-/// One bead's region in one frame of a stack.
-struct Crop {
-  Image pixels;
-  Point corner;  ///< of the region, in the frame
-  Point centre;  ///< of the bead, roughly, in the region
-};
 
 struct LearntBead {
   BeadModel model;
   /// Its mean position in the stack.
   Point home;
+  /// How far the rings' centre was from there in each frame, or NaN.
+  std::vector<Point> path;
 };
 
 /// `z` is each crop's height in intervals of the grid.

@@ -6,14 +6,13 @@
 #include <set>
 
 #include "calibrate/bead_model.hpp"
+#include "calibrate/centre_path.hpp"
+#include "calibrate/crops.hpp"
 #include "calibrate/table_model.hpp"
 #include "core/error.hpp"
-#include "cpu/cpu_team.hpp"
 
 namespace beadloop {
 namespace {
-
-using kernels::Crop;
 
 constexpr double kRadialStepPx = 0.75;
 // The spline reaches almost into the corners, leaving out about 0.5% of a region.
@@ -41,36 +40,6 @@ std::vector<double> in_intervals(std::span<const double> z_um, const SplineGrid&
   std::vector<double> z(z_um.begin(), z_um.end());
   for (double& height : z) height = (height - grid.z_min_um) / grid.z_step_um();
   return z;
-}
-
-/// Follows beads first to end - 1 through the stack by symmetry. The result is [bead][frame].
-std::vector<std::vector<Crop>> crop_beads(Movie& stack, const kernels::Tables& tables, std::size_t first,
-                                          std::size_t end, const ProgressFn& progress) {
-  const kernels::CpuKernels cpu = kernels::best_cpu_kernels();
-  kernels::Workspace workspace(tables);
-  const int roi = tables.job.roi;
-  Image frame(stack.format());
-  std::vector<std::vector<Crop>> crops(end - first);
-  for (std::int64_t index = 0; index < stack.frames(); ++index) {
-    progress(static_cast<double>(index) / static_cast<double>(stack.frames()));
-    stack.read(index, frame.pixels());
-    for (std::size_t bead = first; bead < end; ++bead) {
-      std::vector<Crop>& own = crops[bead - first];
-      Point centre{static_cast<double>(tables.beads[bead].home_x),
-                   static_cast<double>(tables.beads[bead].home_y)};
-      if (!own.empty()) {
-        centre = {own.back().corner.x_px + own.back().centre.x_px,
-                  own.back().corner.y_px + own.back().centre.y_px};
-      }
-      centre = cpu.centre(tables, bead, frame.view(), centre, workspace);
-      const int left = kernels::region_start(0, static_cast<float>(centre.x_px), roi, tables.job.width);
-      const int top = kernels::region_start(0, static_cast<float>(centre.y_px), roi, tables.job.height);
-      own.push_back({Image(frame.view().crop(left, top, roi, roi)),
-                     {static_cast<double>(left), static_cast<double>(top)},
-                     {centre.x_px - left, centre.y_px - top}});
-    }
-  }
-  return crops;
 }
 
 std::uint32_t checksum(const Calibration& calibration) {
@@ -136,6 +105,7 @@ Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<cons
   const std::vector<double> z = in_intervals(z_um, grid);
 
   calibration.models.resize(beads.size());
+  std::vector<std::vector<Point>> paths(beads.size());
   const std::size_t bead_bytes = pixel_bytes(stack.format().type) * roi_px * roi_px * z.size();
   const std::size_t batch = std::max<std::size_t>(kBatchBytes / bead_bytes, 1);
   for (std::size_t first = 0; first < beads.size(); first += batch) {
@@ -147,14 +117,19 @@ Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<cons
         if (progress) progress(done / static_cast<double>(beads.size()));
       };
     };
-    const auto crops = crop_beads(stack, uncalibrated, first, first + count, report(0, 0.3));
+    const auto crops = kernels::crop_beads(stack, uncalibrated, first, first + count, report(0, 0.1));
     const auto learn = [&](std::int64_t i) {
-      kernels::LearntBead learnt = kernels::learn_bead(crops[i], z, grid);
-      if (learnt.model.usable()) calibration.beads[first + i] = learnt.home;
+      kernels::LearntBead learnt = kernels::learn_bead(crops[i].crops, z, grid);
+      if (learnt.model.usable()) {
+        calibration.beads[first + i] = learnt.home;
+        learnt.model.clearance_px = crops[i].clearance_px;
+      }
+      paths[first + i] = std::move(learnt.path);
       calibration.models[first + i] = std::move(learnt.model);
     };
-    parallel_for(std::ssize(crops), learn, report(0.3, 0.7));
+    parallel_for(std::ssize(crops), learn, report(0.1, 0.9));
   }
+  kernels::add_lean(calibration.models, paths, z, grid);
   calibration.id = checksum(calibration);
   return calibration;
 }

@@ -3,51 +3,45 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
-
-#include "spline.hpp"
+#include <numeric>
 
 namespace beadloop::kernels {
 namespace {
 
 constexpr int kMostIterations = 8;
 constexpr double kSettledPx = 0.01;
+// In standard deviations.
+constexpr double kLeastSignificance = 8;
 
-/// What the pixels of one radial interval add to the spline's normal equations.
-struct Interval {
-  Eigen::Matrix4f normal = Eigen::Matrix4f::Zero();
-  Eigen::Vector4f right = Eigen::Vector4f::Zero();
-};
-
-/// Fits the spline for a fixed pose, to the pixels less `fit.mean`.
-void fit_profile(const std::vector<float>& pixels, int roi_px, const SplineGrid& grid,
-                 const Eigen::MatrixXd& penalty, RadialFit& fit) {
-  const int knots = grid.radial_knots;
-  const auto per_px = static_cast<float>(1 / grid.radial_step_px);
-  const auto mean = static_cast<float>(fit.mean);
-  std::vector<Interval> intervals(knots - 1);
-  for_each_pixel(roi_px, fit.pose, grid, [&](int i, float, float, float r, float light) {
-    const SplinePlace place = radial_place(r * per_px);
-    const Weights w = spline_weights(place.t);
-    const Eigen::Vector4f basis(w.w0, w.w1, w.w2, w.w3);
-    intervals[place.first].normal.noalias() += basis * basis.transpose();
-    intervals[place.first].right += basis * (pixels[i] / light - mean);
-  });
-
-  Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(knots, knots);
-  Eigen::VectorXd right = Eigen::VectorXd::Zero(knots);
-  for (int first = 0; first < std::ssize(intervals); ++first) {
-    for (int i = 0; i < 4; ++i) {
-      right(unmirrored(first + i)) += intervals[first].right(i);
-      for (int j = 0; j < 4; ++j)
-        normal(unmirrored(first + i), unmirrored(first + j)) += intervals[first].normal(i, j);
-    }
-  }
-  fit.normal.setZero(knots, 4);
-  for (int k = 0; k < 4; ++k) fit.normal.col(k).head(knots - k) = normal.diagonal(k);
-  fit.coefficients = (normal + penalty).llt().solve(right).array() + fit.mean;
+float light_at(const Pose& pose, float dx, float dy) {
+  return static_cast<float>(1 + pose.tilt_x * dx + pose.tilt_y * dy);
 }
 
-/// One Gauss-Newton step of the pose against the fitted profile. Also leaves the model and the residual.
+double mean_of(const std::vector<float>& pixels) {
+  return std::accumulate(pixels.begin(), pixels.end(), 0.0) / static_cast<double>(pixels.size());
+}
+
+float brightest_pair(const std::vector<float>& pixels, std::size_t width) {
+  float brightest = std::numeric_limits<float>::lowest();
+  for (std::size_t i = width; i < pixels.size(); ++i)
+    brightest = std::max(brightest, std::min(pixels[i - width], pixels[i]));
+  return brightest;
+}
+
+/// Fits the spline for a fixed pose.
+void fit_profile(const std::vector<float>& pixels, int roi_px, const SplineGrid& grid, RadialFit& fit) {
+  const auto per_px = static_cast<float>(1 / grid.radial_step_px);
+  const auto mean = static_cast<float>(fit.mean);
+  ProfileSums<1> sums(grid.radial_knots);
+  for_each_pixel(roi_px, fit.pose.centre, grid, [&](int i, float dx, float dy, float r) {
+    sums.add(r * per_px, ProfileSums<1>::Factors(1), 1, pixels[i] / light_at(fit.pose, dx, dy) - mean);
+  });
+  const ProfileEquations equations = sums.equations();
+  fit.band = equations.band;
+  fit.coefficients = equations.solve(Eigen::VectorXd::Zero(grid.radial_knots)).array() + fit.mean;
+}
+
+/// One Gauss-Newton step of the pose against the fitted profile. Also leaves the model, with NaN beyond it.
 Eigen::Vector4d pose_step(const std::vector<float>& pixels, int roi_px, const SplineGrid& grid,
                           const RadialFit& fit, std::vector<float>& model) {
   std::vector<float> row(grid.radial_knots + kMirrored);
@@ -56,7 +50,8 @@ Eigen::Vector4d pose_step(const std::vector<float>& pixels, int roi_px, const Sp
   Eigen::Matrix4f normal = Eigen::Matrix4f::Zero();
   Eigen::Vector4f right = Eigen::Vector4f::Zero();
   model.assign(pixels.size(), kUnknown);
-  for_each_pixel(roi_px, fit.pose, grid, [&](int i, float dx, float dy, float r, float light) {
+  for_each_pixel(roi_px, fit.pose.centre, grid, [&](int i, float dx, float dy, float r) {
+    const float light = light_at(fit.pose, dx, dy);
     const SplinePlace place = radial_place(r * per_px);
     const float value = place.value(row.data());
     const float inward = -light * place.slope(row.data()) * per_px / r;
@@ -68,69 +63,44 @@ Eigen::Vector4d pose_step(const std::vector<float>& pixels, int roi_px, const Sp
   return normal.cast<double>().ldlt().solve(right.cast<double>());
 }
 
-/// Differences across each 2x2 block cancel what the radial model misses smoothly, and leave the noise.
-void sample_noise(const std::vector<float>& pixels, const std::vector<float>& model, int roi_px,
-                  float full_scale, RadialFit& fit) {
+bool explains_enough(const std::vector<float>& pixels, const std::vector<float>& model,
+                     const RadialFit& fit) {
   double unexplained = 0;
   double spread = 0;
   double count = 0;
-  for (int y = 0; y + 1 < roi_px; ++y) {
-    for (int x = 0; x + 1 < roi_px; ++x) {
-      const int a = y * roi_px + x;
-      const int b = a + roi_px;
-      const auto residual = [&](int i) { return pixels[i] - model[i]; };
-      const float difference = 0.5F * (residual(a) - residual(a + 1) - residual(b) + residual(b + 1));
-      if (std::isnan(difference)) continue;
-      unexplained += residual(a) * residual(a);
-      spread += (pixels[a] - fit.mean) * (pixels[a] - fit.mean);
-      ++count;
-      if (std::max({pixels[a], pixels[a + 1], pixels[b], pixels[b + 1]}) >= full_scale) continue;
-      const double intensity = 0.25 * (model[a] + model[a + 1] + model[b] + model[b + 1]);
-      const double relative = intensity / (std::abs(fit.mean) + 1e-30);
-      NoiseSample& bin =
-          fit.noise[static_cast<int>(std::clamp(relative * kNoiseBins / 2, 0.0, kNoiseBins - 1.0))];
-      bin.count += 1;
-      bin.intensity += intensity;
-      bin.variance += difference * difference;
-    }
+  for (std::size_t i = 0; i < pixels.size(); ++i) {
+    if (std::isnan(model[i])) continue;
+    unexplained += std::pow(pixels[i] - model[i], 2);
+    spread += std::pow(pixels[i] - fit.mean, 2);
+    ++count;
   }
   // Noise alone lets each coefficient explain one pixel's worth of variance.
   const auto knots = static_cast<double>(fit.coefficients.size());
   const double explained =
       (spread - unexplained) / (unexplained / count + 1e-12 * fit.mean * fit.mean + 1e-30);
-  fit.significance = (explained - knots) / std::sqrt(2 * knots);
+  return explained - knots > kLeastSignificance * std::sqrt(2 * knots);
 }
 
 }  // namespace
 
-Eigen::MatrixXd roughness_penalty(int knots) {
-  Eigen::MatrixXd penalty = Eigen::MatrixXd::Zero(knots, knots);
-  const auto add = [&](std::initializer_list<double> taps, double weight) {
-    const int length = static_cast<int>(taps.size());
-    for (int first = 0; first + length <= knots + kMirrored; ++first) {
-      for (int i = 0; i < length; ++i) {
-        for (int j = 0; j < length; ++j) {
-          penalty(unmirrored(first + i), unmirrored(first + j)) += weight * taps.begin()[i] * taps.begin()[j];
-        }
-      }
-    }
-  };
-  add({1, -4, 6, -4, 1}, 2e-3);
-  add({1, -1}, 1e-3);
-  return penalty;
+float brightest_feature(const ImageView& region) {
+  return brightest_pair(to_floats(region), region.format.width);
 }
 
-RadialFit fit_radial(const ImageView& region, Point start, const SplineGrid& grid) {
+RadialFit fit_radial(const ImageView& region, Point start, const SplineGrid& grid, NoiseFit& noise) {
   const int roi_px = region.format.width;
-  const std::vector<float> pixels = to_floats(region);
-  const Eigen::MatrixXd penalty = roughness_penalty(grid.radial_knots);
-  RadialFit fit{.pose = {start}};
-  fit.mean = Eigen::Map<const Eigen::VectorXf>(pixels.data(), std::ssize(pixels)).cast<double>().mean();
+  std::vector<float> pixels = to_floats(region);
+  // Only a fault of the sensor gets this high.
+  const auto mean = static_cast<float>(mean_of(pixels));
+  const float ceiling =
+      std::min(mean + 3 * std::abs(brightest_pair(pixels, roi_px) - mean), region.format.full_scale);
+  for (float& pixel : pixels) pixel = std::min(pixel, ceiling);
+  RadialFit fit{.pose = {start}, .mean = mean_of(pixels)};
   if (!std::isfinite(fit.mean)) return fit;
 
   std::vector<float> model;
   for (int iteration = 1;; ++iteration) {
-    fit_profile(pixels, roi_px, grid, penalty, fit);
+    fit_profile(pixels, roi_px, grid, fit);
     const Eigen::Vector4d step = pose_step(pixels, roi_px, grid, fit, model);
     const double distance = step.head<2>().norm();
     if (!step.allFinite()) break;
@@ -144,7 +114,15 @@ RadialFit fit_radial(const ImageView& region, Point start, const SplineGrid& gri
     const bool settled = distance < kSettledPx && step.tail<2>().norm() * roi_px < 0.01;
     if (settled || iteration == kMostIterations) break;
   }
-  sample_noise(pixels, model, roi_px, region.format.full_scale, fit);
+  fit.has_rings = explains_enough(pixels, model, fit);
+  if (!fit.has_rings) return fit;
+
+  std::vector<float> weights(pixels.size());
+  for (std::size_t i = 0; i < pixels.size(); ++i) {
+    weights[i] = pixels[i] < ceiling && !std::isnan(model[i]) ? 1 : 0;
+    pixels[i] -= model[i];
+  }
+  noise.add(roi_px, model, pixels, weights);
   return fit;
 }
 

@@ -1,11 +1,10 @@
 #include "calibrate/table_model.hpp"
 
-#include <Eigen/Cholesky>
+#include <algorithm>
 #include <numbers>
 
 #include "calibrate/axial_fit.hpp"
-#include "calibrate/radial_fit.hpp"
-#include "spline.hpp"
+#include "calibrate/profile_equations.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -20,31 +19,33 @@ constexpr double kAssumedResidual = 0.03;
 
 BeadModel model_from_table(const RingTable& table, std::span<const double> z, const SplineGrid& grid) {
   const auto bins = std::ssize(table.contrast[0]);
-  Eigen::MatrixXd basis = Eigen::MatrixXd::Zero(bins, grid.radial_knots);
-  Eigen::VectorXd areas = Eigen::VectorXd::Zero(bins);
-  for (int bin = 0; bin < bins; ++bin) {
-    const double r_px = table.first_radius_px + bin * table.radius_step_px;
-    if (r_px > grid.radius_px()) break;
-    const SplinePlace place = radial_place(static_cast<float>(r_px / grid.radial_step_px));
-    const Weights w = spline_weights(place.t);
-    int index = place.first;
-    for (const float weight : {w.w0, w.w1, w.w2, w.w3}) basis(bin, unmirrored(index++)) += weight;
-    areas(bin) = 2 * std::numbers::pi * std::max(r_px, 0.25) * table.radius_step_px;
+  Eigen::MatrixXd profiles(std::ssize(z), grid.radial_knots);
+  Eigen::MatrixXd band;
+  double squares = 0;
+  double area = 0;
+  for (int plane = 0; plane < profiles.rows(); ++plane) {
+    ProfileSums<1> sums(grid.radial_knots);
+    for (int bin = 0; bin < bins; ++bin) {
+      const double r_px = table.first_radius_px + bin * table.radius_step_px;
+      if (r_px > grid.radius_px()) break;
+      const double pixels = 2 * std::numbers::pi * std::max(r_px, 0.25) * table.radius_step_px;
+      const double contrast = table.contrast[plane][bin];
+      sums.add(static_cast<float>(r_px / grid.radial_step_px), ProfileSums<1>::Factors(1),
+               static_cast<float>(pixels), static_cast<float>(contrast));
+      squares += pixels * contrast * contrast;
+      area += pixels;
+    }
+    const ProfileEquations equations = sums.equations();
+    profiles.row(plane) = equations.solve(Eigen::VectorXd::Zero(grid.radial_knots)).array() + 1;
+    band = equations.band;
   }
-  Eigen::MatrixXd planes(bins, std::ssize(z));
-  for (int plane = 0; plane < planes.cols(); ++plane)
-    planes.col(plane) = Eigen::Map<const Eigen::VectorXd>(table.contrast[plane].data(), bins);
+  const Whitening whitening(band);
+  const std::vector<float> surface = whitening.undone(AxialFit(grid, z).surface(whitening.of(profiles)));
 
-  const Eigen::MatrixXd weighted = basis.transpose() * areas.asDiagonal();
-  const Eigen::LLT<Eigen::MatrixXd> normal(weighted * basis + roughness_penalty(grid.radial_knots));
-  const Eigen::MatrixXd whitened = normal.matrixL().solve(weighted * planes).transpose();
-  const Eigen::MatrixXf surface =
-      (normal.matrixU().solve(AxialFit(grid, z).surface(whitened).transpose()).array() + 1).cast<float>();
-
-  const double energy = (areas.transpose() * planes.cwiseAbs2()).mean() / areas.sum();
+  const double energy = squares / area;
   const auto residual = static_cast<float>(kAssumedResidual * energy / (1 + kNoiseOffset));
-  return {.intensity = {surface.data(), surface.data() + surface.size()},
-          .noise_offset = kNoiseOffset + std::max(-surface.minCoeff(), 0.0F),
+  return {.intensity = surface,
+          .noise_offset = kNoiseOffset + std::max(-std::ranges::min(surface), 0.0F),
           .residual = std::vector<float>(grid.z_intervals + 1, residual)};
 }
 

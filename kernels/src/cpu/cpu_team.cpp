@@ -57,9 +57,12 @@ struct Team {
   int top = -1;
   float peak = 0;
   Prefetcher next;
+  Examination* listener = nullptr;
 
-  enum Array : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kBlended, kBlendedSlope, kNearestDx2, kColumns };
+  enum Word : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kWords };
+  enum Array : std::uint8_t { kBlended = BL_MOST_TERMS * kWords, kBlendedSlope, kNearestDx2, kColumns };
   [[nodiscard]] float* array(int index) const { return arrays + index * array_length; }
+  [[nodiscard]] float* pieces(int term, Word word) const { return array(term * kWords + word); }
 };
 
 template <class Pixel>
@@ -90,7 +93,7 @@ void stage(Team* team) {
     }
     peak = hn::Max(peak, row_peak);
   }
-  team->peak = hn::GetLane(hn::MaxOfLanes(kFloats, peak));
+  team->peak = largest(peak);
 }
 
 void team_load(Team* team) {
@@ -112,6 +115,8 @@ bool team_saturated(const Team* team) {
 #define BL_EACH_ROW(y, first, last) for (int y = (first); team->next.advance(1), y <= (last); ++y)
 #define BL_EACH_COLUMN(x, first, last) for (int x = (first); x <= (last); x += kLanes)
 #define BL_EACH_ITEM(i, count) for (int i = 0; i < (count); i += kLanes)
+#define BL_EACH_BLOCK(column, row, blocks) \
+  for (int row = 0; team->next.advance(4), row < (blocks); ++row) for (int column = 0; column < (blocks); ++column)
 #define BL_HAS_FORMULA(team) ((team)->formula != nullptr)
 // clang-format on
 
@@ -151,6 +156,7 @@ void team_formula(const Team* team, const float* parameters, Lanes dx, Lanes dy,
 }
 
 // clang-format off
+#include "cpu/tiles.inl"
 #include "cpu/fit_pass.inl"
 #include "shared/tracker.inl"
 // clang-format on
@@ -166,10 +172,16 @@ Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace
           workspace.formula.get()};
 }
 
+void turn_to(Team& team, const Tables& tables, std::size_t bead) {
+  team.bead = tables.beads[bead];
+  team.table = &tables.floats[bead * tables.floats_per_bead];
+  team.guides = &tables.guides[bead * tables.guides_per_bead];
+}
+
 Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index) {
   const Job& job = batch.tables->job;
   const Bead& bead = batch.tables->beads[index];
-  const Estimate& last = batch.states[index].last;
+  const Estimate& last = batch.states[index].history.last;
   const ImageView region =
       batch.frame.crop(region_start(bead.home_x, last.x, job.roi, job.width),
                        region_start(bead.home_y, last.y, job.roi, job.height), job.roi, job.roi);
@@ -180,27 +192,43 @@ void follow_batch(const CpuBatch& batch, Workspace& workspace) {
   const Tables& tables = *batch.tables;
   Team team = team_for(tables, batch.frame, workspace);
   for (std::size_t i = batch.first; i < batch.end; ++i) {
-    team.bead = tables.beads[i];
-    team.table = &tables.floats[i * tables.floats_per_bead];
-    team.guides = &tables.guides[i * tables.guides_per_bead];
+    turn_to(team, tables, i);
     team.next = i + 1 < batch.end ? prefetcher_for(batch, i + 1) : Prefetcher{};
     batch.positions[i] = tables.position(i, follow_bead(&team, &batch.states[i], tables.by_fit()));
   }
 }
 
-Point centre_near(const Tables& tables, std::size_t bead, const ImageView& frame, Point start,
-                  Workspace& workspace) {
+Symmetry centre_near(const Tables& tables, std::size_t bead, const ImageView& frame, Point start,
+                     SymmetryLimits limits, Workspace& workspace) {
   Team team = team_for(tables, frame, workspace);
-  team.bead = tables.beads[bead];
+  turn_to(team, tables, bead);
+  team.bead.spike = limits.spike;
+  team.bead.window_px = limits.window_px;
   const Centre centre = symmetry_centre(&team, static_cast<float>(start.x_px - team.bead.home_x),
                                         static_cast<float>(start.y_px - team.bead.home_y), 0.02F);
-  const bool plausible = centre.evidence > 2.0F && std::hypot(centre.x, centre.y) < team.bead.reach_px;
-  if (!plausible) return start;
-  return {team.bead.home_x + static_cast<double>(centre.x), team.bead.home_y + static_cast<double>(centre.y)};
+  return {
+      {team.bead.home_x + static_cast<double>(centre.x), team.bead.home_y + static_cast<double>(centre.y)},
+      centre.strength,
+      centre.evidence > 2.0F,
+      centre.settled && centre.evidence > 5.0F};
+}
+
+void examine(const Tables& tables, const ImageView& region, int home_x, int home_y, Examination& examination,
+             Workspace& workspace) {
+  Team team = team_for(tables, region, workspace);
+  turn_to(team, tables, 0);
+  team.bead.home_x = home_x;
+  team.bead.home_y = home_y;
+  team.listener = &examination;
+  const Fit fit = fit_carefully(&team, examination.estimate, true);
+  examination.estimate = fit.estimate;
+  examination.result = fit.result;
+  examination.variance = fit.variance;
+  examination.disturbed = fit.disturbed;
 }
 
 CpuKernels target_kernels() {
-  return {&follow_batch, &centre_near, hwy::TargetName(HWY_TARGET)};
+  return {&follow_batch, &centre_near, &examine, hwy::TargetName(HWY_TARGET)};
 }
 
 }  // namespace beadloop::kernels::HWY_NAMESPACE
@@ -224,13 +252,13 @@ hwy::AlignedFreeUniquePtr<float[]> ones(int count) {
 
 }  // namespace
 
-// Seven arrays of the profile's length, then three vectors for each column of tiles, and a float for each
-// tile.
+// The team's arrays of the profile's length, then three vectors for each column of tiles, and a float for
+// each tile.
 Workspace::Workspace(const Tables& tables)
     : pitch(padded(tables.job.roi)),
       array_length(padded(std::max(tables.job.row_length + kPadding, tables.job.roi / 2))),
-      region(ones(pitch * (tables.job.roi + 4))),
-      arrays(ones(7 * array_length + 3 * 4 * pitch + pitch * pitch / 2)),
+      region(ones(pitch * (tables.job.roi + 8))),
+      arrays(ones((4 * BL_MOST_TERMS + 3) * array_length + 3 * 4 * pitch + pitch * pitch / 2)),
       scratch(ones(tables.scratch_floats)),
       formula(tables.formula ? std::make_unique<FormulaEvaluator>(*tables.formula) : nullptr) {}
 

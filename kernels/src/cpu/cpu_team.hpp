@@ -35,11 +35,38 @@ struct CpuBatch {
   Position* positions;  ///< of all beads
 };
 
+/// As in Bead.
+struct SymmetryLimits {
+  float spike;
+  float window_px;
+};
+
+/// A centre of symmetry, whether or not it is clear enough to be called valid.
+struct Symmetry {
+  Point centre;
+  float strength = 0;  ///< of the rings around it
+  bool plausible = false;
+  bool certain = false;  ///< too symmetric to be noise
+};
+
+/// The careful fit of one region, as a calibration needs to see it.
+struct Examination {
+  Estimate estimate{};  ///< where to start, and then where it ended
+  Result result{};
+  float variance = 0;
+  bool disturbed = false;
+  /// For each pixel of the region: what the model left of it, and how far it was trusted, from 0 to 1.
+  std::vector<float> residuals;
+  std::vector<float> weights;
+};
+
 struct CpuKernels {
   void (*follow)(const CpuBatch& batch, Workspace& workspace);
-  /// The centre of symmetry near one bead's home, whether or not it is clear enough to be called valid.
-  Point (*centre)(const Tables& tables, std::size_t bead, const ImageView& frame, Point start,
-                  Workspace& workspace);
+  Symmetry (*centre)(const Tables& tables, std::size_t bead, const ImageView& frame, Point start,
+                     SymmetryLimits limits, Workspace& workspace);
+  /// For tables of one bead and one region's size. The bead's home is given in that region.
+  void (*examine)(const Tables& tables, const ImageView& region, int home_x, int home_y,
+                  Examination& examination, Workspace& workspace);
   const char* instruction_set;
 };
 

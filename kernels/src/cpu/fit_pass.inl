@@ -1,47 +1,4 @@
-// The pixel loop of the calibrated fit, which is where the time goes.
-
-// A vector holds a compact tile of pixels, not a run of one row. Their radii then span fewer intervals than
-// a vector has lanes, so a register permutation does the table look-up that would otherwise be a gather.
-constexpr int kTileHeight = kLanes == 16 ? 4 : 2;
-constexpr int kTileWidth = kLanes / kTileHeight;
-
-void team_profile(Team* team, const float* rows, float t, int pieces) {
-  const Weights value = spline_weights(t);
-  const Weights slope = spline_slopes(t);
-  const std::ptrdiff_t length = team->job.row_length;
-  float* p = team->array(Team::kBlended);
-  float* z = team->array(Team::kBlendedSlope);
-  for (int i = 0; i < pieces + 3; i += kLanes) {
-    const float* c = rows + i;
-    hn::Store(blend_positive(value, load_lanes(c), load_lanes(c + length), load_lanes(c + 2 * length),
-                             load_lanes(c + 3 * length)),
-              kFloats, p + i);
-    hn::Store(blend(slope, load_lanes(c), load_lanes(c + length), load_lanes(c + 2 * length),
-                    load_lanes(c + 3 * length)),
-              kFloats, z + i);
-  }
-  for (int i = 0; i < pieces; i += kLanes) {
-    const Piece piece =
-        make_piece(load_lanes(p + i), load_lanes(p + i + 1), load_lanes(p + i + 2), load_lanes(p + i + 3),  //
-                   load_lanes(z + i), load_lanes(z + i + 1), load_lanes(z + i + 2), load_lanes(z + i + 3));
-    hn::Store(piece.p0, kFloats, team->array(Team::kP0) + i);
-    hn::Store(piece.p1, kFloats, team->array(Team::kP1) + i);
-    hn::Store(piece.p2_p3, kFloats, team->array(Team::kP2P3) + i);
-    hn::Store(piece.z0_z1, kFloats, team->array(Team::kZ0Z1) + i);
-  }
-}
-
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_tile(Tag tag, const float* corner, std::ptrdiff_t pitch) {
-  constexpr int kRows = hn::MaxLanes(Tag()) / kTileWidth;
-  if constexpr (kRows == 1) {
-    return hn::LoadU(tag, corner);
-  } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(tag, load_tile(half, corner + kRows / 2 * pitch, pitch),
-                       load_tile(half, corner, pitch));
-  }
-}
+// The pixel loop of the plain fit, which is where the time goes.
 
 /// How many tiles lie wholly before `position`, within a region.
 HWY_INLINE int tiles_before(float position, int tile_size, int roi) {
@@ -62,9 +19,8 @@ FitSums team_fit(Team* team, FitPass pass) {
   const int first_row = tiles_before((pass.y - pass.radius) * px + 1, kTileHeight, roi);
   const int last_row = tiles_before((pass.y + pass.radius) * px, kTileHeight, roi);
 
-  const auto lane = hn::Iota(kInts, 0);
-  const Lanes lane_x = hn::ConvertTo(kFloats, hn::And(lane, hn::Set(kInts, kTileWidth - 1)));
-  const Lanes lane_y = hn::ConvertTo(kFloats, hn::ShiftRight<kTileWidth / 2>(lane));
+  const Lanes lane_x = tile_columns();
+  const Lanes lane_y = tile_rows();
   // Lanes beyond the region get an offset that puts them outside every disc.
   const auto offsets = [&](Lanes index, float centre) HWY_ATTR {
     return hn::IfThenElse(index < splat(static_cast<float>(roi)),
@@ -138,11 +94,10 @@ FitSums team_fit(Team* team, FitPass pass) {
       const auto index =
           hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), hn::Set(kInts, kLanes - 1)));
       const float* window = pieces + (std::bit_cast<int>(BL_ROUNDER) - std::bit_cast<int>(rounders[i]));
-      const auto look_up = [&](Team::Array array) HWY_ATTR {
-        return hn::TableLookupLanes(hn::LoadU(kFloats, window + array * length), index);
+      const auto words = [&](Team::Word word) HWY_ATTR {
+        return hn::TableLookupLanes(hn::LoadU(kFloats, window + word * length), index);
       };
-      const Piece piece = {look_up(Team::kP0), look_up(Team::kP1), look_up(Team::kP2P3),
-                           look_up(Team::kZ0Z1)};
+      const Piece piece = {words(Team::kP0), words(Team::kP1), words(Team::kP2P3), words(Team::kZ0Z1)};
       add_fit_terms(&lanes, &row_sums, piece, r - (rounded - rounder),
                     load_tile(kFloats, tiles + i * kTileWidth, pitch) - splat(pass.offset),
                     shared[i].light + row_light, shared[i].dx,

@@ -45,6 +45,9 @@ HWY_INLINE float total(Lanes a) {
   return hn::GetLane(hn::SumOfLanes(kFloats, a));
 }
 
+HWY_INLINE float largest(Lanes a) {
+  return hn::GetLane(hn::MaxOfLanes(kFloats, a));
+}
 HWY_INLINE float first_lane(Lanes a) {
   return hn::GetLane(a);
 }

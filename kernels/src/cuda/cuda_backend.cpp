@@ -193,7 +193,7 @@ class CudaBackend final : public Backend {
     group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
                              32, kMostGroupSize);
     groups_ = arguments_.bead_count;
-    shared_bytes_ = (4 * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
+    shared_bytes_ = (4 * job.terms * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
     if (shared_bytes_ + region_bytes <= kSharedBytes) {
       shared_bytes_ += region_bytes;
       return;

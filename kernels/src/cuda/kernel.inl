@@ -28,7 +28,7 @@ BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_sh
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
   team.pieces = reinterpret_cast<Float4*>(shared);
-  team.partial_sums = reinterpret_cast<float*>(team.pieces + a.job.row_length);
+  team.partial_sums = reinterpret_cast<float*>(team.pieces + a.job.terms * a.job.row_length);
   team.scratch = team.partial_sums + kPartialSums;
   team.region = region_is_shared ? reinterpret_cast<Chunk*>(team.scratch + a.scratch_floats)
                                  : static_cast<Chunk*>(a.regions) +
@@ -40,17 +40,16 @@ BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_sh
     team.guides = a.guides + static_cast<size_t>(i) * a.guides_per_bead;
     BeadState state = a.states[i];
     team.near_frame = static_cast<const Chunk*>(a.gathered);
-    team.near_left = a.gathered ? region_start(team.bead.home_x, state.last.x, a.job.roi, a.job.width) : -1;
-    team.near_top = region_start(team.bead.home_y, state.last.y, a.job.roi, a.job.height);
+    team.near_left =
+        a.gathered ? region_start(team.bead.home_x, state.history.last.x, a.job.roi, a.job.width) : -1;
+    team.near_top = region_start(team.bead.home_y, state.history.last.y, a.job.roi, a.job.height);
     const Result result = follow_bead(&team, &state, by_fit);
-    if (a.wanted_lines) want_lines(&team, state.last, a.wanted_lines);
+    if (a.wanted_lines) want_lines(&team, state.history.last, a.wanted_lines);
     __syncthreads();
     if (threadIdx.x == 0) {
       // The fit has no parameters, and leaving them out spares it their registers.
       if (by_fit) {
-        a.states[i].last = state.last;
-        a.states[i].usual = state.usual;
-        a.states[i].misses = state.misses;
+        a.states[i].history = state.history;
       } else {
         a.states[i] = state;
       }

@@ -5,9 +5,16 @@ typedef float Lanes;
 typedef unsigned int Bits;
 typedef bool Mask;
 
+#define BL_TILE_WIDTH 1
+#define BL_TILE_HEIGHT 1
+
 // clang-format off
 BL_FN float splat(float value) { return value; }
 BL_FN float first_lane(float value) { return value; }
+BL_FN float total(float value) { return value; }
+BL_FN float largest(float value) { return value; }
+BL_FN float tile_columns() { return 0.0f; }
+BL_FN float tile_rows() { return 0.0f; }
 BL_FN float lane_numbers() { return 0.0f; }
 BL_FN float mul_add(float a, float b, float c) { return a * b + c; }
 BL_FN float kept(bool mask, float value) { return mask ? value : 0.0f; }
@@ -18,6 +25,7 @@ BL_FN float lanes_sqrt(float value) { return sqrt(value); }
 BL_FN float lanes_exp(float value) { return exp(value); }
 BL_FN float load_lanes(const BL_LOCAL float* from) { return *from; }
 BL_FN float load_table(const BL_GLOBAL float* from) { return *from; }
+BL_FN float load_table_tile(const BL_GLOBAL float* from, int pitch) { return *from; }
 BL_FN void store_lanes(BL_LOCAL float* to, float value) { *to = value; }
 BL_FN Bits splat_bits(Bits value) { return value; }
 BL_FN Bits shift_up_16(Bits value) { return value << 16; }

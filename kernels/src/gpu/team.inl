@@ -65,10 +65,20 @@ BL_FN void team_load(Team* team) {
   for (int x = (first) + group_member() % BL_ROW_MEMBERS; x <= (last); x += BL_ROW_MEMBERS)
 
 #define BL_EACH_ITEM(i, count) for (int i = group_member(); i < (count); i += group_size())
+#define BL_EACH_BLOCK(column, row, blocks)      \
+  for (int block = group_member(), row, column; \
+       row = block / (blocks), column = block - row * (blocks), row < (blocks); block += group_size())
 
 BL_FN float team_pixels(const Team* team, int x, int y) {
   return (float)region_row(team, y)[x];
 }
+
+BL_FN float team_tile(const Team* team, int x, int y) {
+  return x < team->job.roi && y < team->job.roi ? team_pixels(team, x, y) : 0.0f;
+}
+
+// Calibration runs on the CPU.
+BL_FN void team_record(const Team* team, int x, int y, float residual, float weight) {}
 
 BL_FN float team_interpolate(const Team* team, float x, float y) {
   const int left = (int)x;
@@ -108,7 +118,7 @@ BL_FN bool team_saturated(const Team* team) {
   return group_any((float)peak >= team->job.full_scale, team->partial_sums);
 }
 
-BL_FN void team_profile(Team* team, const BL_GLOBAL float* rows, float t, int pieces) {
+BL_FN void team_profile(Team* team, int term, const BL_GLOBAL float* rows, float t, int pieces) {
   const Weights value = spline_weights(t);
   const Weights slope = spline_slopes(t);
   const int length = team->job.row_length;
@@ -118,14 +128,32 @@ BL_FN void team_profile(Team* team, const BL_GLOBAL float* rows, float t, int pi
     BL_UNROLL
     for (int k = 0; k < 4; ++k) {
       const BL_GLOBAL float* c = rows + i + k;
-      p[k] = blend_positive(value, c[0], c[length], c[2 * length], c[3 * length]);
+      p[k] = fmax(blend(value, c[0], c[length], c[2 * length], c[3 * length]), floor_of_term(term));
       z[k] = blend(slope, c[0], c[length], c[2 * length], c[3 * length]);
     }
     const Piece piece = make_piece(p[0], p[1], p[2], p[3], z[0], z[1], z[2], z[3]);
     const Float4 words = {piece.p0, piece.p1, piece.p2_p3, piece.z0_z1};
-    team->pieces[i] = words;
+    team->pieces[term * length + i] = words;
   }
   group_barrier();
+}
+
+// The piece that a radius lies in, and the place within it.
+BL_STRUCT(Lookup) {
+  int index;
+  float t;
+};
+
+BL_FN Lookup look_up(float r) {
+  const float rounded = r + BL_ROUNDER;
+  const Lookup lookup = {(int)(bits_of(rounded) & 0xFFFFU), r - (rounded - BL_ROUNDER)};
+  return lookup;
+}
+
+BL_FN Piece team_piece(const Team* team, Lookup lookup, int term) {
+  const Float4 words = team->pieces[term * team->job.row_length + lookup.index];
+  const Piece piece = {words.x, words.y, words.z, words.w};
+  return piece;
 }
 
 BL_FN int pixel_after(float position, int lowest) {
@@ -158,10 +186,8 @@ BL_FN FitSums team_fit(Team* team, FitPass pass) {
       const float r2 = dx * dx + dy2;
       const float inverse_r = fast_rsqrt(r2);
       const float r = fmin(r2 * inverse_r, pass.radius);
-      const float rounded = r + BL_ROUNDER;
-      const Float4 words = team->pieces[bits_of(rounded) & 0xFFFFU];
-      const Piece piece = {words.x, words.y, words.z, words.w};
-      add_fit_terms(&lanes, &row_sums, piece, r - (rounded - BL_ROUNDER), (float)row[x] - pass.offset,
+      const Lookup lookup = look_up(r);
+      add_fit_terms(&lanes, &row_sums, team_piece(team, lookup, 0), lookup.t, (float)row[x] - pass.offset,
                     row_light + pass.tilt_x * dx, dx, inverse_r, r < pass.radius);
       dx += (float)BL_ROW_MEMBERS * knots;
     }

@@ -69,7 +69,8 @@ class OpenClBackend final : public Backend {
           std::min<std::size_t>(groups_, std::size_t{8} * device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
     states_ = holding(tables_->first_states);
     results_buffer_ = holding(results_);
-    copy_ = cl::Buffer(context_, CL_MEM_READ_ONLY, copy_pitch_bytes() * tables_->format.height);
+    copy_ = cl::Buffer(context_, CL_MEM_READ_ONLY,
+                       FramePool::stride_bytes(tables_->format) * tables_->format.height);
     const cl::Buffer regions(context_, CL_MEM_READ_WRITE,
                              text.region_is_local ? kChunkBytes : groups_ * region_bytes(*tables_));
     constants_ = {holding(std::vector{tables_->job}), holding(tables_->beads), holding(tables_->floats),
@@ -133,10 +134,6 @@ class OpenClBackend final : public Backend {
 
   void set_arguments(int index, const auto&... values) { (kernel_.setArg(index++, values), ...); }
 
-  [[nodiscard]] std::size_t copy_pitch_bytes() const {
-    return std::size_t{kChunkBytes} * chunks(tables_->format.row_bytes());
-  }
-
   /// Writing a buffer from its own host memory tells the driver that the pixels have changed. One that shares
   /// memory with the host has nothing to copy.
   void hand_over(const ImageView& frame) {
@@ -149,9 +146,9 @@ class OpenClBackend final : public Backend {
     }
     queue_.enqueueWriteBufferRect(
         copy_, CL_FALSE, {0, 0, 0}, {0, 0, 0},
-        {frame.format.row_bytes(), static_cast<std::size_t>(frame.format.height), 1}, copy_pitch_bytes(), 0,
-        frame.stride_bytes, 0, frame.data);
-    set_arguments(kFirstFrameArgument, copy_, cl_ulong{0}, chunks(copy_pitch_bytes()));
+        {frame.format.row_bytes(), static_cast<std::size_t>(frame.format.height), 1},
+        FramePool::stride_bytes(tables_->format), 0, frame.stride_bytes, 0, frame.data);
+    set_arguments(kFirstFrameArgument, copy_, cl_ulong{0}, chunks(FramePool::stride_bytes(tables_->format)));
   }
 
   std::shared_ptr<const Tables> tables_;

@@ -13,8 +13,19 @@
 namespace beadloop::kernels {
 namespace {
 
-// Every device has 32 KiB of local memory, and the tables take some of it.
-constexpr std::size_t kMostLocalRegionBytes = std::size_t{20} * 1024;
+/// Enough for any calibration, so that a kernel that was built ahead of time suits them all.
+int most_pieces(const Tables& tables, int group_size) {
+  if (!tables.by_fit()) return 1;
+  const int roi = tables.job.roi;
+  const int terms = group_size == 1 ? 1 + 2 * most_angular_order(roi) : tables.job.terms;
+  return std::max(terms * (roi + 6), 2 * roi + 4);
+}
+
+/// Every device has 32 KiB of local memory, of which a group's sums take under 5.
+bool region_fits_locally(const Tables& tables, int group_size) {
+  const std::size_t floats = 4 * most_pieces(tables, group_size) + tables.scratch_floats;
+  return region_bytes(tables) + floats * sizeof(float) <= std::size_t{27} * 1024;
+}
 
 std::string fingerprint(std::string_view bytes) {
   boost::crc_32_type crc;
@@ -72,7 +83,7 @@ std::string mismatch(const std::string& theirs, const std::string& ours) {
 }  // namespace
 
 KernelText::KernelText(const Tables& tables, int group_size)
-    : region_is_local(region_bytes(tables) <= kMostLocalRegionBytes) {
+    : region_is_local(region_fits_locally(tables, group_size)) {
   const std::string body = kernel_source("opencl/kernel.cl");
   const int roi = tables.job.roi;
   const std::string settings =
@@ -82,7 +93,7 @@ KernelText::KernelText(const Tables& tables, int group_size)
           "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define BL_MOST_PIECES {}\n#define "
           "BL_SCRATCH_FLOATS {}\n",
           roi, tables.job.method, tables.by_fit(), group_size, region_pitch(tables), region_is_local,
-          tables.by_fit() ? 2 * roi + 4 : 1, tables.scratch_floats);
+          most_pieces(tables, group_size), tables.scratch_floats);
   constexpr std::array kPixels{"u8", "u16", "f32"};
   const bool uncalibrated_fit = tables.job.method == BL_FIT && !tables.by_fit();
   name = fmt::format("bl_{}_{}_{}_{}_{}", fingerprint(body),

@@ -6,25 +6,25 @@ BL_STRUCT(Place) {
 
 // Where else a missing bead is sought: in turn at home, and on a ring around home and around where it was
 // last. One place a frame keeps the cost of a lost bead small.
-BL_FN Place scout_place(const Team* team, BeadState state) {
-  const int turn = state.misses % BL_SCOUT_PLACES;
+BL_FN Place scout_place(const Team* team, const History* history) {
+  const int turn = history->misses % BL_SCOUT_PLACES;
   const int direction = turn / 2;
   const bool from_home = turn % 2 == 1 || direction == 0;
   const float distance = direction == 0 ? 0.0f : 0.4f * (float)team->job.roi;
   const float angle = 0.78539816f * (float)direction;
-  const Place place = {(from_home ? 0.0f : state.last.x) + distance * cos(angle),
-                       (from_home ? 0.0f : state.last.y) + distance * sin(angle)};
+  const Place place = {(from_home ? 0.0f : history->last.x) + distance * cos(angle),
+                       (from_home ? 0.0f : history->last.y) + distance * sin(angle)};
   return place;
 }
 
-BL_FN Place place_to_look(const Team* team, BeadState state, bool scouting) {
-  const Place last = {state.last.x, state.last.y};
-  return scouting ? scout_place(team, state) : last;
+BL_FN Place place_to_look(const Team* team, const History* history, bool scouting) {
+  const Place last = {history->last.x, history->last.y};
+  return scouting ? scout_place(team, history) : last;
 }
 
-BL_FN bool within_reach(const Team* team, BeadState state, float x, float y) {
-  const float from_last = squared(x - state.last.x) + squared(y - state.last.y);
-  return least(from_last, x * x + y * y) < squared(team->bead.reach_px);
+BL_FN bool within_reach(const History* history, float x, float y) {
+  const float from_last = squared(x - history->last.x) + squared(y - history->last.y);
+  return least(from_last, x * x + y * y) < squared(history->reach_px);
 }
 
 BL_FN int next_misses(int misses) {
@@ -34,7 +34,8 @@ BL_FN int next_misses(int misses) {
 // Adds the flags that every method shares, and the verdict.
 BL_FN Result concluded(Team* team, Result result) {
   if ((result.status & BL_LOST) != 0) return result;
-  if (result.status == 0 && !too_near_edge(team, result.x, result.y)) result.status = BL_VALID;
+  if ((result.status & ~BL_CROWDED) == 0 && !too_near_edge(team, result.x, result.y))
+    result.status |= BL_VALID;
   if (overhang_px(team, result.x, result.y) > 0.5f) result.status |= BL_AT_EDGE;
   if (team_saturated(team)) result.status |= BL_SATURATED;
   return result;
@@ -49,7 +50,7 @@ BL_FN Located locate(Team* team, BeadState* state, Place place) {
   const Result result = {centre.x, centre.y, 0.0f, centre.sigma_x, centre.sigma_y, 0.0f, -1.0f, 0};
   Located located = {result, centre.noise, centre.strength, 0};
   // Dust is symmetric too, but much fainter than the bead that was here.
-  if (!(clearly_symmetric(centre) && centre.strength > 0.05f * state->usual)) {
+  if (!(clearly_symmetric(centre) && centre.strength > 0.05f * state->history.usual)) {
     located.result = lost_result();
   } else if (method == BL_COM) {
     located = by_centre_of_mass(team, located);
@@ -60,57 +61,90 @@ BL_FN Located locate(Team* team, BeadState* state, Place place) {
 }
 
 BL_FN Result follow_by_profile(Team* team, BeadState* state) {
+  History* history = &state->history;
   for (int attempt = 0; attempt < 2; ++attempt) {
-    const Located located = locate(team, state, place_to_look(team, *state, attempt == 1));
+    const Located located = locate(team, state, place_to_look(team, history, attempt == 1));
     Result result = located.result;
-    if (result.status == BL_LOST || !within_reach(team, *state, result.x, result.y)) continue;
-    state->last.x = result.x;
-    state->last.y = result.y;
+    if (result.status == BL_LOST || !within_reach(history, result.x, result.y)) continue;
+    history->last.x = result.x;
+    history->last.y = result.y;
     const float strength = located.strength;
-    state->usual =
-        state->usual > 0.0f ? between(state->usual, least(strength, 4.0f * state->usual), 0.2f) : strength;
-    state->misses = 0;
+    history->usual = history->usual > 0.0f
+                         ? between(history->usual, least(strength, 4.0f * history->usual), 0.2f)
+                         : strength;
+    history->misses = 0;
     if (team->job.z_intervals > 0) result = with_z(team, located);
     // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
     const float vaguest = team->job.method >= BL_GAUSS ? 0.5f : 0.15f;
     if (!(most(result.sigma_x, result.sigma_y) < vaguest)) result.status |= BL_POOR_FIT;
     return concluded(team, result);
   }
-  state->misses = next_misses(state->misses);
+  history->misses = next_misses(history->misses);
   return lost_result();
 }
 
 BL_FN bool fits_better(Fit a, Fit b) {
-  if ((a.result.status & BL_LOST) != 0) return false;
-  return (b.result.status & BL_LOST) != 0 || a.variance < b.variance;
+  if (is_lost(a) || is_lost(b)) return !is_lost(a);
+  return is_match(a) == is_match(b) ? a.strain < b.strain : is_match(a);
 }
 
-// Tries the last frame's answer, then a search at the same place, then a search elsewhere.
-BL_FN Result follow_by_fit(Team* team, BeadState* state) {
-  Fit best = lost_fit(state->last);
-  int attempt = state->misses == 0 ? 0 : 1;
-  for (; attempt < 3; ++attempt) {
-    Estimate start = state->last;
-    if (attempt > 0) {
-      const Place place = place_to_look(team, *state, attempt == 2);
-      const Centre centre = symmetry_centre(team, place.x, place.y, 0.2f);
-      if (!(centre.evidence > 2.0f)) continue;
-      start = search_z(team, centre);
-      if (!(start.contrast > 0.0f)) continue;
+// Whether the plain fit can stand. A rise in misfit counts whether it is sudden or has crept in.
+BL_FN bool is_undisturbed(Team* team, const History* history, Fit fit) {
+  return is_match(fit) && fit.result.misfit < history->clean + fit.chance &&
+         history->usual < history->clean + 0.35f * fit.chance &&
+         overhang_px(team, fit.estimate.x, fit.estimate.y) <= 0.5f && !team_saturated(team);
+}
+
+// Where a fit starts, in the order of trying. Debris on the bead's centre spoils all starts but the third.
+#define BL_FROM_LAST 0
+#define BL_FROM_SEARCH 1
+#define BL_FROM_LAST_AS_IT_WAS 2
+#define BL_FROM_ELSEWHERE 3
+
+BL_FN Fit fit_from(Team* team, const History* history, int start) {
+  Estimate e = history->last;
+  if (start == BL_FROM_SEARCH || start == BL_FROM_ELSEWHERE) {
+    const Place place = place_to_look(team, history, start == BL_FROM_ELSEWHERE);
+    const Centre centre = symmetry_centre(team, place.x, place.y, 0.2f);
+    if (!(centre.evidence > 2.0f)) return lost_fit(e);
+    e = search_z(team, centre);
+  }
+  if (!(e.contrast > 0.0f)) return lost_fit(e);
+  if (start != BL_FROM_LAST_AS_IT_WAS) {
+    if (!approach(team, &e)) return lost_fit(e);
+    if (history->disturbed == 0 && team->bead.terms == 1 && team->bead.backdrop == 0) {
+      const Fit fit = fit_plainly(team, e);
+      // After a jump, a search costs less than care that is spent in the wrong place.
+      if (is_undisturbed(team, history, fit)) return fit;
+      if (start == BL_FROM_LAST && !is_match(fit)) return lost_fit(e);
+      if (is_match(fit)) e = fit.estimate;
     }
-    const Fit fit = refine(team, start);
-    if (fits_better(fit, best) && within_reach(team, *state, fit.estimate.x, fit.estimate.y)) best = fit;
+  }
+  return fit_carefully(team, e, false);
+}
+
+BL_FN Result follow_by_fit(Team* team, History* history) {
+  Fit best = lost_fit(history->last);
+  int start = history->misses == 0 ? BL_FROM_LAST : BL_FROM_SEARCH;
+  for (; start <= BL_FROM_ELSEWHERE; ++start) {
+    if (start == BL_FROM_LAST_AS_IT_WAS && history->misses % 3 != 0) continue;
+    const Fit fit = fit_from(team, history, start);
+    if (fits_better(fit, best) && within_reach(history, fit.estimate.x, fit.estimate.y)) best = fit;
     // In dim light a false minimum fits nearly as well as the true one, so any unusual rise calls a search.
-    const bool usual = best.result.status == 0 && best.result.misfit < state->usual + best.doubt;
-    if (attempt == 0 ? usual : (best.result.status & (BL_LOST | BL_POOR_FIT)) == 0) break;
+    const bool usual =
+        (best.result.status & ~BL_CROWDED) == 0 && best.result.misfit < history->usual + best.doubt;
+    if (start == BL_FROM_LAST ? usual : is_match(best)) break;
   }
 
-  if ((best.result.status & (BL_LOST | BL_POOR_FIT)) == 0) {
-    state->last = best.estimate;
-    state->usual = between(state->usual, best.result.misfit, attempt == 0 ? 0.1f : 1.0f);
-    state->misses = 0;
+  if (is_match(best)) {
+    history->last = best.estimate;
+    history->usual = between(history->usual, best.result.misfit, start == BL_FROM_LAST ? 0.1f : 1.0f);
+    history->clean = most(best.careful ? history->usual : least(history->clean, history->usual), 1.0f);
+    history->reach_px = best.reach_px;
+    history->disturbed = best.disturbed ? 1 : 0;
+    history->misses = 0;
   } else {
-    state->misses = next_misses(state->misses);
+    history->misses = next_misses(history->misses);
   }
   return concluded(team, best.result);
 }
@@ -121,7 +155,7 @@ BL_FN Result follow_bead(Team* team, BeadState* state, bool by_fit) {
   team->left = -1;
   team->top = -1;
   if (team->bead.usable == 0) return lost_result();
-  if (by_fit) return follow_by_fit(team, state);
+  if (by_fit) return follow_by_fit(team, &state->history);
   Result result = follow_by_profile(team, state);
   if (team->job.z_intervals == 0) result.status |= BL_NO_Z;
   return result;

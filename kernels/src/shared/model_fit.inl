@@ -1,22 +1,7 @@
 // A parametric model fitted to the region: a Gaussian spot by Poisson likelihood, or the user's formula by
 // least squares. The unknowns are x, y and then the model's parameters.
 
-#define BL_MOST_UNKNOWNS (2 + BL_MOST_PARAMETERS)
-// Element (i, j <= i) of a packed symmetric matrix.
-#define BL_PACKED(i, j) ((i) * ((i) + 1) / 2 + (j))
-// The normal matrix, with the residual as one more column; then three sums that measure the signal.
-#define BL_MODEL_SUMS(unknowns) (BL_PACKED((unknowns) + 1, 0) + 3)
 #define BL_MODEL_PASSES 40
-// Loops over the unknowns have a fixed length, so that a GPU unrolls them and keeps its arrays in registers.
-#define BL_EACH_BELOW(i, limit) BL_UNROLL for (int i = 0; i <= BL_MOST_UNKNOWNS; ++i) if (i < (limit))
-
-BL_STRUCT(Unknowns) {
-  float values[BL_MOST_UNKNOWNS + 1];  // as long as those loops
-};
-
-BL_STRUCT(ModelSums) {
-  float values[BL_MODEL_SUMS(BL_MOST_UNKNOWNS) + BL_MOST_SUMS];
-};
 
 // Sets to[0] to the model's value and the rest to its slopes along dx, dy and each parameter.
 BL_FN void gaussian_spot(const float* parameters, Lanes dx, Lanes dy, Lanes* to) {
@@ -60,71 +45,14 @@ BL_FN ModelSums model_sums(Team* team, Unknowns u, int count, bool spot, float l
       model[count + 1] = team_pixels(team, x, y) - model[0];
       BL_EACH_BELOW(i, count + 1) model[i + 1] = kept(inside, model[i + 1]);
       weight = kept(inside, weight);
-      BL_EACH_BELOW(i, count + 1) {
-        const Lanes weighted = weight * model[i + 1];
-        BL_EACH_BELOW(j, i + 1)
-        lanes[BL_PACKED(i, j)] = mul_add(weighted, model[j + 1], lanes[BL_PACKED(i, j)]);
-      }
+      add_to_normal(lanes, model + 1, count, weight);
       const Lanes height = kept(inside, model[0] - splat(level));
       lanes[signal] = lanes[signal] + weight;
       lanes[signal + 1] = mul_add(weight, height, lanes[signal + 1]);
       lanes[signal + 2] = mul_add(weight * height, height, lanes[signal + 2]);
     }
   }
-  ModelSums sums;
-  BL_UNROLL
-  for (int first = 0; first < BL_MODEL_SUMS(BL_MOST_UNKNOWNS); first += BL_MOST_SUMS) {
-    const int left = BL_MODEL_SUMS(count) - first;
-    if (left > 0)
-      team_totals(team, lanes + first, left < BL_MOST_SUMS ? left : BL_MOST_SUMS, sums.values + first);
-  }
-  return sums;
-}
-
-BL_STRUCT(ModelStep) {
-  Unknowns change;
-  float gain;  // the fall in the sum of squares that it promises; negative if there is no solution
-  float inverse_xx, inverse_yy;
-};
-
-// Solves the normal equations, with their diagonal raised by the fraction `damping`, by Cholesky's method.
-BL_FN ModelStep model_step(ModelSums sums, int count, float damping) {
-  float* l = sums.values;
-  bool definite = true;
-  // The residual's row comes out as the solution of the first triangular system.
-  BL_EACH_BELOW(i, count + 1) {
-    BL_EACH_BELOW(j, i < count ? i + 1 : count) {
-      const float whole = l[BL_PACKED(i, j)];
-      float rest = i == j ? whole * (1.0f + damping) : whole;
-      BL_EACH_BELOW(k, j) rest -= l[BL_PACKED(i, k)] * l[BL_PACKED(j, k)];
-      if (i == j) definite = definite && rest > 1e-6f * whole;
-      l[BL_PACKED(i, j)] = i == j ? sqrt(most(rest, 1e-30f)) : rest / l[BL_PACKED(j, j)];
-    }
-  }
-  ModelStep step = {{{0.0f}}, 0.0f, 0.0f, 0.0f};
-  BL_UNROLL
-  for (int i = BL_MOST_UNKNOWNS - 1; i >= 0; --i) {
-    if (i >= count) continue;
-    float rest = l[BL_PACKED(count, i)];
-    step.gain += rest * rest;
-    BL_EACH_BELOW(k, count) rest -= k > i ? l[BL_PACKED(k, i)] * step.change.values[k] : 0.0f;
-    step.change.values[i] = rest / l[BL_PACKED(i, i)];
-  }
-  float inverse[2] = {0.0f, 0.0f};
-  BL_UNROLL
-  for (int axis = 0; axis < 2; ++axis) {
-    float column[BL_MOST_UNKNOWNS + 1];
-    BL_EACH_BELOW(i, count) {
-      float rest = i == axis ? 1.0f : 0.0f;
-      BL_EACH_BELOW(k, i) rest -= l[BL_PACKED(i, k)] * column[k];
-      column[i] = rest / l[BL_PACKED(i, i)];
-      inverse[axis] += column[i] * column[i];
-    }
-  }
-  step.inverse_xx = inverse[0];
-  step.inverse_yy = inverse[1];
-  if (!(definite && step.gain < 1e37f)) step.gain = -1.0f;
-  return step;
+  return total_sums(team, lanes, count);
 }
 
 // The share of a step that keeps it where the model is near enough to linear.
@@ -178,7 +106,7 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
     } else {
       damping = most(10.0f * damping, 1e-2f);
     }
-    const ModelStep step = model_step(sums, count, damping);
+    const ModelStep step = model_step(sums, count, damping, 0.0f, 0.0f);
     if (step.gain < 0.0f) {
       if (spot || damping > 1e3f) break;
       damping = most(100.0f * damping, 1.0f);
@@ -200,8 +128,8 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
       const Result result = {u->values[0],
                              u->values[1],
                              0.0f,
-                             sqrt(variance * step.inverse_xx),
-                             sqrt(variance * step.inverse_yy),
+                             sqrt(variance * step.inverse[0]),
+                             sqrt(variance * step.inverse[1]),
                              0.0f,
                              -1.0f,
                              0};
@@ -216,8 +144,9 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
 BL_FN Located locate_with(Team* team, BeadState* state, float x, float y, int count, bool spot) {
   Located located = {lost_result(), 0.0f, 0.0f, 0};
   Unknowns u = {{0.0f}};
-  float level = state->last.level;
-  const bool followed = state->misses == 0 && x == state->last.x && y == state->last.y;
+  float level = state->history.last.level;
+  const bool followed =
+      state->history.misses == 0 && x == state->history.last.x && y == state->history.last.y;
   for (int afresh = followed ? 0 : 1; afresh < 2 && located.result.status == BL_LOST; ++afresh) {
     u.values[0] = x;
     u.values[1] = y;
@@ -227,7 +156,7 @@ BL_FN Located locate_with(Team* team, BeadState* state, float x, float y, int co
     located = fit_model(team, &u, count, spot, level);
   }
   if (located.result.status == BL_LOST) return located;
-  state->last.level = level;
+  state->history.last.level = level;
   BL_UNROLL
   for (int i = 0; i < BL_MOST_PARAMETERS; ++i) state->parameters[i] = u.values[2 + i];
   return located;

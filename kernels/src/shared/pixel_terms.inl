@@ -38,9 +38,23 @@ BL_FN Lanes blend(Weights w, Lanes a, Lanes b, Lanes c, Lanes d) {
   return mul_add(splat(w.w0), a, mul_add(splat(w.w1), b, mul_add(splat(w.w2), c, splat(w.w3) * d)));
 }
 
-// P divides the residuals, so it must stay positive even where z is extrapolated.
-BL_FN Lanes blend_positive(Weights w, Lanes a, Lanes b, Lanes c, Lanes d) {
-  return lanes_max(blend(w, a, b, c, d), splat(1e-3f));
+// The radial term divides the residuals, so it must stay positive even where z is extrapolated.
+BL_FN Lanes floor_of_term(int term) {
+  return splat(term == 0 ? 1e-3f : -1e9f);
+}
+
+// A term of the table at one place, and its slopes along r and z.
+BL_STRUCT(Sample) {
+  Lanes value, slope, z;
+};
+
+BL_FN Sample sample_of(Piece piece, Lanes t) {
+  const Lanes p3 = second_of_pair(piece.p2_p3);
+  const Lanes h2 = mul_add(p3, t, piece.p2_p3);
+  const Lanes h1 = mul_add(h2, t, piece.p1);
+  const Sample sample = {mul_add(h1, t, piece.p0), mul_add(mul_add(p3, t, h2), t, h1),
+                         mul_add(second_of_pair(piece.z0_z1), t, piece.z0_z1)};
+  return sample;
 }
 
 // Sums of the residual times each column of the Jacobian, weighted by 1/P.
@@ -82,20 +96,16 @@ BL_STRUCT(FitRow) {
 // `signal` is the pixel less the pass's offset. Only the lanes that are `inside` count.
 BL_FN void add_fit_terms(FitLanes* sums, FitRow* row, Piece piece, Lanes t, Lanes signal, Lanes light,
                          Lanes dx, Lanes inverse_r, Mask inside) {
-  const Lanes p3 = second_of_pair(piece.p2_p3);
-  const Lanes h2 = mul_add(p3, t, piece.p2_p3);
-  const Lanes h1 = mul_add(h2, t, piece.p1);
-  const Lanes p = mul_add(h1, t, piece.p0);
-  const Lanes slope = mul_add(mul_add(p3, t, h2), t, h1);
-  const Lanes residual = kept(inside, signal - light * p);
-  const Lanes weighted = residual * rough_reciprocal(p);
-  const Lanes radial = weighted * (slope * inverse_r);
+  const Sample p = sample_of(piece, t);
+  const Lanes residual = kept(inside, signal - light * p.value);
+  const Lanes weighted = residual * rough_reciprocal(p.value);
+  const Lanes radial = weighted * (p.slope * inverse_r);
   row->radial = row->radial + radial;
   row->residual = row->residual + residual;
   sums->squares = mul_add(weighted, residual, sums->squares);
   sums->weighted = sums->weighted + weighted;
   sums->x = mul_add(radial, dx, sums->x);
-  sums->z = mul_add(weighted, mul_add(second_of_pair(piece.z0_z1), t, piece.z0_z1), sums->z);
+  sums->z = mul_add(weighted, p.z, sums->z);
   sums->tilt_x = mul_add(residual, dx, sums->tilt_x);
   sums->pixels = sums->pixels + kept(inside, splat(1.0f));
 }

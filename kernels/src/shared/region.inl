@@ -10,11 +10,15 @@
 //   team_saturated(team)               whether a pixel of it is at full scale
 //   team_totals(team, lanes, n, to)    add up n Lanes over the team
 //   team_sync(team)                    make writes to the scratch memory visible
-//   team_profile(team, rows, t, n)     evaluate n radial pieces at t between four rows of the table
-//   team_fit(team, pass)               the FitSums of the region against those pieces
-//   team_formula(team, p, x, y, to)    the user's formula and its derivatives
+//   team_profile(team, k, rows, t, n)  evaluate n pieces of term k, at t between four rows of its table
+//   team_fit(team, pass)               the FitSums of the region against the radial term's pieces
+//   team_tile(team, x, y)              Lanes of its pixels, in a tile of BL_TILE_WIDTH by BL_TILE_HEIGHT
+//   team_piece(team, lookup, k)        term k's pieces at the radii of a tile, from look_up(r)
+//   team_record(team, x, y, r, w)      hand a tile's residuals and weights to a calibration, if one is
+//   listening team_formula(team, p, x, y, to)    the user's formula and its derivatives
 //
-// BL_EACH_ROW, BL_EACH_COLUMN and BL_EACH_ITEM share out a loop among the team's lanes.
+// BL_EACH_ROW, BL_EACH_COLUMN and BL_EACH_ITEM share out a loop among the team's lanes, and
+// BL_EACH_BLOCK among its members.
 
 BL_FN float least(float a, float b) {
   return a < b ? a : b;

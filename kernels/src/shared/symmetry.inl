@@ -12,7 +12,15 @@ BL_STRUCT(SymmetrySums) { BL_SYMMETRY_SUMS(BL_FLOAT_FIELD) };
 // clang-format on
 
 // One component of Scharr's gradient, whose direction stays true for fine rings, from three differences.
-BL_FN Lanes scharr(Lanes before, Lanes middle, Lanes after) {
+// A stuck pixel spoils one of them, so each is held near their median.
+BL_FN Lanes scharr(Lanes before, Lanes middle, Lanes after, float spike) {
+  if (spike > 0.0f) {
+    const Lanes median = lanes_max(lanes_min(before, after), lanes_min(lanes_max(before, after), middle));
+    const Lanes leeway = lanes_abs(median) + splat(spike);
+    before = lanes_min(lanes_max(before, median - leeway), median + leeway);
+    middle = lanes_min(lanes_max(middle, median - leeway), median + leeway);
+    after = lanes_min(lanes_max(after, median - leeway), median + leeway);
+  }
   return mul_add(splat(3.0f / 32), before + after, splat(10.0f / 32) * middle);
 }
 
@@ -46,15 +54,16 @@ BL_FN void add_symmetry_terms(SymmetryLanes* sums, Lanes pixel, Lanes gx, Lanes 
 BL_FN SymmetrySums symmetry_sums(Team* team, Window window) {
   const Box box = box_around(team, window, 1);
   const Lanes inverse_radius2 = splat(1.0f / squared(window.radius));
+  const float spike = team->bead.spike;
   SymmetryLanes lanes;
   BL_SYMMETRY_SUMS(BL_CLEAR_FIELD)
   BL_EACH_ROW(y, box.top, box.bottom) {
     BL_EACH_COLUMN(x, box.left, box.right) {
 #define BL_AT(right, down) team_pixels(team, x + (right), y + (down))
       const Lanes gx =
-          scharr(BL_AT(1, -1) - BL_AT(-1, -1), BL_AT(1, 0) - BL_AT(-1, 0), BL_AT(1, 1) - BL_AT(-1, 1));
+          scharr(BL_AT(1, -1) - BL_AT(-1, -1), BL_AT(1, 0) - BL_AT(-1, 0), BL_AT(1, 1) - BL_AT(-1, 1), spike);
       const Lanes gy =
-          scharr(BL_AT(-1, 1) - BL_AT(-1, -1), BL_AT(0, 1) - BL_AT(0, -1), BL_AT(1, 1) - BL_AT(1, -1));
+          scharr(BL_AT(-1, 1) - BL_AT(-1, -1), BL_AT(0, 1) - BL_AT(0, -1), BL_AT(1, 1) - BL_AT(1, -1), spike);
       add_symmetry_terms(&lanes, BL_AT(0, 0), gx, gy, counted_from((float)x - window.x),
                          splat((float)y - window.y), inverse_radius2);
 #undef BL_AT
@@ -85,13 +94,14 @@ BL_FN float symmetry_scatter(SymmetrySums s) {
 }
 
 // Moves from (x, y) to the centre, until a step is below `tolerance_px` or the error bar.
-BL_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
+BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
   Centre centre = {x, y, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, false};
   const float room = region_middle(team) - 0.5f;
   for (int pass = 0; pass < BL_SYMMETRY_PASSES && !centre.settled; ++pass) {
     keep_in_region(team, centre.x, centre.y);
     // The window must be whole, or noise pulls the centre towards the side with more pixels.
-    const float radius = room - most(team->job.slack_px, off_centre_px(team, centre.x, centre.y));
+    const float radius =
+        least(room - most(team->job.slack_px, off_centre_px(team, centre.x, centre.y)), team->bead.window_px);
     if (radius < 3.0f) break;
     const SymmetrySums s = symmetry_sums(team, window_at(team, centre.x, centre.y, radius));
 
@@ -111,7 +121,7 @@ BL_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
     const float step = sqrt(step_x * step_x + step_y * step_y);
     if (!(step < 4.0f * room)) break;
 
-    const float scale = least(1.0f, 0.6f * room / most(step, 1e-9f));
+    const float scale = least(1.0f, 0.6f * least(room, team->bead.window_px) / most(step, 1e-9f));
     const float scatter = symmetry_scatter(s);
     centre.x += scale * step_x;
     centre.y += scale * step_y;

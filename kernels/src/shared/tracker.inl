@@ -2,7 +2,13 @@
 // clang-format off
 #include "shared/region.inl"
 #include "shared/symmetry.inl"
+#include "shared/normal_equations.inl"
 #include "shared/fit.inl"
+#include "shared/verdict.inl"
+#include "shared/plain_fit.inl"
+#include "shared/careful_pass.inl"
+#include "shared/careful_fit.inl"
+#include "shared/search.inl"
 #include "shared/centroid.inl"
 #include "shared/arms.inl"
 #include "shared/ring_z.inl"

@@ -4,6 +4,7 @@
 
 #if defined(__OPENCL_C_VERSION__)
 #define BL_FN static inline
+#define BL_RARE_FN static
 #define BL_GLOBAL __global
 #define BL_LOCAL __local
 #define BL_UNROLL _Pragma("unroll")
@@ -13,9 +14,11 @@
 #else
 #if defined(__CUDACC__)
 #define BL_FN __device__ __forceinline__
+#define BL_RARE_FN BL_FN
 #define BL_UNROLL _Pragma("unroll")
 #else
 #define BL_FN inline __attribute__((always_inline))
+#define BL_RARE_FN inline __attribute__((noinline))
 #define BL_UNROLL
 #endif
 #define BL_GLOBAL
@@ -30,6 +33,7 @@ namespace beadloop::kernels {
 #define BL_OUT_OF_RANGE 8
 #define BL_AT_EDGE 16
 #define BL_SATURATED 32
+#define BL_CROWDED 64
 #define BL_NO_Z 128
 
 #define BL_FIT 0
@@ -50,6 +54,13 @@ namespace beadloop::kernels {
 
 // How many places the search for a missing bead goes round.
 #define BL_SCOUT_PLACES 18
+
+// The radial term of a bead's image, and then a pair of angular ones for each order that it has.
+#define BL_MOST_TERMS 9
+// The angular terms fade out within about this many knots of the centre, where the angle is undefined.
+#define BL_ANGULAR_CORE 2.0f
+// A backdrop has a border of ones, as wide as the widest tile of pixels.
+#define BL_BACKDROP_BORDER 4
 
 // Adding this to a small float rounds it to an integer, which is then in the low bits of the sum.
 #define BL_ROUNDER 12582912.0f
@@ -74,7 +85,11 @@ BL_STRUCT(Job) {
   int z_intervals;  // 0 without a calibration
   int row_length;   // of the spline table
   float knots_per_px;
-  int method;  // BL_FIT without a calibration is quadrant interpolation, tuned for speed
+  int terms;       // the most that any bead has
+  int block_px;    // the careful fit weighs pixels in square blocks of this size
+  int blocks;      // across a region
+  int map_length;  // of a map with a value for each block, a blank border, and room for a vector to overrun
+  int method;      // BL_FIT without a calibration is quadrant interpolation, tuned for speed
   int iterations;
   Arms arms;
   int parameters;
@@ -110,6 +125,13 @@ BL_STRUCT(Bead) {
   float level;       // mean intensity in the calibration
   float noise_gain;  // 0 for an imported table, which knows neither the noise nor the contrast
   float noise_offset;
+  float spike;          // a pixel that stands out by more than this is a fault of the sensor; 0 if unknown
+  float z_low, z_high;  // the usable range
+  float window_px;      // the search for its centre looks no further, since another bead is near
+  int terms;
+  // Where in this bead's table its angular terms and its backdrop start, or 0 if it has none.
+  int angular;
+  int backdrop;
   int usable;
 };
 
@@ -119,14 +141,22 @@ BL_STRUCT(Bead) {
 BL_STRUCT(Estimate) {
   float x, y, z;
   float level, contrast, tilt_x, tilt_y;
+  float blur;   // the careful fit adds this much of the Laplacian of P
   float noise;  // a pixel's variance as last seen, for a calibration that does not know it
 };
 
 // What is carried from one frame to the next.
-BL_STRUCT(BeadState) {
+BL_STRUCT(History) {
   Estimate last;
-  float usual;  // the recent misfit or, without a calibration, the recent strength of the rings
-  int misses;   // 0 while the bead is followed, else a count that picks where to look next
+  float usual;     // the recent misfit or, without a calibration, the recent strength of the rings
+  float clean;     // a misfit at which the careful fit found nothing to leave out
+  float reach_px;  // the bead's own, or less while something else is near
+  int disturbed;   // whether the last frame needed the careful fit
+  int misses;      // 0 while the bead is followed, else a count that picks where to look next
+};
+
+BL_STRUCT(BeadState) {
+  History history;
   float parameters[BL_MOST_PARAMETERS];
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/image.hpp"
 #include "core/position.hpp"
+#include "sim/dirt.hpp"
 #include "sim/optics.hpp"
 #include "sim/settings.hpp"
 
@@ -37,13 +38,15 @@ class Scene {
 
  private:
   [[nodiscard]] Place compute_bound(const Optics& optics, double z_um) const;
-  void add_bead(const Optics& optics, const Place& bead, int width, int height,
+  void add_bead(const Optics& optics, Place bead, float share, int width, int height,
                 std::span<float> contrast) const;
+  [[nodiscard]] std::vector<float> contrast_of(std::span<const Place> beads, std::uint64_t exposure) const;
 
   Settings settings_;
   ImageFormat format_;
   std::vector<Point> anchors_;
   double reach_px_;
+  Dirt dirt_;
   /// Beads take these in turn.
   std::vector<Optics> optics_;
   /// [optics][height]

@@ -33,6 +33,20 @@ struct Settings {
   double wander_z_um = 0.02;
   double memory = 0.9;
 
+  double lopsided = 0;
+  double astigmatism = 0;
+  double lean_px_per_um = 0;
+  double neighbour_px = 0;
+  double neighbour_wander_px = 1;
+  double blur_px = 0;
+  double flicker = 0;
+  double dust = 0;
+  double blotches = 0;
+  double debris = 0;
+  double hot_pixels = 0;
+  double dead_pixels = 0;
+  int timestamp_px = 0;
+
   /// If there are any, beads take them in turn in place of the optics. Their planes are spread evenly from
   /// z_min_um to z_max_um.
   std::vector<RingTable> measured;
@@ -62,6 +76,19 @@ void for_each_setting(AnySettings& s, Visit&& visit) {
   visit("wander_px", s.wander_px, 0.0, 64.0, "Standard deviation of the Brownian motion in x and y");
   visit("wander_z_um", s.wander_z_um, 0.0, 30.0, "Standard deviation of the Brownian motion in z");
   visit("memory", s.memory, 0.0, 1.0, "Correlation of that motion from one frame to the next");
+  visit("lopsided", s.lopsided, 0.0, 0.5, "Share by which the rings are stronger on one side");
+  visit("astigmatism", s.astigmatism, 0.0, 0.1, "Share by which the rings are narrower in x and wider in y");
+  visit("lean_px_per_um", s.lean_px_per_um, -5.0, 5.0, "How fast the rings' centre moves along x with z");
+  visit("neighbour_px", s.neighbour_px, 0.0, 512.0, "Distance of an unlisted bead from each anchor, or 0");
+  visit("neighbour_wander_px", s.neighbour_wander_px, 0.0, 64.0, "Standard deviation of its motion");
+  visit("blur_px", s.blur_px, 0.0, 16.0, "How far a bead moves during an exposure");
+  visit("flicker", s.flicker, 0.0, 0.3, "Standard deviation of the light from frame to frame, as a share");
+  visit("dust", s.dust, 0.0, 100.0, "Fixed shadows in the area of a region");
+  visit("blotches", s.blotches, 0.0, 0.2, "Standard deviation of a smooth fixed pattern, as a share");
+  visit("debris", s.debris, 0.0, 100.0, "Drifting specks in the area of a region");
+  visit("hot_pixels", s.hot_pixels, 0.0, 0.1, "Share of pixels that are stuck at full scale");
+  visit("dead_pixels", s.dead_pixels, 0.0, 0.1, "Share of pixels that are stuck at 0");
+  visit("timestamp_px", s.timestamp_px, 0, 4096, "Pixels at the start of each frame that hold other data");
 }
 
 /// Throws InputError, naming the setting, if one is out of range.

@@ -1,0 +1,96 @@
+#include "formats/calibration_report.hpp"
+
+#include <fmt/ranges.h>
+#include <png.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <cmath>
+
+namespace beadloop {
+namespace {
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<meta charset="utf-8">
+<title>beadloop calibration</title>
+<style>
+  body { font: 15px system-ui, sans-serif; margin: 2em }
+  table { border-collapse: collapse }
+  th, td { padding: .4em 1em; text-align: left; vertical-align: top; border-top: 1px solid #ccc }
+  img { width: 180px; height: 120px }
+  .warning { color: #a40 }
+</style>
+)";
+
+std::string base64(const std::vector<unsigned char>& bytes) {
+  using Digits = boost::archive::iterators::base64_from_binary<
+      boost::archive::iterators::transform_width<std::vector<unsigned char>::const_iterator, 6, 8>>;
+  std::string text(Digits(bytes.begin()), Digits(bytes.end()));
+  return text.append((3 - bytes.size() % 3) % 3, '=');
+}
+
+/// The coefficients of the radial table, with z going up, as an element of a page.
+std::string picture(const BeadModel& model, const SplineGrid& grid) {
+  const auto [darkest, brightest] = std::ranges::minmax(model.intensity);
+  std::vector<unsigned char> grey;
+  grey.reserve(model.intensity.size());
+  for (const float value : model.intensity)
+    grey.push_back(static_cast<unsigned char>(255 * (value - darkest) / (brightest - darkest)));
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(grid.radial_knots),
+                  .height = static_cast<png_uint_32>(grid.z_knots()),
+                  .format = PNG_FORMAT_GRAY};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::vector<unsigned char> png(size);
+  if (png_image_write_to_memory(&image, png.data(), &size, 0, grey.data(), -grid.radial_knots, nullptr) == 0)
+    throw std::runtime_error(fmt::format("a table's picture could not be made: {}", &image.message[0]));
+  png.resize(size);
+  return fmt::format(R"(<img alt="table" src="data:image/png;base64,{}">)", base64(png));
+}
+
+std::string what_was_learnt(const BeadModel& model, const SplineGrid& grid) {
+  std::vector<std::string> parts;
+  const std::size_t order = model.angular.size() / grid.coefficients() / 2;
+  parts.push_back(order == 0 ? "round rings" : fmt::format("lopsided rings, to order {}", order));
+  if (const std::vector<float>& c = model.centre_px; !c.empty())
+    parts.push_back(
+        fmt::format("a centre that moves by {:.2f} px", std::hypot(c[c.size() - 2] - c[0], c.back() - c[1])));
+  if (!model.backdrop.empty()) parts.emplace_back("a pattern fixed on the sensor");
+  if (std::isfinite(model.clearance_px))
+    parts.push_back(fmt::format("a neighbour {:.0f} px away", model.clearance_px));
+  return fmt::to_string(fmt::join(parts, "<br>"));
+}
+
+}  // namespace
+
+void write_report(AtomicFile& file, const Calibration& calibration, std::span<const BeadSummary> summaries) {
+  const SplineGrid& grid = calibration.grid;
+  file.write(kHead);
+  file.print(
+      "<h1>Calibration {}</h1>\n<p>Regions of {} px. In each table r runs to the right, from 0 to {:g} px, "
+      "and z "
+      "upwards, from {:g} to {:g} µm. Precision is the standard error in one frame, at the stack's "
+      "light.</p>\n"
+      "<table>\n<tr><th>Bead<th>x, y (px)<th>Table<th>Usable z (µm)<th>Precision<th>Learnt<th>Warnings\n",
+      calibration.id, calibration.roi_px, grid.radius_px(), grid.z_min_um, grid.z_max_um);
+  for (std::size_t i = 0; i < summaries.size(); ++i) {
+    const BeadModel& model = calibration.models[i];
+    const BeadSummary& summary = summaries[i];
+    file.print("<tr><td>{}<td>{:.1f}, {:.1f}", i, calibration.beads[i].x_px, calibration.beads[i].y_px);
+    if (!model.usable()) {
+      file.print("<td colspan=5 class=warning>Set aside: {}\n", model.failure);
+      continue;
+    }
+    file.print(
+        "<td>{}<td>{:.2f} to {:.2f}<td>x and y {:.2g} px<br>z {:.1f} nm, at worst {:.1f}<td>{}<td "
+        "class=warning>{}\n",
+        picture(model, grid), summary.lowest_um, summary.highest_um, summary.typical_xy_px,
+        1e3 * summary.typical_z_um, 1e3 * summary.worst_z_um, what_was_learnt(model, grid),
+        boost::replace_all_copy(model.warnings, "\n", "<br>"));
+  }
+  file.write("</table>\n");
+}
+
+}  // namespace beadloop

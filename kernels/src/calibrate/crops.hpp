@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "calibrate/sighting.hpp"
+#include "core/movie.hpp"
+#include "core/parallel.hpp"
+#include "tables.hpp"
+
+namespace beadloop::kernels {
+
+/// One bead through a stack.
+struct CroppedBead {
+  std::vector<Crop> crops;
+  /// As BeadModel has it.
+  float clearance_px = std::numeric_limits<float>::infinity();
+};
+
+/// Follows beads `first` to `end` - 1 of tables without a calibration, by symmetry.
+std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::size_t first, std::size_t end,
+                                    const ProgressFn& progress);
+
+}  // namespace beadloop::kernels

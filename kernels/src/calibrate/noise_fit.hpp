@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "core/calibration.hpp"
+
+namespace beadloop::kernels {
+
+/// Learns a camera's gain and offset from how the finest grain of a residual grows with intensity.
+class NoiseFit {
+ public:
+  /// Square regions. A weight is from 0 to 1, and where it is 0 the other two may hold anything.
+  void add(int roi_px, std::span<const float> models, std::span<const float> residuals,
+           std::span<const float> weights);
+
+  /// Sets the noise of a model that has its intensity.
+  void apply(BeadModel& model) const;
+
+ private:
+  struct Sums {
+    double count = 0;
+    double intensity = 0;
+    double variance = 0;
+  };
+  static constexpr int kBins = 12;
+  /// By intensity, from 0 to twice the region's mean.
+  std::array<Sums, kBins> bins_{};
+};
+
+}  // namespace beadloop::kernels

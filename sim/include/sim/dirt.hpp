@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/image.hpp"
+#include "sim/settings.hpp"
+
+namespace beadloop::sim {
+
+/// What a frame shows besides beads: dust, blotches and debris in the light, and faults of the sensor.
+/// All const methods are thread-safe.
+class Dirt {
+ public:
+  Dirt(const Settings& settings, const ImageFormat& format);
+
+  /// `contrast` is the light on each pixel over the background, less 1.
+  void shade(std::uint64_t exposure, std::span<float> contrast) const;
+
+  /// Overwrites the stuck pixels and the timestamp.
+  void stamp(std::uint64_t exposure, const MutableImageView& image) const;
+
+ private:
+  /// A round shadow with a faint halo.
+  struct Speck {
+    double x_px, y_px;
+    double radius_px, depth;
+    double speed_x_px, speed_y_px;  // in a frame
+  };
+  struct StuckPixel {
+    int x, y;
+    float value;
+  };
+
+  /// Calls visit(index, transmission) for each pixel near the speck.
+  void for_each_shaded(const Speck& speck, auto&& visit) const;
+
+  ImageFormat format_;
+  int timestamp_px_;
+  std::vector<float> transmission_;  // empty if it is 1 everywhere
+  std::vector<Speck> debris_;
+  std::vector<StuckPixel> stuck_;
+};
+
+}  // namespace beadloop::sim
