@@ -53,7 +53,7 @@ endif()
 set_source_files_properties(src/cpu/cpu_team.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(BEADLOOP_HAS_CUDA)
-  target_sources(beadloop_kernels PRIVATE src/cuda/cuda_backend.cpp src/cuda/launch.cu src/cuda/runtime_kernel.cpp)
+  target_sources(beadloop_kernels PRIVATE src/cuda/cuda_backend.cpp src/cuda/gpu_share.cpp src/cuda/launch.cu src/cuda/runtime_kernel.cpp)
   set_source_files_properties(src/cuda/runtime_kernel.cpp PROPERTIES
     COMPILE_DEFINITIONS BEADLOOP_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
   # The static runtime opens the driver when first used, so the program starts on a host without one.

@@ -20,6 +20,7 @@ add_executable(beadloop-tests
   formats/formats_test.cpp
   kernels/calibrate_test.cpp
   kernels/conformance_test.cpp
+  kernels/cuda_test.cpp
   kernels/faults_test.cpp
   kernels/find_test.cpp
   kernels/fit_test.cpp

@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "formats/atomic_file.hpp"
 #include "host/rig.hpp"
 #include "session.hpp"
 
@@ -19,6 +20,10 @@ struct Case {
   std::optional<double> fps;
 };
 
+double quantile_us(const Histogram& times, double share) {
+  return 1e-3 * static_cast<double>(times.quantile_ns(share));
+}
+
 struct Measurement {
   std::string backend;
   double beads_per_s = kUnknown;
@@ -27,11 +32,18 @@ struct Measurement {
   double p999_us = kUnknown;
   std::uint64_t dropped = 0;
   double from_cpu_px = kUnknown;
+  double sending_us = kUnknown;
+  /// Shares of the frames, and the times that they stayed within.
+  std::vector<std::pair<double, double>> distribution;
 
   void set_times(const Histogram& times) {
-    median_us = 1e-3 * static_cast<double>(times.quantile_ns(0.5));
-    p99_us = 1e-3 * static_cast<double>(times.quantile_ns(0.99));
-    p999_us = 1e-3 * static_cast<double>(times.quantile_ns(0.999));
+    median_us = quantile_us(times, 0.5);
+    p99_us = quantile_us(times, 0.99);
+    p999_us = quantile_us(times, 0.999);
+    for (int step = 1; step <= 50; ++step) {
+      const double share = 1 - std::pow(10, -0.1 * step);
+      distribution.emplace_back(share, quantile_us(times, share));
+    }
   }
 };
 
@@ -109,6 +121,7 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
                      static_cast<double>(loop.tracked.get()) * test.beads / seconds};
   result.set_times(loop.latency);
   result.dropped = loop.dropped.get();
+  result.sending_us = quantile_us(loop.sending, 0.5);
   return result;
 }
 
@@ -116,8 +129,11 @@ std::vector<Case> cases_for(const BenchOptions& options) {
   std::vector<BackendKind> kinds{parse_backend(options.backend.value_or("cpu"))};
   const auto is_cuda = [](const Device& device) { return device.backend == "cuda" && device.available; };
   if (!options.backend && std::ranges::any_of(list_devices(), is_cuda)) kinds.push_back(BackendKind::cuda);
-  BackendOptions backend{
-      .threads = options.threads.value_or(0), .method = options.method.load(), .device = options.device};
+  BackendOptions backend{.threads = options.threads.value_or(0),
+                         .method = options.method.load(),
+                         .device = options.device,
+                         .live = !options.on_gpu,
+                         .frames_on_gpu = options.on_gpu};
   std::vector<Case> cases;
   for (const BackendKind kind : kinds) {
     backend.kind = kind;
@@ -142,6 +158,9 @@ std::vector<Case> cases_for(const BenchOptions& options) {
 
 void bench_command(const BenchOptions& options) {
   const std::vector<Case> cases = cases_for(options);
+  std::optional<AtomicFile> distribution;
+  if (!options.distribution.empty())
+    distribution.emplace(options.distribution).write("backend,beads,fps,share,within_us\n");
   const auto row = [&](const std::string& backend, const std::vector<std::string>& cells) {
     std::string line = options.csv ? '"' + backend + '"' : fmt::format("{:<30}", backend);
     for (const std::string& cell : cells) line += options.csv ? "," + cell : fmt::format("{:>13}", cell);
@@ -149,7 +168,7 @@ void bench_command(const BenchOptions& options) {
     std::fflush(stdout);
   };
   row("backend", {"beads", "fps", "beads_per_s", "median_us", "p99_us", "p999_us", "dropped", "valid_share",
-                  "error_ratio", "from_cpu_px"});
+                  "error_ratio", "from_cpu_px", "sending_us"});
 
   std::unique_ptr<Workload> work;
   for (const Case& test : cases) {
@@ -166,8 +185,13 @@ void bench_command(const BenchOptions& options) {
     row(m.backend, {fixed(test.beads, 0), fixed(test.fps.value_or(kUnknown), 0), fixed(m.beads_per_s, 0),
                     fixed(m.median_us, 1), fixed(m.p99_us, 1), fixed(m.p999_us, 1), std::to_string(m.dropped),
                     fixed(score.valid_share(), 4), fixed(std::max({ratio.x_px, ratio.y_px, ratio.z_um}), 2),
-                    fixed(m.from_cpu_px, 6)});
+                    fixed(m.from_cpu_px, 6), fixed(m.sending_us, 1)});
+    if (!distribution) continue;
+    for (const auto& [share, us] : m.distribution)
+      distribution->print("\"{}\",{},{},{:.7f},{:.1f}\n", m.backend, test.beads, test.fps.value_or(kUnknown),
+                          share, us);
   }
+  if (distribution) distribution->commit();
 }
 
 }  // namespace beadloop

@@ -73,20 +73,25 @@ void add_z_step(CLI::App* app, std::optional<double>& step_um) {
   app->add_option("--z-step", step_um, "Frame or plane n is at n times this many um")->check(check);
 }
 
+void add_run_options(CLI::App* app, RunOptions& options) {
+  add_seconds(app, options.seconds);
+  app->add_flag("--stages", options.stages, "Also print the time of each stage of the loop");
+}
+
 void add_demo(CLI::App& root) {
   struct Options {
     Config config{.simulator = {.beads = 16}};
     std::vector<std::string> addresses{kDefaultAddress};
     std::string backend = "auto";
-    std::optional<double> seconds;
+    RunOptions run;
   };
   const auto [app, o] = command<Options>(root, "demo", "Track simulated beads live", [](Options& options) {
     options.config.backend.kind = parse_backend(options.backend);
     options.config.consumers.clear();
     for (const std::string& address : options.addresses) options.config.consumers.push_back({{address}});
-    run_command(options.config, options.seconds);
+    run_command(options.config, options.run);
   });
-  add_seconds(app, o->seconds);
+  add_run_options(app, o->run);
   app->add_option("--beads", o->config.simulator.beads, "Number of beads")
       ->check(between(1, kMaxBeads))
       ->capture_default_str();
@@ -98,13 +103,13 @@ void add_demo(CLI::App& root) {
 void add_run(CLI::App& root) {
   struct Options {
     std::string config;
-    std::optional<double> seconds;
+    RunOptions run;
   };
-  const auto [app, o] = command<Options>(
-      root, "run", "Run the loop that a configuration describes",
-      [](const Options& options) { run_command(read_config(options.config), options.seconds); });
+  const auto [app, o] =
+      command<Options>(root, "run", "Run the loop that a configuration describes",
+                       [](const Options& options) { run_command(read_config(options.config), options.run); });
   app->add_option("config", o->config, "TOML file")->required();
-  add_seconds(app, o->seconds);
+  add_run_options(app, o->run);
 }
 
 void add_listen(CLI::App& root) {
@@ -231,6 +236,8 @@ void add_bench(CLI::App& root) {
   add_roi(app, o->roi_px)->capture_default_str();
   add_seconds(app, o->seconds, "Length of each measurement");
   app->add_flag("--csv", o->csv, "Print CSV");
+  app->add_flag("--on-gpu", o->on_gpu, "For cuda: keep the frames in the GPU's memory");
+  app->add_option("--distribution", o->distribution, "CSV file to write quantiles of the times to");
 }
 
 }  // namespace

@@ -78,7 +78,11 @@ struct SimulateOptions {
 };
 void simulate_command(const SimulateOptions& options);
 
-void run_command(const Config& config, std::optional<double> seconds);
+struct RunOptions {
+  std::optional<double> seconds;
+  bool stages = false;
+};
+void run_command(const Config& config, const RunOptions& options);
 
 void listen_command(const UdpAddress& at, std::optional<double> seconds);
 
@@ -94,6 +98,8 @@ struct BenchOptions {
   int roi_px = 64;
   double seconds = 2;
   bool csv = false;
+  bool on_gpu = false;
+  std::string distribution;
 };
 void bench_command(const BenchOptions& options);
 

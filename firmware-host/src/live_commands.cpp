@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "core/error.hpp"
 #include "host/rig.hpp"
 #include "session.hpp"
 
@@ -40,16 +41,28 @@ std::string status_line(const LoopStatistics& loop, const Scorecard& score, doub
   return line;
 }
 
+std::string stages_line(const LoopStatistics& loop) {
+  const auto us = [](const Histogram& times) {
+    return fmt::format("{:.1f}, {:.1f}", 1e-3 * static_cast<double>(times.quantile_ns(0.5)),
+                       1e-3 * static_cast<double>(times.quantile_ns(0.999)));
+  };
+  return fmt::format("stages us, median and 99.9%: waking {} | tracking {} | sending {}", us(loop.waking),
+                     us(loop.tracking), us(loop.sending));
+}
+
 /// So that a back end that is not there is reported before the slow set-up.
 void require_backend(const BackendOptions& options) {
-  if (options.kind != BackendKind::cuda) return;
-  const FramePool pool(ImageFormat::of_depth(16, 16, 8), 1);
-  make_backend({16, {{8, 8}}}, pool, {options.kind});
+  if (options.kind != BackendKind::cuda && options.kind != BackendKind::opencl) return;
+  const std::string name = options.kind == BackendKind::cuda ? "cuda" : "opencl";
+  for (const Device& device : list_devices()) {
+    if (device.backend == name && !device.available)
+      throw InputError("the {} back end is not available: {}", name, device.description);
+  }
 }
 
 }  // namespace
 
-void run_command(const Config& config, std::optional<double> seconds) {
+void run_command(const Config& config, const RunOptions& options) {
   require_backend(config.backend);
   const sim::Scene scene(config.simulator);
   const Calibration calibration = config.source.file().empty()
@@ -69,7 +82,7 @@ void run_command(const Config& config, std::optional<double> seconds) {
   const LoopStatistics& loop = session.statistics();
   auto shown_at = std::chrono::steady_clock::now();
   std::uint64_t shown_frames = 0;
-  session.run(seconds, [&] {
+  session.run(options.seconds, [&] {
     session.tap().drain([&](std::uint64_t frame, std::span<const Position> positions) {
       for (std::size_t i = 0; i < truth.size(); ++i) truth[i] = footage.truth(frame)[matches[i]];
       score.add(positions, truth);
@@ -82,6 +95,7 @@ void run_command(const Config& config, std::optional<double> seconds) {
     const double rate =
         static_cast<double>(frames - shown_frames) / std::chrono::duration<double>(now - shown_at).count();
     say("{:.0f} frames/s | {}", rate, status_line(loop, score, config.simulator.pixel_um));
+    if (options.stages) say("{}", stages_line(loop));
     shown_at = now;
     shown_frames = frames;
   });
@@ -91,6 +105,7 @@ void run_command(const Config& config, std::optional<double> seconds) {
   }
   say("captured {}, tracked {} | {}", loop.tracked.get() + loop.dropped.get(), loop.tracked.get(),
       status_line(loop, score, config.simulator.pixel_um));
+  if (options.stages) say("{}", stages_line(loop));
 }
 
 void devices_command() {

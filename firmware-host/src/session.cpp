@@ -17,8 +17,9 @@ std::size_t tap_frames(double fps, std::size_t beads) {
   return std::clamp<std::size_t>(static_cast<std::size_t>(fps / 5), 8, 500'000 / beads);
 }
 
-BackendOptions pinned(BackendOptions options, const Realtime& realtime) {
+BackendOptions for_loop(BackendOptions options, const Realtime& realtime) {
   if (options.threads == 0) options.threads = realtime.threads();
+  options.live = true;
   options.on_worker_start = [&realtime](int thread) { realtime.pin(thread); };
   return options;
 }
@@ -28,9 +29,10 @@ BackendOptions pinned(BackendOptions options, const Realtime& realtime) {
 Session::Session(const Config& config, const Footage& footage, const Calibration& calibration)
     : fps_(config.fps),
       realtime_(config.realtime),
+      clock_(realtime_.spin_ns()),
       camera_(footage, config.fps, clock_),
       publisher_(calibration, config.simulator.pixel_um, clock_),
-      backend_(make_backend(calibration, camera_.pool(), pinned(config.backend, realtime_))),
+      backend_(make_backend(calibration, camera_.pool(), for_loop(config.backend, realtime_))),
       tap_(calibration.beads.size(), tap_frames(config.fps, calibration.beads.size())),
       loop_({&camera_, backend_.get(), &publisher_, &clock_, &tap_}, calibration.beads.size()) {
   for (const ConsumerSettings& consumer : config.consumers) {

@@ -53,12 +53,14 @@ BackendKind parse_backend(const std::string& name) {
 std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
                                       const BackendOptions& options) {
   const auto tables = std::make_shared<const kernels::Tables>(calibration, pool[0].format, options.method);
+  if (options.frames_on_gpu && options.kind != BackendKind::cuda)
+    throw InputError("frames on the GPU need the back end to be cuda");
   if (options.kind == BackendKind::opencl)
     return attached(kernels::make_opencl_backend(tables, options), pool);
   if (!options.device.empty() || !options.kernel_binary.empty()) {
     throw InputError("a device or a kernel binary needs the back end to be opencl");
   }
-  if (options.kind == BackendKind::cuda) return attached(kernels::make_cuda_backend(tables), pool);
+  if (options.kind == BackendKind::cuda) return attached(kernels::make_cuda_backend(tables, options), pool);
 
   auto cpu = kernels::make_cpu_backend(tables, options);
   if (options.kind == BackendKind::cpu) return cpu;
@@ -67,7 +69,7 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
   if (cpu_time < kGpuFloor) return cpu;
   std::unique_ptr<Backend> gpu;
   if (kernels::cuda_device().available) {
-    gpu = attached(kernels::make_cuda_backend(tables), pool);
+    gpu = attached(kernels::make_cuda_backend(tables, options), pool);
   } else if (beads * calibration.roi_px * calibration.roi_px >= kOpenClFloorPixels &&
              kernels::has_opencl_gpu()) {
     gpu = attached(kernels::make_opencl_backend(tables, options), pool);

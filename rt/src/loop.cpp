@@ -7,6 +7,11 @@ namespace beadloop {
 namespace {
 
 constexpr std::int64_t kHeartbeatNs = kNsPerSecond / 10;
+constexpr std::size_t kDatagramBeads =
+    (BEADLOOP_MAX_DATAGRAM_BYTES - BEADLOOP_HEADER_BYTES) / BEADLOOP_RECORD_BYTES;
+// While a GPU works on, half of what remains is sent at a time, down to this many positions. Each send may
+// have to wake a consumer, so more of them would hold up the last.
+constexpr std::size_t kLastBatchBeads = 2 * kDatagramBeads;
 
 }  // namespace
 
@@ -25,6 +30,28 @@ void Loop::run(const std::stop_token& stop, std::optional<std::int64_t> duration
   statistics_.unsent_datagrams.add(parts_.publisher->send_heartbeat(true));
 }
 
+std::int64_t Loop::track_and_send(const Frame& frame) {
+  const std::int64_t woken_ns = parts_.clock->now_ns();
+  parts_.backend->start(frame.image, positions_);
+  parts_.publisher->begin_frame(frame, statistics_.dropped.get());
+  std::int64_t now_ns = woken_ns;
+  std::int64_t sending_ns = 0;
+  for (std::size_t ready = 0; ready < positions_.size();) {
+    const std::size_t remaining = positions_.size() - ready;
+    const std::size_t half_way = ((ready + remaining / 2) / kDatagramBeads + 1) * kDatagramBeads;
+    ready = parts_.backend->finish(remaining <= kLastBatchBeads ? positions_.size() : half_way);
+    const std::int64_t ready_ns = parts_.clock->now_ns();
+    statistics_.unsent_datagrams.add(parts_.publisher->send_ready(std::span(positions_).first(ready)));
+    now_ns = parts_.clock->now_ns();
+    sending_ns += now_ns - ready_ns;
+  }
+  statistics_.latency.add(now_ns - frame.complete_ns);
+  statistics_.waking.add(woken_ns - frame.complete_ns);
+  statistics_.tracking.add(now_ns - woken_ns - sending_ns);
+  statistics_.sending.add(sending_ns);
+  return now_ns;
+}
+
 void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
   std::optional<std::uint64_t> previous;
   for (std::int64_t now_ns = parts_.clock->now_ns(); now_ns < end_ns && !stop.stop_requested();) {
@@ -37,12 +64,7 @@ void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
     if (previous) statistics_.dropped.add(frame->number - *previous - 1);
     previous = frame->number;
 
-    parts_.backend->track(frame->image, positions_);
-    const int unsent = parts_.publisher->send_frame(*frame, positions_, statistics_.dropped.get());
-    now_ns = parts_.clock->now_ns();
-
-    statistics_.latency.add(now_ns - frame->complete_ns);
-    statistics_.unsent_datagrams.add(unsent);
+    now_ns = track_and_send(*frame);
     statistics_.tracked.add(1);
     if (parts_.tap != nullptr) parts_.tap->offer(frame->number, positions_);
   }

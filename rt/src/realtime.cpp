@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <ctime>
 #include <fstream>
+#include <thread>
 
 #include "core/error.hpp"
 #include "core/parallel.hpp"
@@ -17,10 +18,17 @@ namespace beadloop {
 namespace {
 
 /// Linux stops a real-time thread that never sleeps, for 50 ms of every second.
-bool would_be_throttled(double fps) {
+bool throttles() {
   std::int64_t budget_us = 0;
   std::ifstream("/proc/sys/kernel/sched_rt_runtime_us") >> budget_us;
-  return budget_us != -1 && kNsPerSecond / fps < 4 * MonotonicClock::kSpinNs;
+  return budget_us != -1;
+}
+
+bool may_have_priority(int priority) {
+  bool granted = false;
+  const sched_param parameter{priority};
+  std::jthread([&] { granted = pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameter) == 0; }).join();
+  return granted;
 }
 
 }  // namespace
@@ -32,7 +40,7 @@ std::int64_t MonotonicClock::now_ns() {
 }
 
 void MonotonicClock::wait_until(std::int64_t time_ns) {
-  const std::int64_t wake_ns = time_ns - kSpinNs;
+  const std::int64_t wake_ns = time_ns - spin_ns_;
   // A shorter sleep would give the core nothing, and risks a late wake.
   if (wake_ns - now_ns() > kSpinNs) {
     const timespec wake{wake_ns / kNsPerSecond, wake_ns % kNsPerSecond};
@@ -58,6 +66,14 @@ Realtime::Realtime(RealtimeSettings settings)
   settings_.cpus = allowed;
 }
 
+// Priority is worth more than warm caches, and a loop that has it must sleep.
+std::int64_t Realtime::spin_ns() const {
+  constexpr std::size_t kPlentyOfCores = 4;
+  const bool must_sleep = settings_.priority > 0 && throttles() && may_have_priority(settings_.priority);
+  return allowed_cpus().size() >= kPlentyOfCores && !must_sleep ? MonotonicClock::kLavishSpinNs
+                                                                : MonotonicClock::kSpinNs;
+}
+
 void Realtime::pin(int thread) const {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -72,7 +88,7 @@ std::string Realtime::enter(double fps) const {
   std::vector<std::string> remedies;
   if (settings_.priority > 0) {
     const sched_param parameter{settings_.priority};
-    if (would_be_throttled(fps)) {
+    if (throttles() && kNsPerSecond / fps < 4 * MonotonicClock::kSpinNs) {
       refused.emplace_back("real-time priority at this frame rate");
       remedies.emplace_back("run 'sysctl kernel.sched_rt_runtime_us=-1'");
     } else if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameter) != 0) {

@@ -3,8 +3,10 @@
 // Boost 1.74 uses <utility> without including it.
 #include <utility>
 
+#include <netinet/udp.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/multicast.hpp>
@@ -66,19 +68,60 @@ class UdpSink final : public DatagramSink {
   }
 
   // The socket is not connected, so that a consumer's absence never turns into an error here.
-  bool send(std::span<const std::byte> datagram) override {
-    boost::system::error_code error;
-    socket_.send_to(asio::buffer(datagram.data(), datagram.size()), endpoint_, 0, error);
-    return !error;
+  bool send(std::span<const std::byte> datagram) override { return !error_of_sending(datagram); }
+
+  // The kernel cuts a long send into datagrams, which takes a fraction of the time of sending each.
+  int send_many(std::span<const std::byte> datagrams, std::size_t each_bytes) override {
+    if (can_cut_ && cut_bytes_ != each_bytes) can_cut_ = cut_at(each_bytes);
+    const std::size_t most_bytes = std::min(kMostSegments, kMostSendBytes / each_bytes) * each_bytes;
+    int unsent = 0;
+    while (can_cut_ && !datagrams.empty()) {
+      const auto some = datagrams.first(std::min(datagrams.size(), most_bytes));
+      const boost::system::error_code error = error_of_sending(some);
+      // A route with small packets, or an interface that cannot add checksums, refuses to.
+      if (error.value() == EINVAL || error.value() == EMSGSIZE || error.value() == EIO) {
+        cut_at(0);
+        can_cut_ = false;
+        break;
+      }
+      if (error) unsent += static_cast<int>((some.size() + each_bytes - 1) / each_bytes);
+      datagrams = datagrams.subspan(some.size());
+    }
+    return unsent + DatagramSink::send_many(datagrams, each_bytes);
   }
 
  private:
+  static constexpr std::size_t kMostSegments = 64;
+  static constexpr std::size_t kMostSendBytes = 65'000;
+
+  boost::system::error_code error_of_sending(std::span<const std::byte> bytes) {
+    boost::system::error_code error;
+    socket_.send_to(asio::buffer(bytes.data(), bytes.size()), endpoint_, 0, error);
+    return error;
+  }
+
+  /// False before Linux 4.18.
+  bool cut_at(std::size_t bytes) {
+    cut_bytes_ = bytes;
+    const auto size = static_cast<int>(bytes);
+    return setsockopt(socket_.native_handle(), SOL_UDP, UDP_SEGMENT, &size, sizeof size) == 0;
+  }
+
+  bool can_cut_ = true;
+  std::size_t cut_bytes_ = 0;
   asio::io_context context_;
   udp::endpoint endpoint_;
   udp::socket socket_{context_};
 };
 
 }  // namespace
+
+int DatagramSink::send_many(std::span<const std::byte> datagrams, std::size_t each_bytes) {
+  int unsent = 0;
+  for (std::size_t at = 0; at < datagrams.size(); at += each_bytes)
+    unsent += send(datagrams.subspan(at, std::min(each_bytes, datagrams.size() - at))) ? 0 : 1;
+  return unsent;
+}
 
 std::unique_ptr<DatagramSink> open_udp_sink(const UdpAddress& to) {
   std::unique_ptr<DatagramSink> sink;

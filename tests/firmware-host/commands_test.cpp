@@ -83,10 +83,12 @@ TEST_F(Commands, AMovieTenTimesAsLongTakesNoMoreMemory) {
 }
 
 TEST_F(Commands, ListenPrintsWhatTheDemoSends) {
-  const Outcome outcome = listen_to("beadloop listen $PORT",
-                                    "beadloop demo --seconds 0.5 --beads 1 --fps 100 --udp 127.0.0.1:$PORT");
+  const Outcome outcome =
+      listen_to("beadloop listen $PORT",
+                "beadloop demo --seconds 0.5 --beads 1 --fps 100 --stages --udp 127.0.0.1:$PORT");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("valid 100.00%"));
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("waking [0-9.]+, .*tracking [0-9.]+, .*sending [0-9.]+, "));
   Table heard = parse_table(outcome.out);
   ASSERT_FALSE(heard["frame"].empty());
   EXPECT_THAT(heard["status"], Each(1));
@@ -119,11 +121,15 @@ TEST_F(Commands, AnInterruptEndsARunWithTheLastDatagram) {
 }
 
 TEST_F(Commands, BenchReportsSpeedWithPrecision) {
-  const Outcome outcome =
-      shell("beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv | sed 's/^.*[)].,/0,/'");
+  const Outcome outcome = shell(
+      "beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv --distribution d.csv | sed "
+      "'s/^.*[)].,/0,/'");
   Table row = parse_table(outcome.out);
   EXPECT_THAT(row["beads_per_s"], testing::ElementsAre(testing::Gt(0)));
   EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));
+  const std::vector<double> within_us = parse_table(shell("sed 's/^.*[)].,/0,/' d.csv").out)["within_us"];
+  EXPECT_EQ(within_us.size(), 50);
+  EXPECT_TRUE(std::ranges::is_sorted(within_us));
 }
 
 TEST_F(Commands, DevicesListsEachBackEnd) {

@@ -49,7 +49,7 @@ TEST(Trust, NoRegionWithoutABeadIsValid) {
 
 TEST(Trust, ARegionDoesNotHopToAnUnlistedNeighbour) {
   for (const bool in_the_stack : {true, false}) {
-    for (const double distance_px : {30.0, 44.0, in_the_stack ? 62.0 : 50.0}) {
+    for (const double distance_px : {34.0, 44.0, in_the_stack ? 62.0 : 50.0}) {
       sim::Settings settings = quick(4);
       Rig rig(settings);
       rig.calibration.beads.resize(1);

@@ -79,6 +79,7 @@ TEST_P(Allocation, TheLoopAllocatesNothingAfterStartUp) {
   if (GetParam().kind == BackendKind::opencl) GTEST_SKIP() << "OpenCL drivers allocate for every command";
   counted = true;
   BackendOptions with_workers = options();
+  with_workers.live = true;
   with_workers.on_worker_start = [](int) { counted = true; };
   const std::int64_t before_set_up = allocations;
   const Rig rig(

@@ -37,13 +37,19 @@ class Recorder final : public DatagramSink {
 class ScriptedBackend final : public Backend {
  public:
   [[nodiscard]] std::string description() const override { return "scripted"; }
-  void track(const ImageView& /*frame*/, std::span<Position> positions) override {
+  void start(const ImageView& /*frame*/, std::span<Position> positions) override {
     if (started_) script(calls_++, positions);
+  }
+  std::size_t finish(std::size_t least) override {
+    if (started_) on_wait();
+    return least;
   }
   std::vector<float> parameters() override { return {}; }
   void reset() override { started_ = true; }
 
   std::function<void(int call, std::span<Position>)> script = [](int, std::span<Position>) {};
+
+  std::function<void()> on_wait = [] {};
 
  private:
   bool started_ = false;
@@ -88,6 +94,39 @@ TEST_F(LoopTest, SplitsEachFrameForEachConsumer) {
     EXPECT_EQ(std::tie(h.run_id, h.calibration_id), std::tuple(sent[0].header.run_id, 77U));
   }
   EXPECT_EQ(small[6].header.flags, BEADLOOP_HEARTBEAT | BEADLOOP_LAST_DATAGRAM);
+}
+
+TEST_F(LoopTest, SendsTheFirstBeadsWhileTheRestAreTracked) {
+  constexpr std::size_t kMany = 1000;
+  Publisher many({.beads = std::vector<Point>(kMany)}, 1, clock);
+  many.add_consumer(std::make_unique<Recorder>(&sent), 1000);
+  backend.script = [](int, std::span<Position> positions) {
+    for (std::size_t i = 0; i < kMany; ++i)
+      positions[i] = {.x_px = static_cast<double>(i), .status = status::kValid};
+  };
+  std::vector<std::size_t> sent_by_then;
+  backend.on_wait = [&] {
+    sent_by_then.push_back(sent.size());
+    clock.time_ns += 10'000;
+  };
+  SimulatedCamera camera(footage, 1000, clock);
+  loop = std::make_unique<Loop>(Loop::Parts{&camera, &backend, &many, &clock}, kMany);
+  loop->run({}, kMs);
+
+  EXPECT_THAT(sent_by_then, testing::ElementsAre(0, 27, 41, 47, 50));
+  ASSERT_EQ(sent.size(), 53 + 1);
+  std::uint32_t bead = 0;
+  for (std::size_t i = 0; i < 53; ++i) {
+    EXPECT_EQ(std::tuple(sent[i].header.sequence, sent[i].header.part, sent[i].header.parts),
+              std::tuple(i, i, 53));
+    for (const beadloop_record& record : sent[i].records) {
+      ASSERT_EQ(std::tie(record.bead, record.x_um), std::tuple(bead, bead));
+      ++bead;
+    }
+  }
+  EXPECT_EQ(bead, kMany);
+  EXPECT_NEAR(loop->statistics().tracking.quantile_ns(1), 50'000, 500);
+  EXPECT_EQ(loop->statistics().sending.quantile_ns(1), 0);
 }
 
 TEST_F(LoopTest, KeepsTheLastValidPositionAndSendsNoNan) {

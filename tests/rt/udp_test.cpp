@@ -28,6 +28,22 @@ TEST(Udp, AGroupOnLoopbackReachesEveryListener) {
   EXPECT_TRUE(std::ranges::equal(second.receive(5s), kMessage));
 }
 
+TEST(Udp, ManyDatagramsInOneCallArriveOneByOne) {
+  for (const char* address : {"0", "239.255.78.2:0"}) {
+    UdpListener listener({address});
+    const auto sink = open_udp_sink({.address = listener.address(), .ttl = 0});
+    // More than the kernel takes at once, first by size and then by number.
+    for (const auto& [count, each] : {std::pair<std::size_t, std::size_t>(50, 1456), {70, 112}}) {
+      std::vector<std::byte> all(count * each - 48);
+      for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<std::byte>(i % 251);
+      ASSERT_EQ(sink->send_many(all, each), 0);
+      for (std::size_t at = 0; at < all.size(); at += each)
+        ASSERT_TRUE(std::ranges::equal(listener.receive(5s),
+                                       std::span(all).subspan(at, std::min(each, all.size() - at))));
+    }
+  }
+}
+
 TEST(Udp, AnAbsentConsumerIsNoError) {
   const auto sink = open_udp_sink({UdpListener({"0"}).address()});
   for (int i = 0; i < 3; ++i) EXPECT_TRUE(sink->send(kMessage));

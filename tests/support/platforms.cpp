@@ -6,16 +6,12 @@
 
 namespace beadloop::test {
 
-namespace {
-
 bool is_present(const Platform& platform) {
   if (platform.kind == BackendKind::cpu) return (hwy::SupportedTargets() & platform.instruction_set) != 0;
   return std::ranges::any_of(list_devices(), [&](const Device& device) {
     return device.backend == platform.name && device.available;
   });
 }
-
-}  // namespace
 
 std::vector<Platform> platforms() {
   std::vector<Platform> all;

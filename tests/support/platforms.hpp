@@ -18,6 +18,7 @@ struct Platform {
 };
 
 std::vector<Platform> platforms();
+bool is_present(const Platform& platform);
 
 /// A tracker for each platform that is present, with its name. The best CPU's is first.
 std::vector<std::pair<std::string, Tracker>> trackers_everywhere(const Calibration& calibration,

@@ -22,8 +22,18 @@ class Backend {
   /// Not real-time-safe.
   virtual void attach(const FramePool& /*pool*/) {}
 
-  /// Locates every bead, starting from where the last call left it. Real-time-safe, unless the device fails.
-  virtual void track(const ImageView& frame, std::span<Position> positions) = 0;
+  /// Locates every bead, starting from where the last frame left it. Real-time-safe, unless the device fails.
+  void track(const ImageView& frame, std::span<Position> positions) {
+    start(frame, positions);
+    finish(positions.size());
+  }
+
+  // The same in steps, so that the first positions can be used while the device works on the rest.
+
+  virtual void start(const ImageView& frame, std::span<Position> positions) = 0;
+  /// Waits for the first `least` positions, and returns how many are there. All must be waited for before
+  /// any other call.
+  virtual std::size_t finish(std::size_t least) = 0;
 
   /// What the method fitted besides the position in the last frame, as [bead][Method::parameter_names()].
   /// Not real-time-safe.

@@ -28,6 +28,12 @@ struct BackendOptions {
   std::string device;
   /// A build of opencl_source() to load, for a device that cannot compile.
   std::string kernel_binary;
+  /// Whether frames come at a camera's pace, so that it pays to keep a GPU waiting for them.
+  bool live = false;
+  /// For benchmarks: CUDA copies the pool to the GPU once, and does not look at it again.
+  bool frames_on_gpu = false;
+  /// The CUDA devices to share the beads among; one may be named twice. Empty for as many as help.
+  std::vector<int> gpus;
 };
 
 /// A back end for the frames of `pool`, attached to it. The automatic choice times each one that is there

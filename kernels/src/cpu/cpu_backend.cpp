@@ -26,8 +26,8 @@ class CpuBackend final : public Backend {
   CpuBackend(std::shared_ptr<const Tables> tables, const BackendOptions& options)
       : tables_(std::move(tables)),
         threads_(useful_threads(*tables_, options.threads)),
-        // Long batches keep the prefetcher fed; several for each thread even out slow beads.
-        batches_(threads_ == 1 ? 1 : std::min(static_cast<int>(tables_->beads.size()), 4 * threads_)),
+        // Short batches let the threads finish together.
+        batches_(threads_ == 1 ? 1 : std::min(static_cast<int>(tables_->beads.size()), 32 * threads_)),
         states_(tables_->first_states),
         pool_(threads_, [this](int batch, int thread) { follow(batch, thread); }, options.on_worker_start) {
     for (int i = 0; i < threads_; ++i) workspaces_.emplace_back(*tables_);
@@ -37,7 +37,7 @@ class CpuBackend final : public Backend {
     return fmt::format("cpu ({}, {} thread{})", kernels_.instruction_set, threads_, threads_ == 1 ? "" : "s");
   }
 
-  void track(const ImageView& frame, std::span<Position> positions) override {
+  void start(const ImageView& frame, std::span<Position> positions) override {
     frame_ = frame;
     positions_ = positions.data();
     if (threads_ == 1) {
@@ -46,6 +46,8 @@ class CpuBackend final : public Backend {
       pool_.run(batches_);
     }
   }
+
+  std::size_t finish(std::size_t /*least*/) override { return states_.size(); }
 
   [[nodiscard]] std::vector<float> parameters() override { return tables_->parameters_of(states_); }
 

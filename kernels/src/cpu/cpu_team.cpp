@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <span>
 
 #include "core/regions.hpp"
 
@@ -47,7 +48,8 @@ struct Team {
   float* region;
   std::ptrdiff_t pitch;
   float* arrays;
-  std::ptrdiff_t array_length;
+  float* columns;
+  float* rounders;
   float* scratch;
   FormulaEvaluator* formula;
   Bead bead{};
@@ -60,8 +62,8 @@ struct Team {
   Examination* listener = nullptr;
 
   enum Word : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kWords };
-  enum Array : std::uint8_t { kBlended = BL_MOST_TERMS * kWords, kBlendedSlope, kNearestDx2, kColumns };
-  [[nodiscard]] float* array(int index) const { return arrays + index * array_length; }
+  enum Array : std::uint8_t { kBlended = BL_MOST_TERMS * kWords, kBlendedSlope };
+  [[nodiscard]] float* array(int index) const { return arrays + index * Workspace::kArrayLength; }
   [[nodiscard]] float* pieces(int term, Word word) const { return array(term * kWords + word); }
 };
 
@@ -116,7 +118,7 @@ bool team_saturated(const Team* team) {
 #define BL_EACH_COLUMN(x, first, last) for (int x = (first); x <= (last); x += kLanes)
 #define BL_EACH_ITEM(i, count) for (int i = 0; i < (count); i += kLanes)
 #define BL_EACH_BLOCK(column, row, blocks) \
-  for (int row = 0; team->next.advance(4), row < (blocks); ++row) for (int column = 0; column < (blocks); ++column)
+  for (int row = 0; row < (blocks); ++row) for (int column = 0; column < (blocks); ++column)
 #define BL_HAS_FORMULA(team) ((team)->formula != nullptr)
 // clang-format on
 
@@ -158,6 +160,10 @@ void team_formula(const Team* team, const float* parameters, Lanes dx, Lanes dy,
 // clang-format off
 #include "cpu/tiles.inl"
 #include "cpu/fit_pass.inl"
+#include "shared/region.inl"
+#include "shared/normal_equations.inl"
+#include "shared/careful_terms.inl"
+#include "cpu/careful_pass.inl"
 #include "shared/tracker.inl"
 // clang-format on
 
@@ -167,12 +173,15 @@ Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace
           workspace.region.get(),
           workspace.pitch,
           workspace.arrays.get(),
-          workspace.array_length,
+          workspace.columns.get(),
+          workspace.rounders.get(),
           workspace.scratch.get(),
           workspace.formula.get()};
 }
 
 void turn_to(Team& team, const Tables& tables, std::size_t bead) {
+  team.left = -1;
+  team.top = -1;
   team.bead = tables.beads[bead];
   team.table = &tables.floats[bead * tables.floats_per_bead];
   team.guides = &tables.guides[bead * tables.guides_per_bead];
@@ -181,7 +190,8 @@ void turn_to(Team& team, const Tables& tables, std::size_t bead) {
 Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index) {
   const Job& job = batch.tables->job;
   const Bead& bead = batch.tables->beads[index];
-  const Estimate& last = batch.states[index].history.last;
+  // A bead beyond the batch may be in the hands of another thread.
+  const Estimate last = index < batch.end ? batch.states[index].history.last : Estimate{};
   const ImageView region =
       batch.frame.crop(region_start(bead.home_x, last.x, job.roi, job.width),
                        region_start(bead.home_y, last.y, job.roi, job.height), job.roi, job.roi);
@@ -193,7 +203,7 @@ void follow_batch(const CpuBatch& batch, Workspace& workspace) {
   Team team = team_for(tables, batch.frame, workspace);
   for (std::size_t i = batch.first; i < batch.end; ++i) {
     turn_to(team, tables, i);
-    team.next = i + 1 < batch.end ? prefetcher_for(batch, i + 1) : Prefetcher{};
+    team.next = i + 1 < tables.beads.size() ? prefetcher_for(batch, i + 1) : Prefetcher{};
     batch.positions[i] = tables.position(i, follow_bead(&team, &batch.states[i], tables.by_fit()));
   }
 }
@@ -252,13 +262,13 @@ hwy::AlignedFreeUniquePtr<float[]> ones(int count) {
 
 }  // namespace
 
-// The team's arrays of the profile's length, then three vectors for each column of tiles, and a float for
-// each tile.
 Workspace::Workspace(const Tables& tables)
     : pitch(padded(tables.job.roi)),
-      array_length(padded(std::max(tables.job.row_length + kPadding, tables.job.roi / 2))),
       region(ones(pitch * (tables.job.roi + 8))),
-      arrays(ones((4 * BL_MOST_TERMS + 3) * array_length + 3 * 4 * pitch + pitch * pitch / 2)),
+      arrays(ones((4 * BL_MOST_TERMS + 2) * kArrayLength)),
+      // A tile is at least 2 px wide and high, and has at most 4 lanes for each pixel of its width.
+      columns(ones(kColumnVectors * 4 * pitch)),
+      rounders(ones(pitch * pitch / 4 + pitch)),
       scratch(ones(tables.scratch_floats)),
       formula(tables.formula ? std::make_unique<FormulaEvaluator>(*tables.formula) : nullptr) {}
 

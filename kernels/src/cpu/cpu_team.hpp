@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/image.hpp"
+#include "core/regions.hpp"
 #include "cpu/formula_evaluator.hpp"
 #include "tables.hpp"
 
@@ -16,11 +17,17 @@ struct Workspace {
 
   /// Rows and arrays are padded by this many floats, the length of the widest vector.
   static constexpr int kPadding = 16;
+  /// Enough for the knots of any calibration. It is no power of two, so that the arrays spread over the
+  /// cache.
+  static constexpr std::ptrdiff_t kArrayLength = 2 * kMaxRoiPx + 3 * kPadding;
+  /// What the plain fit keeps for each column of tiles.
+  static constexpr int kColumnVectors = 7;
 
-  int pitch;         ///< of the region, in floats
-  int array_length;  ///< of each of the arrays
+  int pitch;  ///< of the region, in floats
   hwy::AlignedFreeUniquePtr<float[]> region;
   hwy::AlignedFreeUniquePtr<float[]> arrays;
+  hwy::AlignedFreeUniquePtr<float[]> columns;
+  hwy::AlignedFreeUniquePtr<float[]> rounders;
   hwy::AlignedFreeUniquePtr<float[]> scratch;
   std::unique_ptr<FormulaEvaluator> formula;
 };

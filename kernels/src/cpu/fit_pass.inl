@@ -1,111 +1,177 @@
 // The pixel loop of the plain fit, which is where the time goes.
+//
+// A tile's work is one long chain: a square root, look-ups, a cubic, a reciprocal. A core cannot hold enough
+// such chains to stay busy, so the loop cuts them in three, and works on three rows of tiles at once.
+
+/// What the stages hand on for one column of tiles.
+struct Column {
+  Lanes dx, dx2, light;
+  Lanes r;              // from the first stage
+  Lanes p, outward, z;  // from the second
+};
+static_assert(sizeof(Column) <= Workspace::kColumnVectors * sizeof(Lanes));
 
 /// How many tiles lie wholly before `position`, within a region.
 HWY_INLINE int tiles_before(float position, int tile_size, int roi) {
   return static_cast<int>(std::clamp(position, 0.0F, static_cast<float>(roi - 1))) / tile_size;
 }
 
-/// What all tiles of a column share. Adding these spares the multipliers, which bound the loop.
-struct Column {
-  Lanes dx, dx2, light;
+class PlainPass {
+ public:
+  PlainPass(Team* team, const FitPass& pass)
+      : team_(team),
+        pass_(pass),
+        knots_(team->job.knots_per_px),
+        first_column_(tiles_before((pass.x - pass.radius) / knots_ + 1, kTileWidth, team->job.roi)),
+        columns_(tiles_before((pass.x + pass.radius) / knots_, kTileWidth, team->job.roi) + 1 -
+                 first_column_),
+        first_row_(tiles_before((pass.y - pass.radius) / knots_ + 1, kTileHeight, team->job.roi)),
+        rows_(tiles_before((pass.y + pass.radius) / knots_, kTileHeight, team->job.roi) + 1 - first_row_),
+        rounders_pitch_((columns_ + kLanes - 1) / kLanes * kLanes) {}
+
+  template <bool kWhole>
+  HWY_INLINE FitSums sums() {
+    prepare_columns();
+    prepare_windows();
+    FitLanes lanes = no_fit_terms();
+    sweep<kRadii, kWhole>(-2, lanes);
+    sweep<kRadii | kLookUp, kWhole>(-1, lanes);
+    for (int row = 0; row < rows_ - 2; ++row) {
+      if (kWhole && is_all_inside(row)) {
+        sweep<kRadii | kLookUp | kAdd, kWhole>(row, lanes);
+      } else {
+        sweep<kRadii | kLookUp | kAdd | kMask, kWhole>(row, lanes);
+      }
+    }
+    if (rows_ > 1) sweep<kLookUp | kAdd | kMask, kWhole>(rows_ - 2, lanes);
+    sweep<kAdd | kMask, kWhole>(rows_ - 1, lanes);
+    const Team* team = team_;
+    FitSums sums{};
+    BL_TOTAL_FIELDS(BL_FIT_SUMS)
+    return sums;
+  }
+
+ private:
+  // The parts of a sweep.
+  static constexpr int kRadii = 1;
+  static constexpr int kLookUp = 2;
+  static constexpr int kAdd = 4;
+  static constexpr int kMask = 8;
+
+  /// Lanes beyond the region get an offset that puts them outside every disc.
+  [[nodiscard]] HWY_INLINE Lanes offsets(Lanes index, float centre) const {
+    return hn::IfThenElse(index < splat(static_cast<float>(team_->job.roi)),
+                          mul_add(index, splat(knots_), splat(-centre)), splat(pass_.radius + 1));
+  }
+
+  [[nodiscard]] HWY_INLINE Lanes dy_of(int row) const {
+    return offsets(tile_rows() + splat(static_cast<float>((first_row_ + row) * kTileHeight)), pass_.y);
+  }
+
+  /// The squared distance to the nearest pixel of the tiles with these numbers, along one axis.
+  [[nodiscard]] HWY_INLINE Lanes gap2(int first, int size, float centre) const {
+    const Lanes before = mul_add(counted(first), splat(static_cast<float>(size) * knots_), splat(-centre));
+    const Lanes gap =
+        hn::Max(hn::Max(before, splat(static_cast<float>(1 - size) * knots_) - before), splat(0.0F));
+    return gap * gap;
+  }
+
+  static HWY_INLINE Lanes counted(int first) { return lane_numbers() + splat(static_cast<float>(first)); }
+
+  HWY_INLINE void prepare_columns() {
+    auto* columns = reinterpret_cast<Column*>(team_->columns);
+    for (int i = 0; i < columns_; ++i) {
+      const Lanes dx =
+          offsets(tile_columns() + splat(static_cast<float>((first_column_ + i) * kTileWidth)), pass_.x);
+      columns[i].dx = dx;
+      columns[i].dx2 = dx * dx;
+      columns[i].light = dx * splat(pass_.tilt_x);
+    }
+    widest_dx2_ = hn::Max(columns[0].dx2, columns[columns_ - 1].dx2);
+  }
+
+  /// Each tile's window into the profile starts at the interval of its innermost point. Adding the tile's
+  /// rounder to a radius leaves the place in that window in the low bits.
+  HWY_INLINE void prepare_windows() {
+    std::array<float, kMaxRoiPx / kTileHeight + kLanes> nearest_dy2;
+    for (int row = 0; row < rows_; row += kLanes)
+      store_lanes(&nearest_dy2[row], gap2(first_row_ + row, kTileHeight, pass_.y));
+    for (int i = 0; i < columns_; i += kLanes) {
+      const Lanes nearest_dx2 = gap2(first_column_ + i, kTileWidth, pass_.x);
+      for (int row = 0; row < rows_; ++row) {
+        const Lanes nearest = hn::Min(hn::Sqrt(nearest_dx2 + splat(nearest_dy2[row])), splat(pass_.radius));
+        store_lanes(team_->rounders + row * rounders_pitch_ + i,
+                    splat(BL_ROUNDER) - (nearest - splat(0.01F)));
+      }
+    }
+  }
+
+  [[nodiscard]] HWY_INLINE bool is_all_inside(int row) const {
+    return hn::AllTrue(kFloats, widest_dx2_ < half_chord2(dy_of(row)));
+  }
+
+  [[nodiscard]] HWY_INLINE Lanes half_chord2(Lanes dy) const {
+    return splat(pass_.radius * pass_.radius) - dy * dy;
+  }
+
+  /// Adds up `row`, looks up the next, and finds the radii of the one after.
+  template <int kParts, bool kWhole>
+  HWY_INLINE void sweep(int row, FitLanes& lanes) {
+    team_->next.advance(kTileHeight);
+    const std::ptrdiff_t pitch = team_->pitch;
+    const Lanes ahead = dy_of(row + 2);
+    const Lanes dy2 = mul_add(ahead, ahead, splat(1e-12F));
+    const Lanes dy = dy_of(row);
+    const Lanes row_light = mul_add(dy, splat(pass_.tilt_y), splat(pass_.light));
+    const Lanes chord2 = half_chord2(dy);
+    const Lanes offset = splat(pass_.offset);
+    const float* tile = team_->region + std::max(first_row_ + row, 0) * pitch * kTileHeight +
+                        std::ptrdiff_t{first_column_} * kTileWidth;
+    const float* rounder = team_->rounders + std::max(row + 1, 0) * rounders_pitch_;
+    const float* pieces = team_->arrays;
+    FitRow row_sums = {splat(0.0F), splat(0.0F)};
+    auto* column = reinterpret_cast<Column*>(team_->columns);
+    for (const Column* end = column + columns_; column != end; ++column, ++rounder, tile += kTileWidth) {
+      if constexpr ((kParts & kAdd) != 0) {
+        Lanes residual = (load_tile(kFloats, tile, pitch) - offset) - (column->light + row_light) * column->p;
+        if constexpr ((kParts & kMask) != 0) {
+          const Mask inside = column->dx2 < chord2;
+          residual = kept(inside, residual);
+          if constexpr (kWhole) lanes.pixels = lanes.pixels + kept(inside, splat(1.0F));
+        }
+        add_fit_terms(&lanes, &row_sums, residual, column->p, column->outward, column->z, column->dx, kWhole);
+      }
+      if constexpr ((kParts & kLookUp) != 0) {
+        const Lanes r = column->r;
+        const Lanes rounded = r + splat(*rounder);
+        const float* window = pieces + (std::bit_cast<int>(BL_ROUNDER) - std::bit_cast<int>(*rounder));
+        const auto words = [&](Team::Word word) HWY_ATTR {
+          return hn::TableLookupLanes(load_lanes(window + word * Workspace::kArrayLength),
+                                      low_bits_as_lanes(rounded));
+        };
+        const Sample p =
+            sample_of({words(Team::kP0), words(Team::kP1), words(Team::kP2P3), words(Team::kZ0Z1)},
+                      r - (rounded - splat(*rounder)));
+        store_lanes(reinterpret_cast<float*>(&column->p), p.value);
+        store_lanes(reinterpret_cast<float*>(&column->outward), p.slope * rough_reciprocal(r));
+        store_lanes(reinterpret_cast<float*>(&column->z), p.z);
+      }
+      if constexpr ((kParts & kRadii) != 0) column->r = hn::Sqrt(column->dx2 + dy2);
+    }
+    if constexpr ((kParts & kAdd) != 0) add_fit_row(&lanes, row_sums, dy);
+    if constexpr ((kParts & (kAdd | kMask)) == kAdd)
+      lanes.pixels = lanes.pixels + splat(static_cast<float>(columns_));
+  }
+
+  Team* team_;
+  FitPass pass_;
+  float knots_;
+  int first_column_, columns_, first_row_, rows_;
+  std::ptrdiff_t rounders_pitch_;
+  Lanes widest_dx2_ = splat(0.0F);
 };
 
 FitSums team_fit(Team* team, FitPass pass) {
-  const int roi = team->job.roi;
-  const float knots = team->job.knots_per_px;
-  const float px = 1.0F / knots;
-  const int first_column = tiles_before((pass.x - pass.radius) * px + 1, kTileWidth, roi);
-  const int columns = tiles_before((pass.x + pass.radius) * px, kTileWidth, roi) + 1 - first_column;
-  const int first_row = tiles_before((pass.y - pass.radius) * px + 1, kTileHeight, roi);
-  const int last_row = tiles_before((pass.y + pass.radius) * px, kTileHeight, roi);
-
-  const Lanes lane_x = tile_columns();
-  const Lanes lane_y = tile_rows();
-  // Lanes beyond the region get an offset that puts them outside every disc.
-  const auto offsets = [&](Lanes index, float centre) HWY_ATTR {
-    return hn::IfThenElse(index < splat(static_cast<float>(roi)),
-                          mul_add(index, splat(knots), splat(-centre)), splat(pass.radius + 1));
-  };
-  const auto gap2 = [&](Lanes start, int size, float centre) HWY_ATTR {
-    const Lanes before = mul_add(start, splat(knots), splat(-centre));
-    const Lanes gap =
-        hn::Max(hn::Max(before, splat(static_cast<float>(1 - size) * knots) - before), splat(0.0F));
-    return gap * gap;
-  };
-
-  auto* HWY_RESTRICT shared = reinterpret_cast<Column*>(team->array(Team::kColumns));
-  float* HWY_RESTRICT nearest_dx2 = team->array(Team::kNearestDx2);
-  float* HWY_RESTRICT all_rounders = team->array(Team::kColumns) + 3 * 4 * team->pitch;
-  for (int i = 0; i < columns; ++i) {
-    const Lanes index = lane_x + splat(static_cast<float>((first_column + i) * kTileWidth));
-    const Lanes dx = offsets(index, pass.x);
-    shared[i].dx = dx;
-    shared[i].dx2 = dx * dx;
-    shared[i].light = dx * splat(pass.tilt_x);
-  }
-  for (int i = 0; i < columns; i += kLanes) {
-    const Lanes start = hn::Iota(kFloats, static_cast<float>(first_column + i)) * splat(kTileWidth);
-    hn::Store(gap2(start, kTileWidth, pass.x), kFloats, nearest_dx2 + i);
-  }
-
-  // These are worked out for all rows first, so that no row has to wait for its own square roots.
-  const std::ptrdiff_t row_pitch = (columns + kLanes - 1) / kLanes * kLanes;
-  std::array<std::array<int, 2>, kMaxRoiPx / kTileHeight> chords;
-  for (int row = first_row; row <= last_row; ++row) {
-    // Each tile's window into the profile starts at the interval of its innermost point.
-    const Lanes nearest_dy2 = gap2(splat(static_cast<float>(row * kTileHeight)), kTileHeight, pass.y);
-    for (int i = 0; i < columns; i += kLanes) {
-      const Lanes nearest =
-          hn::Min(hn::Sqrt(hn::Load(kFloats, nearest_dx2 + i) + nearest_dy2), splat(pass.radius));
-      hn::Store(splat(BL_ROUNDER) - (nearest - splat(0.01F)), kFloats,
-                all_rounders + (row - first_row) * row_pitch + i);
-    }
-
-    const float half_chord = sqrt(std::max(pass.radius * pass.radius - hn::GetLane(nearest_dy2), 0.0F));
-    const int first =
-        std::max(tiles_before((pass.x - half_chord) * px + 1, kTileWidth, roi) - first_column, 0);
-    const int last =
-        std::min(tiles_before((pass.x + half_chord) * px, kTileWidth, roi) - first_column, columns - 1);
-    chords[row - first_row] = {first, last};
-  }
-
-  const float* pieces = team->arrays;
-  const std::ptrdiff_t length = team->array_length;
-  const std::ptrdiff_t pitch = team->pitch;
-  FitLanes lanes = no_fit_terms();
-  for (int row = first_row; row <= last_row; ++row) {
-    team->next.advance(kTileHeight);
-    const Lanes top = splat(static_cast<float>(row * kTileHeight));
-    const Lanes dy = offsets(top + lane_y, pass.y);
-    const Lanes dy2 = mul_add(dy, dy, splat(1e-12F));
-    const Lanes row_light = mul_add(dy, splat(pass.tilt_y), splat(pass.light));
-    const float* rounders = all_rounders + (row - first_row) * row_pitch;
-    const auto [first, last] = chords[row - first_row];
-    const float* tiles =
-        team->region + pitch * row * kTileHeight + static_cast<std::ptrdiff_t>(first_column) * kTileWidth;
-    FitRow row_sums = {splat(0.0F), splat(0.0F)};
-    // The square root runs one tile ahead, which shortens the chain that each tile waits on.
-    Lanes next_r = hn::Sqrt(shared[first].dx2 + dy2);
-    for (std::ptrdiff_t i = first; i <= last; ++i) {
-      const Lanes r = next_r;
-      next_r = hn::Sqrt(shared[i + 1].dx2 + dy2);
-      const Lanes rounder = splat(rounders[i]);
-      const Lanes rounded = r + rounder;
-      const auto index =
-          hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), hn::Set(kInts, kLanes - 1)));
-      const float* window = pieces + (std::bit_cast<int>(BL_ROUNDER) - std::bit_cast<int>(rounders[i]));
-      const auto words = [&](Team::Word word) HWY_ATTR {
-        return hn::TableLookupLanes(hn::LoadU(kFloats, window + word * length), index);
-      };
-      const Piece piece = {words(Team::kP0), words(Team::kP1), words(Team::kP2P3), words(Team::kZ0Z1)};
-      add_fit_terms(&lanes, &row_sums, piece, r - (rounded - rounder),
-                    load_tile(kFloats, tiles + i * kTileWidth, pitch) - splat(pass.offset),
-                    shared[i].light + row_light, shared[i].dx,
-                    hn::ApproximateReciprocalSqrt(shared[i].dx2 + dy2), r < splat(pass.radius));
-    }
-    add_fit_row(&lanes, row_sums, dy);
-  }
-  FitSums sums{};
-  BL_TOTAL_FIELDS(BL_FIT_SUMS)
-  return sums;
+  PlainPass plain(team, pass);
+  return pass.whole != 0 ? plain.sums<true>() : plain.sums<false>();
 }

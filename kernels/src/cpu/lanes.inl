@@ -23,6 +23,10 @@ HWY_INLINE Lanes rough_reciprocal(Lanes a) {
   // Arm's estimate has 8 bits where x86's has 12.
   return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(a, guess, splat(2.0F));
 }
+HWY_INLINE Lanes rough_rsqrt(Lanes a) {
+  const Lanes guess = hn::ApproximateReciprocalSqrt(a);
+  return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(splat(0.5F) * a, guess * guess, splat(1.5F));
+}
 HWY_INLINE Lanes kept(Mask mask, Lanes a) {
   return hn::IfThenElseZero(mask, a);
 }

@@ -4,8 +4,6 @@
 // a vector has lanes, so a register permutation does the table look-up that would otherwise be a gather.
 constexpr int kTileHeight = kLanes == 16 ? 4 : 2;
 constexpr int kTileWidth = kLanes / kTileHeight;
-#define BL_TILE_WIDTH kTileWidth
-#define BL_TILE_HEIGHT kTileHeight
 
 HWY_INLINE Lanes tile_columns() {
   return hn::ConvertTo(kFloats, hn::And(hn::Iota(kInts, 0), hn::Set(kInts, kTileWidth - 1)));
@@ -62,22 +60,35 @@ HWY_INLINE Lanes load_table_tile(const float* corner, int pitch) {
   return load_tile(kFloats, corner, pitch);
 }
 
+using LaneIndex = decltype(hn::IndicesFromVec(kFloats, hn::Zero(kInts)));
+
+HWY_INLINE LaneIndex low_bits_as_lanes(Lanes a) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // These permutations ignore the other bits.
+  return {hn::BitCast(kInts, a).raw};
+#else
+  return hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, a), hn::Set(kInts, kLanes - 1)));
+#endif
+}
+
 /// The pieces that a tile's radii lie in, counted from the innermost of them, and the places within those.
 struct Lookup {
-  decltype(hn::IndicesFromVec(kFloats, hn::Zero(kInts))) index;
+  LaneIndex index;
   Lanes t;
   int first;
 };
 
-HWY_INLINE Lookup look_up(Lanes r) {
+HWY_INLINE void look_up(Lanes r, Lookup* lookup) {
   const auto piece = hn::NearestInt(r);
   const auto first = hn::MinOfLanes(kInts, piece);
-  return {hn::IndicesFromVec(kFloats, piece - first), r - hn::ConvertTo(kFloats, piece), hn::GetLane(first)};
+  lookup->index = hn::IndicesFromVec(kFloats, piece - first);
+  lookup->t = r - hn::ConvertTo(kFloats, piece);
+  lookup->first = hn::GetLane(first);
 }
 
-HWY_INLINE Piece team_piece(const Team* team, const Lookup& lookup, int term) {
+HWY_INLINE Piece team_piece(const Team* team, const Lookup* lookup, int term) {
   const auto words = [&](Team::Word word) HWY_ATTR {
-    return hn::TableLookupLanes(load_lanes(team->pieces(term, word) + lookup.first), lookup.index);
+    return hn::TableLookupLanes(load_lanes(team->pieces(term, word) + lookup->first), lookup->index);
   };
   return {words(Team::kP0), words(Team::kP1), words(Team::kP2P3), words(Team::kZ0Z1)};
 }

@@ -15,7 +15,7 @@ constexpr auto kSpinTime = std::chrono::milliseconds(6);
 
 WorkerPool::WorkerPool(int threads, std::function<void(int, int)> task,
                        const std::function<void(int)>& on_start)
-    : task_(std::move(task)), unfinished_(threads - 1) {
+    : task_(std::move(task)), shares_(threads), unfinished_(threads - 1) {
   for (int thread = 1; thread < threads; ++thread) {
     workers_.emplace_back([this, thread, &on_start] {
       if (on_start) on_start(thread);
@@ -34,7 +34,12 @@ WorkerPool::~WorkerPool() {
 
 void WorkerPool::run(int count) {
   unfinished_.store(count, std::memory_order_relaxed);
-  unclaimed_.store(count, std::memory_order_release);
+  const auto threads = static_cast<int>(shares_.size());
+  for (int thread = 0; thread < threads; ++thread) {
+    Share& share = shares_[thread];
+    share.end = count * (thread + 1) / threads;
+    share.unclaimed.store(share.end - count * thread / threads, std::memory_order_release);
+  }
   ++round_;
   round_.notify_all();
   take_items(0);
@@ -43,10 +48,17 @@ void WorkerPool::run(int count) {
 
 void WorkerPool::take_items(int thread) {
   // A claim succeeds only while a run is under way, so a thread that wakes late cannot act on an old one.
-  for (int left = 0; (left = unclaimed_.fetch_sub(1, std::memory_order_acquire)) > 0;) {
-    task_(left - 1, thread);
-    unfinished_.fetch_sub(1, std::memory_order_release);
+  int done = 0;
+  for (std::size_t i = 0; i < shares_.size(); ++i) {
+    Share& share = shares_[(thread + i) % shares_.size()];
+    while (share.unclaimed.load(std::memory_order_relaxed) > 0) {
+      const int left = share.unclaimed.fetch_sub(1, std::memory_order_acquire);
+      if (left <= 0) break;
+      task_(share.end - left, thread);
+      ++done;
+    }
   }
+  if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
 }
 
 void WorkerPool::serve(int thread) {

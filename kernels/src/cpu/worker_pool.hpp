@@ -22,11 +22,18 @@ class WorkerPool {
   void run(int count);
 
  private:
+  /// A thread starts on the same items in every run, whose data is then in its cache, and later helps the
+  /// others.
+  struct alignas(64) Share {
+    std::atomic<int> unclaimed = 0;
+    int end = 0;
+  };
+
   void take_items(int thread);
   void serve(int thread);
 
   std::function<void(int, int)> task_;
-  alignas(64) std::atomic<int> unclaimed_ = 0;
+  std::vector<Share> shares_;
   alignas(64) std::atomic<int> unfinished_ = 0;
   alignas(64) std::atomic<std::uint32_t> round_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -8,7 +8,8 @@
 namespace beadloop::kernels {
 
 /// Throws InputError, with the reason, if there is no CUDA device.
-std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<const Tables>& tables);
+std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<const Tables>& tables,
+                                           const BackendOptions& options);
 
 Device cuda_device();
 

@@ -6,8 +6,9 @@ namespace beadloop::kernels {
 using Pixel = BL_PIXEL;
 #include "cuda/kernel.inl"
 
-extern "C" __global__ void __launch_bounds__(kMostGroupSize) by_formula(const LaunchArguments arguments) {
-  follow_beads(arguments, false, arguments.regions == nullptr);
+extern "C" __global__ void __launch_bounds__(kMostGroupSize)
+    by_formula(const __grid_constant__ LaunchArguments arguments) {
+  follow_beads<false, false>(arguments);
 }
 
 }  // namespace beadloop::kernels

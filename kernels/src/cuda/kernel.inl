@@ -1,22 +1,10 @@
 // The body of the CUDA kernel, for one Pixel type.
 // clang-format off
-#include "gpu/team.inl"
-#include "shared/tracker.inl"
+#include "gpu/algorithm.inl"
 // clang-format on
 
-// Marks the lines of the region that the next frame will start with.
-BL_FN void want_lines(const Team* team, Estimate last, unsigned char* wanted) {
-  constexpr int kLinePixels = kLineChunks * BL_CHUNK_PIXELS;
-  const Job& job = team->job;
-  const int left = region_start(team->bead.home_x, last.x, job.roi, job.width);
-  const int top = region_start(team->bead.home_y, last.y, job.roi, job.height);
-  BL_EACH_ITEM(y, job.roi) {
-    unsigned char* row = wanted + static_cast<size_t>(top + y) * (team->frame_pitch / kLineChunks);
-    for (int line = left / kLinePixels; line <= (left + job.roi - 1) / kLinePixels; ++line) row[line] = 1;
-  }
-}
-
-BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_shared) {
+// With no region yet, and no frame.
+BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
   extern __shared__ Chunk shared[];
   Team team;
   team.job = a.job;
@@ -24,7 +12,12 @@ BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_sh
   team.job.method = BL_FORMULA;
   team.job.parameters = BL_PARAMETERS;
 #endif
-  team.frame = static_cast<const Chunk*>(a.frame);
+  team.bead = a.beads[bead];
+  team.table = a.floats + static_cast<size_t>(bead) * a.floats_per_bead;
+  team.guides = a.guides + static_cast<size_t>(bead) * a.guides_per_bead;
+  team.left = -1;
+  team.top = -1;
+  team.saturated = false;
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
   team.pieces = reinterpret_cast<Float4*>(shared);
@@ -33,27 +26,73 @@ BL_FN void follow_beads(const LaunchArguments& a, bool by_fit, bool region_is_sh
   team.region = region_is_shared ? reinterpret_cast<Chunk*>(team.scratch + a.scratch_floats)
                                  : static_cast<Chunk*>(a.regions) +
                                        static_cast<size_t>(blockIdx.x) * a.region_pitch * a.job.roi;
+  return team;
+}
 
-  for (int i = blockIdx.x; i < a.bead_count; i += gridDim.x) {
-    team.bead = a.beads[i];
-    team.table = a.floats + static_cast<size_t>(i) * a.floats_per_bead;
-    team.guides = a.guides + static_cast<size_t>(i) * a.guides_per_bead;
-    BeadState state = a.states[i];
-    team.near_frame = static_cast<const Chunk*>(a.gathered);
-    team.near_left =
-        a.gathered ? region_start(team.bead.home_x, state.history.last.x, a.job.roi, a.job.width) : -1;
-    team.near_top = region_start(team.bead.home_y, state.history.last.y, a.job.roi, a.job.height);
-    const Result result = follow_bead(&team, &state, by_fit);
-    if (a.wanted_lines) want_lines(&team, state.history.last, a.wanted_lines);
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      // The fit has no parameters, and leaving them out spares it their registers.
-      if (by_fit) {
-        a.states[i].history = state.history;
-      } else {
-        a.states[i] = state;
-      }
-      publish(a.results + i, result, a.stamp);
+BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Ring order) {
+  const Chunk* frame = static_cast<const Chunk*>(a.frames) + (order >> 32) * a.frame_pitch * a.job.height;
+  team->source = {frame, a.lines, static_cast<unsigned>(order)};
+  team->frame = a.lines ? static_cast<const Chunk*>(a.copy) : frame;
+}
+
+// The tables near the last z then arrive while the region does.
+BL_FN void prefetch_tables(const Team* team, float z) {
+  const int first = max(z_interval(team, z) - 1, 0);
+  const int heights = min(3, team->job.z_intervals - first);
+  const auto prefetch = [](const void* start, size_t bytes) {
+    for (size_t at = 128 * threadIdx.x; at < bytes; at += 128 * blockDim.x)
+      asm volatile("prefetch.global.L1 [%0];" : : "l"(static_cast<const char*>(start) + at));
+  };
+  prefetch(team->table + first * team->job.row_length, (heights + 3) * team->job.row_length * sizeof(float));
+  prefetch(team->guides + first, (heights + 1) * sizeof(Guide));
+}
+
+// A function of its own, so that the registers that it spills are no burden on a bead that does not need it.
+template <bool kByFit, bool kRegionIsShared>
+__device__ __noinline__ void follow_in_full(const LaunchArguments& a, int bead, Ring order, int left, int top,
+                                            bool saturated) {
+  Team team = team_for(a, bead, kRegionIsShared || (!kByFit && a.regions == nullptr));
+  turn_to_frame(&team, a, order);
+  team.left = left;
+  team.top = top;
+  team.saturated = saturated;
+  BeadState state = a.states[bead];
+  publish(a.results + bead, follow_bead(&team, &state, kByFit), static_cast<unsigned>(order));
+  __syncthreads();
+  // The fit has no parameters, and leaving them out spares it their registers.
+  if (threadIdx.x == 0 && kByFit) a.states[bead].history = state.history;
+  if (threadIdx.x == 0 && !kByFit) a.states[bead] = state;
+}
+
+// The other methods decide at run time where the region lies.
+template <bool kByFit, bool kRegionIsShared>
+BL_FN void follow_beads(const LaunchArguments& a) {
+  Ring order = a.first_order;
+  bool served = false;
+  for (int i = blockIdx.x;;) {
+    // A resident kernel reads these while it waits.
+    Team team = team_for(a, i, kRegionIsShared || (!kByFit && a.regions == nullptr));
+    History history = a.states[i].history;
+    if (served) order = next_order(a, order);
+    if ((order & kStop) != 0) return;
+
+    turn_to_frame(&team, a, order);
+    if (kByFit) prefetch_tables(&team, history.last.z);
+    await_turn(a, i, static_cast<unsigned>(order));
+    keep_in_region(&team, history.last.x, history.last.y);
+    end_turn(a, i, static_cast<unsigned>(order));
+    Result result;
+    if (kByFit && kRegionIsShared && follow_quickly(&team, &history, &result)) {
+      publish(a.results + i, result, static_cast<unsigned>(order));
+      if (threadIdx.x == 0) a.states[i].history = history;
+    } else {
+      follow_in_full<kByFit, kRegionIsShared>(a, i, order, team.left, team.top, team.saturated);
     }
+
+    i += gridDim.x;
+    served = i >= a.bead_count;
+    if (served && a.doorbell == nullptr) return;
+    if (served) i = blockIdx.x;
+    __syncthreads();
   }
 }

@@ -2,7 +2,7 @@
 #include "cuda/arguments.hpp"
 
 #define BL_REGION
-#define BL_ROW_MEMBERS 8
+#define BL_ROW_MEMBERS 4
 
 namespace beadloop::kernels {
 
@@ -15,7 +15,7 @@ constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 BL_FN float rough_reciprocal(float value) {
   return __fdividef(1.0f, value);
 }
-BL_FN float fast_rsqrt(float value) {
+BL_FN float rough_rsqrt(float value) {
   return rsqrtf(value);
 }
 BL_FN unsigned bits_of(float value) {
@@ -58,8 +58,10 @@ BL_FN void group_sums(float* values, int count, float* partial_sums) {
     if (lane < BL_MOST_SUMS) partial_sums[threadIdx.x / kWarp * BL_MOST_SUMS + lane] = sum;
     __syncthreads();
     sum = 0.0f;
-    for (int warp = 0; warp < blockDim.x / kWarp; ++warp)
-      sum += partial_sums[warp * BL_MOST_SUMS + lane % BL_MOST_SUMS];
+    BL_UNROLL
+    for (int warp = 0; warp < kMostGroupSize / kWarp; ++warp) {
+      if (warp * kWarp < blockDim.x) sum += partial_sums[warp * BL_MOST_SUMS + lane % BL_MOST_SUMS];
+    }
   }
   __syncthreads();
   BL_UNROLL
@@ -68,16 +70,19 @@ BL_FN void group_sums(float* values, int count, float* partial_sums) {
   }
 }
 
-// The status goes last, since the host takes its stamp as the sign that the rest has arrived.
-BL_FN void publish(Result* place, const Result& result, int stamp) {
-  *reinterpret_cast<float4*>(place) = {result.x, result.y, result.z, result.sigma_x};
-  *reinterpret_cast<float2*>(&place->sigma_y) = {result.sigma_y, result.sigma_z};
-  place->misfit = result.misfit;
-  __threadfence_system();
-  *static_cast<volatile int*>(&place->status) = result.status | stamp << kStampShift;
+BL_FN void publish(Parcel* place, const Result& result, unsigned sequence) {
+  const unsigned stamp = sequence & kStampMask;
+  const Chunk half = threadIdx.x == 0
+                         ? Chunk{bits_of(result.x), bits_of(result.y), bits_of(result.z),
+                                 result.status << kStampBits | stamp}
+                         : Chunk{bits_of(result.sigma_x), bits_of(result.sigma_y), bits_of(result.sigma_z),
+                                 (bits_of(result.misfit) & ~kStampMask) | stamp};
+  if (threadIdx.x < 2) __stwt(reinterpret_cast<Chunk*>(place) + threadIdx.x, half);
 }
 
 // clang-format off
+#include "cuda/doorbell.cuh"
+#include "cuda/bus.cuh"
 #include "gpu/lanes.inl"
 #include "shared/pixel_terms.inl"
 // clang-format on

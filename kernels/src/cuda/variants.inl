@@ -2,12 +2,14 @@
 #include "cuda/kernel.inl"
 
 template <bool kRegionIsShared>
-__global__ void __launch_bounds__(kMostGroupSize, 2) by_fit(const LaunchArguments arguments) {
-  follow_beads(arguments, true, kRegionIsShared);
+__global__ void __launch_bounds__(kMostGroupSize, 2)
+    by_fit(const __grid_constant__ LaunchArguments arguments) {
+  follow_beads<true, kRegionIsShared>(arguments);
 }
 
-__global__ void __launch_bounds__(kMostGroupSize, 2) by_profile(const LaunchArguments arguments) {
-  follow_beads(arguments, false, arguments.regions == nullptr);
+__global__ void __launch_bounds__(kMostGroupSize, 2)
+    by_profile(const __grid_constant__ LaunchArguments arguments) {
+  follow_beads<false, false>(arguments);
 }
 
 const void* variant(bool fit, bool region_is_shared) {

@@ -1,12 +1,9 @@
 // The shared code's primitives on a GPU, where each member of a group is a single lane.
-// The prelude has defined bits_of, lanes_of and rough_reciprocal.
+// The prelude has defined bits_of, lanes_of, rough_reciprocal and rough_rsqrt.
 
 typedef float Lanes;
 typedef unsigned int Bits;
 typedef bool Mask;
-
-#define BL_TILE_WIDTH 1
-#define BL_TILE_HEIGHT 1
 
 // clang-format off
 BL_FN float splat(float value) { return value; }

@@ -1,9 +1,9 @@
 // The tracker's pixel loops for GPUs: one work group follows one bead.
 //
 // A prelude defines the language's primitives: group_size, group_member, group_barrier, group_sums,
-// group_any, fast_rsqrt, Chunk (16 bytes) and Float4. For each variant of the kernel it also defines Pixel,
-// BL_REGION, the address space that holds the region, and BL_ROW_MEMBERS. Members form rows that wide, so
-// that a warp covers a compact tile, whose radii share few table entries.
+// group_any, rough_rsqrt, Chunk (16 bytes), Float4, FrameSource and fetch_rows. For each variant of the
+// kernel it also defines Pixel, BL_REGION, the address space that holds the region, and BL_ROW_MEMBERS.
+// Members form rows that wide, so that a warp covers a compact tile, whose radii share few table entries.
 
 BL_STRUCT(Team) {
   Job job;
@@ -12,12 +12,10 @@ BL_STRUCT(Team) {
   const BL_GLOBAL Guide* guides;
   int left;
   int top;
+  bool saturated;
   const BL_GLOBAL Chunk* frame;
   int frame_pitch;  // in chunks
-  // A copy of the frame that is closer, but holds only the region at (near_left, near_top), if any.
-  const BL_GLOBAL Chunk* near_frame;
-  int near_left;
-  int near_top;
+  FrameSource source;
   BL_REGION Chunk* region;
   int region_pitch;  // in chunks
   BL_LOCAL Float4* pieces;
@@ -31,16 +29,53 @@ BL_FN const BL_REGION Pixel* region_row(const Team* team, int y) {
   return (const BL_REGION Pixel*)(team->region + y * team->region_pitch) + team->left % BL_CHUNK_PIXELS;
 }
 
+#define BL_EACH_ROW(y, first, last) \
+  for (int y = (first) + group_member() / BL_ROW_MEMBERS; y <= (last); y += group_size() / BL_ROW_MEMBERS)
+#define BL_EACH_COLUMN(x, first, last) \
+  for (int x = (first) + group_member() % BL_ROW_MEMBERS; x <= (last); x += BL_ROW_MEMBERS)
+
+#define BL_EACH_ITEM(i, count) for (int i = group_member(); i < (count); i += group_size())
+#define BL_EACH_BLOCK(column, row, blocks)      \
+  for (int block = group_member(), row, column; \
+       row = block / (blocks), column = block - row * (blocks), row < (blocks); block += group_size())
+
+// A quick test of a whole chunk, which errs towards true.
+BL_FN bool may_reach(Chunk chunk, float full_scale) {
+  if (sizeof(Pixel) == 4)
+    return fmax(fmax(lanes_of(chunk.x), lanes_of(chunk.y)), fmax(lanes_of(chunk.z), lanes_of(chunk.w))) >=
+           full_scale;
+  // Halved, a pixel can have enough added that its top bit is set when it is near full scale.
+  const Bits ones = sizeof(Pixel) == 1 ? 0x01010101U : 0x00010001U;
+  const Bits top = sizeof(Pixel) == 1 ? 0x80U : 0x8000U;
+  const Bits added = ones * (top - (Bits)fmin(0.5f * full_scale, (float)top));
+  const Bits low = ones * (top - 1U);
+#define BL_RAISED(word) ((chunk.word >> 1 & low) + added)
+  return ((BL_RAISED(x) | BL_RAISED(y) | BL_RAISED(z) | BL_RAISED(w)) & ones * top) != 0;
+#undef BL_RAISED
+}
+
+BL_FN bool reaches_full_scale(const Team* team) {
+  Pixel peak = 0;
+  BL_NO_UNROLL
+  BL_EACH_ROW(y, 0, team->job.roi - 1) {
+    const BL_REGION Pixel* row = region_row(team, y);
+    BL_NO_UNROLL
+    BL_EACH_COLUMN(x, 0, team->job.roi - 1) peak = row[x] > peak ? row[x] : peak;
+  }
+  return group_any((float)peak >= team->job.full_scale, team->partial_sums);
+}
+
 // Reads whole aligned chunks, several at once, because the frame may be a bus's round trip away.
 BL_FN void team_load(Team* team) {
   const int first = team->left / BL_CHUNK_PIXELS;
   const int across = (team->left + team->job.roi - 1) / BL_CHUNK_PIXELS - first + 1;
   const int count = across * team->job.roi;
   const float inverse_across = 1.0f / (float)across;
-  const bool near = team->left == team->near_left && team->top == team->near_top;
-  const BL_GLOBAL Chunk* corner =
-      (near ? team->near_frame : team->frame) + (size_t)team->top * team->frame_pitch + first;
+  const BL_GLOBAL Chunk* corner = team->frame + (size_t)team->top * team->frame_pitch + first;
+  fetch_rows(team->source, team->frame, team->frame_pitch, first, first + across - 1, team->top,
+             team->job.roi);
   group_barrier();
+  bool suspect = false;
   for (int start = group_member(); start < count; start += 5 * group_size()) {
     Chunk chunks[5];
     int places[5];
@@ -53,21 +88,14 @@ BL_FN void team_load(Team* team) {
     }
     BL_UNROLL
     for (int k = 0; k < 5; ++k) {
-      if (places[k] >= 0) team->region[places[k]] = chunks[k];
+      if (places[k] < 0) continue;
+      team->region[places[k]] = chunks[k];
+      suspect = suspect || may_reach(chunks[k], team->job.full_scale);
     }
   }
   group_barrier();
+  team->saturated = group_any(suspect, team->partial_sums) && reaches_full_scale(team);
 }
-
-#define BL_EACH_ROW(y, first, last) \
-  for (int y = (first) + group_member() / BL_ROW_MEMBERS; y <= (last); y += group_size() / BL_ROW_MEMBERS)
-#define BL_EACH_COLUMN(x, first, last) \
-  for (int x = (first) + group_member() % BL_ROW_MEMBERS; x <= (last); x += BL_ROW_MEMBERS)
-
-#define BL_EACH_ITEM(i, count) for (int i = group_member(); i < (count); i += group_size())
-#define BL_EACH_BLOCK(column, row, blocks)      \
-  for (int block = group_member(), row, column; \
-       row = block / (blocks), column = block - row * (blocks), row < (blocks); block += group_size())
 
 BL_FN float team_pixels(const Team* team, int x, int y) {
   return (float)region_row(team, y)[x];
@@ -110,12 +138,7 @@ BL_FN void team_sync(const Team* team) {
 BL_FN void team_formula(const Team* team, const float* p, float x, float y, float* to){BL_FORMULA_CODE}
 
 BL_FN bool team_saturated(const Team* team) {
-  Pixel peak = 0;
-  BL_EACH_ROW(y, 0, team->job.roi - 1) {
-    const BL_REGION Pixel* row = region_row(team, y);
-    BL_EACH_COLUMN(x, 0, team->job.roi - 1) peak = row[x] > peak ? row[x] : peak;
-  }
-  return group_any((float)peak >= team->job.full_scale, team->partial_sums);
+  return team->saturated;
 }
 
 BL_FN void team_profile(Team* team, int term, const BL_GLOBAL float* rows, float t, int pieces) {
@@ -144,56 +167,14 @@ BL_STRUCT(Lookup) {
   float t;
 };
 
-BL_FN Lookup look_up(float r) {
+BL_FN void look_up(float r, Lookup* lookup) {
   const float rounded = r + BL_ROUNDER;
-  const Lookup lookup = {(int)(bits_of(rounded) & 0xFFFFU), r - (rounded - BL_ROUNDER)};
-  return lookup;
+  lookup->index = (int)(bits_of(rounded) & 0xFFFFU);
+  lookup->t = r - (rounded - BL_ROUNDER);
 }
 
-BL_FN Piece team_piece(const Team* team, Lookup lookup, int term) {
-  const Float4 words = team->pieces[term * team->job.row_length + lookup.index];
+BL_FN Piece team_piece(const Team* team, const Lookup* lookup, int term) {
+  const Float4 words = team->pieces[term * team->job.row_length + lookup->index];
   const Piece piece = {words.x, words.y, words.z, words.w};
   return piece;
-}
-
-BL_FN int pixel_after(float position, int lowest) {
-  const int pixel = (int)(position + 1.0f);
-  return pixel > lowest ? pixel : lowest;
-}
-
-BL_FN int pixel_before(float position, int highest) {
-  const int pixel = (int)position;
-  return pixel < highest ? pixel : highest;
-}
-
-BL_FN FitSums team_fit(Team* team, FitPass pass) {
-  const float knots = team->job.knots_per_px;
-  const float px = 1.0f / knots;
-  const int last = team->job.roi - 1;
-  const int left = pixel_after((pass.x - pass.radius) * px, 0);
-  const int right = pixel_before((pass.x + pass.radius) * px, last);
-  const int bottom = pixel_before((pass.y + pass.radius) * px, last);
-  const float first_dx = (float)(left + group_member() % BL_ROW_MEMBERS) * knots - pass.x;
-  FitLanes lanes = no_fit_terms();
-  BL_EACH_ROW(y, pixel_after((pass.y - pass.radius) * px, 0), bottom) {
-    const BL_REGION Pixel* row = region_row(team, y);
-    const float dy = (float)y * knots - pass.y;
-    const float dy2 = dy * dy + 1e-12f;
-    const float row_light = pass.light + pass.tilt_y * dy;
-    float dx = first_dx;
-    FitRow row_sums = {0.0f, 0.0f};
-    BL_EACH_COLUMN(x, left, right) {
-      const float r2 = dx * dx + dy2;
-      const float inverse_r = fast_rsqrt(r2);
-      const float r = fmin(r2 * inverse_r, pass.radius);
-      const Lookup lookup = look_up(r);
-      add_fit_terms(&lanes, &row_sums, team_piece(team, lookup, 0), lookup.t, (float)row[x] - pass.offset,
-                    row_light + pass.tilt_x * dx, dx, inverse_r, r < pass.radius);
-      dx += (float)BL_ROW_MEMBERS * knots;
-    }
-    add_fit_row(&lanes, row_sums, dy);
-  }
-  FitSums sums;
-  BL_TOTAL_FIELDS(BL_FIT_SUMS)
-  return sums;
 }

@@ -19,7 +19,7 @@ typedef float4 Float4;
 
 // clang-format off
 BL_FN float rough_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / value : native_recip(value); }
-BL_FN float fast_rsqrt(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / sqrt(value) : rsqrt(value); }
+BL_FN float rough_rsqrt(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / sqrt(value) : rsqrt(value); }
 BL_FN uint bits_of(float value) { return as_uint(value); }
 BL_FN float lanes_of(uint value) { return as_float(value); }
 BL_FN int group_size() { return BL_GROUP_SIZE; }
@@ -67,11 +67,14 @@ BL_FN bool group_any(bool vote, __local float* rows) {
   return votes[0] > 0.0f;
 }
 
+// The whole frame is on the device before the kernel starts.
+typedef int FrameSource;
+#define fetch_rows(source, copy, pitch, first, last, top, rows)
+
 // clang-format off
 #include "gpu/lanes.inl"
 #include "shared/pixel_terms.inl"
-#include "gpu/team.inl"
-#include "shared/tracker.inl"
+#include "gpu/algorithm.inl"
 // clang-format on
 
 __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERNEL_NAME(
@@ -96,15 +99,15 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
   team.job.parameters = BL_PARAMETERS;
   team.frame = frames + frame_start;
   team.frame_pitch = frame_pitch;
-  team.near_frame = team.frame;
-  team.near_left = -1;
-  team.near_top = -1;
+  team.source = 0;
   team.region_pitch = BL_REGION_PITCH;
   team.pieces = pieces;
   team.partial_sums = partial_sums;
   team.scratch = scratch;
 
   for (int i = (int)get_group_id(0); i < bead_count; i += (int)get_num_groups(0)) {
+    team.left = -1;
+    team.top = -1;
     team.bead = beads[i];
     team.table = floats + (size_t)i * floats_per_bead;
     team.guides = guides + (size_t)i * guides_per_bead;

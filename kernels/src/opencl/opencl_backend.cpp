@@ -94,7 +94,7 @@ class OpenClBackend final : public Backend {
     pool_ = &pool;
   }
 
-  void track(const ImageView& frame, std::span<Position> positions) override {
+  void start(const ImageView& frame, std::span<Position> positions) override {
     with_opencl([&] {
       hand_over(frame);
       queue_.enqueueNDRangeKernel(kernel_, cl::NullRange, cl::NDRange(groups_ * group_size_),
@@ -104,6 +104,8 @@ class OpenClBackend final : public Backend {
     });
     for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = tables_->position(i, results_[i]);
   }
+
+  std::size_t finish(std::size_t /*least*/) override { return results_.size(); }
 
   [[nodiscard]] std::vector<float> parameters() override {
     std::vector<BeadState> states(results_.size());

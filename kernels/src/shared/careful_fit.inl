@@ -135,7 +135,7 @@ BL_RARE_FN Fit fit_carefully(Team* team, Estimate e, bool calibrating) {
     const float expected = expected_noise(team, e) + 1.5f * systematic;
     const CarefulPass shared = {e, region_x(team, e.x), region_y(team, e.y),
                                 disc.radius_px * team->job.knots_per_px, expected};
-    ModelSums sums = careful_sums(team, shared);
+    ModelSums sums = careful_sums(team, &shared);
     const bool reweighed = reweigh_blocks(team);
     // Where the image does not change with z, this gives a huge error bar in place of no solution.
     sums.values[BL_PACKED(2, 2)] += 1e-12f * sums.values[BL_PACKED(3, 3)];

@@ -40,7 +40,7 @@ BL_FN void shape_term(Team* team, int term, float z, float radius_px) {
 }
 
 // One pass over the disc with the radial term as last shaped, and the step that it asks for.
-BL_FN Step fit_step(Team* team, Estimate e, Disc disc) {
+BL_FN Step fit_step(Team* team, Estimate e, Disc disc, bool whole) {
   const float knots = team->job.knots_per_px;
   const float px = 1.0f / knots;
   const float x = region_x(team, e.x);
@@ -53,7 +53,8 @@ BL_FN Step fit_step(Team* team, Estimate e, Disc disc) {
                         e.level - e.contrast,
                         e.contrast + e.tilt_x * u + e.tilt_y * v,
                         e.tilt_x * px,
-                        e.tilt_y * px};
+                        e.tilt_y * px,
+                        whole ? 1 : 0};
   const FitSums s = team_fit(team, pass);
 
   const float gx = -s.x * knots;
@@ -170,7 +171,7 @@ BL_FN bool approach(Team* team, Estimate* e) {
     // A disc that the image edge cuts does not match its normal matrix; the whole region copes better.
     if (off_centre_px(team, e->x, e->y) + disc.radius_px > region_middle(team) + 1.5f) return true;
     if (stale) shape_term(team, 0, e->z, disc.radius_px);
-    Step step = fit_step(team, *e, disc);
+    Step step = fit_step(team, *e, disc, false);
     if (!step_is_sane(*e, step)) return false;
     // Further off than this the blur cannot be taken out, so only x and y move.
     stale = move_of(*e, step, disc).across < 0.1f;

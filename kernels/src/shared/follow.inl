@@ -88,10 +88,14 @@ BL_FN bool fits_better(Fit a, Fit b) {
   return is_match(a) == is_match(b) ? a.strain < b.strain : is_match(a);
 }
 
+BL_FN bool needs_care(const Team* team, const History* history) {
+  return history->disturbed != 0 || team->bead.terms > 1 || team->bead.backdrop != 0;
+}
+
 // Whether the plain fit can stand. A rise in misfit counts whether it is sudden or has crept in.
 BL_FN bool is_undisturbed(Team* team, const History* history, Fit fit) {
   return is_match(fit) && fit.result.misfit < history->clean + fit.chance &&
-         history->usual < history->clean + 0.35f * fit.chance &&
+         history->usual < history->clean + 0.45f * fit.chance &&
          overhang_px(team, fit.estimate.x, fit.estimate.y) <= 0.5f && !team_saturated(team);
 }
 
@@ -101,7 +105,7 @@ BL_FN bool is_undisturbed(Team* team, const History* history, Fit fit) {
 #define BL_FROM_LAST_AS_IT_WAS 2
 #define BL_FROM_ELSEWHERE 3
 
-BL_FN Fit fit_from(Team* team, const History* history, int start) {
+BL_FN Fit fit_from(Team* team, History* history, int start) {
   Estimate e = history->last;
   if (start == BL_FROM_SEARCH || start == BL_FROM_ELSEWHERE) {
     const Place place = place_to_look(team, history, start == BL_FROM_ELSEWHERE);
@@ -112,7 +116,7 @@ BL_FN Fit fit_from(Team* team, const History* history, int start) {
   if (!(e.contrast > 0.0f)) return lost_fit(e);
   if (start != BL_FROM_LAST_AS_IT_WAS) {
     if (!approach(team, &e)) return lost_fit(e);
-    if (history->disturbed == 0 && team->bead.terms == 1 && team->bead.backdrop == 0) {
+    if (!needs_care(team, history)) {
       const Fit fit = fit_plainly(team, e);
       // After a jump, a search costs less than care that is spent in the wrong place.
       if (is_undisturbed(team, history, fit)) return fit;
@@ -120,7 +124,34 @@ BL_FN Fit fit_from(Team* team, const History* history, int start) {
       if (is_match(fit)) e = fit.estimate;
     }
   }
-  return fit_carefully(team, e, false);
+  // The core sees neither angular terms nor dirt, and is misled by them much as it was a frame ago.
+  const float led = start == BL_FROM_LAST ? 1.0f : 0.0f;
+#define BL_LED_FIELDS(each) each(x) each(y) each(z) each(level) each(contrast)
+#define BL_LEAD(name) e.name += led * history->lead_##name;
+#define BL_LEARN(name) history->lead_##name += 0.25f * led * (fit.estimate.name - e.name);
+  BL_LED_FIELDS(BL_LEAD)
+  const Fit fit = fit_carefully(team, e, false);
+  if (is_match(fit)) {
+    BL_LED_FIELDS(BL_LEARN)
+  }
+  return fit;
+}
+
+// In dim light a false minimum fits nearly as well as the true one, so any unusual rise calls a search.
+BL_FN bool is_usual(const History* history, Fit fit) {
+  return (fit.result.status & ~BL_CROWDED) == 0 && fit.result.misfit < history->usual + fit.doubt;
+}
+
+BL_FN void remember(History* history, Fit fit, int start) {
+  history->last = fit.estimate;
+  // After a search one frame is all there is to go by, so what chance explains of its misfit is left out.
+  const float misfit = fit.result.misfit;
+  history->usual = start == BL_FROM_LAST ? between(history->usual, misfit, 0.1f)
+                                         : misfit - clamped(misfit - 1.0f, 0.0f, 0.6f * fit.chance);
+  history->clean = most(fit.careful ? history->usual : least(history->clean, history->usual), 1.0f);
+  history->reach_px = fit.reach_px;
+  history->disturbed = fit.disturbed ? 1 : 0;
+  history->misses = 0;
 }
 
 BL_FN Result follow_by_fit(Team* team, History* history) {
@@ -130,30 +161,38 @@ BL_FN Result follow_by_fit(Team* team, History* history) {
     if (start == BL_FROM_LAST_AS_IT_WAS && history->misses % 3 != 0) continue;
     const Fit fit = fit_from(team, history, start);
     if (fits_better(fit, best) && within_reach(history, fit.estimate.x, fit.estimate.y)) best = fit;
-    // In dim light a false minimum fits nearly as well as the true one, so any unusual rise calls a search.
-    const bool usual =
-        (best.result.status & ~BL_CROWDED) == 0 && best.result.misfit < history->usual + best.doubt;
-    if (start == BL_FROM_LAST ? usual : is_match(best)) break;
+    if (start == BL_FROM_LAST ? is_usual(history, best) : is_match(best)) break;
   }
-
   if (is_match(best)) {
-    history->last = best.estimate;
-    history->usual = between(history->usual, best.result.misfit, start == BL_FROM_LAST ? 0.1f : 1.0f);
-    history->clean = most(best.careful ? history->usual : least(history->clean, history->usual), 1.0f);
-    history->reach_px = best.reach_px;
-    history->disturbed = best.disturbed ? 1 : 0;
-    history->misses = 0;
+    remember(history, best, start);
   } else {
     history->misses = next_misses(history->misses);
+  }
+  if (start != BL_FROM_LAST) {
+#define BL_FORGET(name) history->lead_##name = 0.0f;
+    BL_LED_FIELDS(BL_FORGET)
   }
   return concluded(team, best.result);
 }
 
+// The commonest way through follow_by_fit(), on its own. Where that would go another way, this changes
+// nothing and returns false.
+BL_FN bool follow_quickly(Team* team, History* history, Result* result) {
+  Estimate e = history->last;
+  if (history->misses != 0 || needs_care(team, history) || !approach(team, &e)) return false;
+  const Fit fit = fit_plainly(team, e);
+  if (!is_undisturbed(team, history, fit) || !is_usual(history, fit) ||
+      !within_reach(history, fit.estimate.x, fit.estimate.y))
+    return false;
+  remember(history, fit, BL_FROM_LAST);
+  *result = concluded(team, fit.result);
+  return true;
+}
+
+// The team holds a region of this frame, or has left and top at -1.
 // `by_fit` is whether the job is the calibrated fit. A GPU gives it as a constant, so that each kernel holds
 // only its own half of the code.
 BL_FN Result follow_bead(Team* team, BeadState* state, bool by_fit) {
-  team->left = -1;
-  team->top = -1;
   if (team->bead.usable == 0) return lost_result();
   if (by_fit) return follow_by_fit(team, &state->history);
   Result result = follow_by_profile(team, state);

@@ -93,21 +93,19 @@ BL_STRUCT(FitRow) {
   Lanes radial, residual;
 };
 
-// `signal` is the pixel less the pass's offset. Only the lanes that are `inside` count.
-BL_FN void add_fit_terms(FitLanes* sums, FitRow* row, Piece piece, Lanes t, Lanes signal, Lanes light,
-                         Lanes dx, Lanes inverse_r, Mask inside) {
-  const Sample p = sample_of(piece, t);
-  const Lanes residual = kept(inside, signal - light * p.value);
-  const Lanes weighted = residual * rough_reciprocal(p.value);
-  const Lanes radial = weighted * (p.slope * inverse_r);
+// `outward` is P's slope along r, divided by r. The core of a region has no say in the tilt.
+BL_FN void add_fit_terms(FitLanes* sums, FitRow* row, Lanes residual, Lanes p, Lanes outward, Lanes z,
+                         Lanes dx, bool whole) {
+  const Lanes weighted = residual * rough_reciprocal(p);
+  const Lanes radial = weighted * outward;
   row->radial = row->radial + radial;
   row->residual = row->residual + residual;
-  sums->squares = mul_add(weighted, residual, sums->squares);
   sums->weighted = sums->weighted + weighted;
   sums->x = mul_add(radial, dx, sums->x);
-  sums->z = mul_add(weighted, p.z, sums->z);
+  sums->z = mul_add(weighted, z, sums->z);
+  if (!whole) return;
+  sums->squares = mul_add(weighted, residual, sums->squares);
   sums->tilt_x = mul_add(residual, dx, sums->tilt_x);
-  sums->pixels = sums->pixels + kept(inside, splat(1.0f));
 }
 
 BL_FN void add_fit_row(FitLanes* sums, FitRow row, Lanes dy) {

@@ -28,7 +28,7 @@ BL_FN Fit fit_plainly(Team* team, Estimate e) {
     keep_in_region(team, e.x, e.y);
     const Disc disc = disc_at(team, e.z, true);
     shape_term(team, 0, e.z, disc.radius_px);
-    const Step step = fit_step(team, e, disc);
+    const Step step = fit_step(team, e, disc, true);
     if (!step_is_sane(e, step)) return lost_fit(e);
     const Move move = move_of(e, step, disc);
     const float tolerated = tolerated_error_bars(team, e);

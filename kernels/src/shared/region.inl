@@ -12,10 +12,11 @@
 //   team_sync(team)                    make writes to the scratch memory visible
 //   team_profile(team, k, rows, t, n)  evaluate n pieces of term k, at t between four rows of its table
 //   team_fit(team, pass)               the FitSums of the region against the radial term's pieces
-//   team_tile(team, x, y)              Lanes of its pixels, in a tile of BL_TILE_WIDTH by BL_TILE_HEIGHT
-//   team_piece(team, lookup, k)        term k's pieces at the radii of a tile, from look_up(r)
-//   team_record(team, x, y, r, w)      hand a tile's residuals and weights to a calibration, if one is
-//   listening team_formula(team, p, x, y, to)    the user's formula and its derivatives
+//   team_tile(team, x, y)              Lanes of its pixels, at tile_columns() and tile_rows() from there
+//   team_piece(team, lookup, k)        term k's pieces at the radii of a tile, from look_up()
+//   team_record(team, x, y, r, w)      hand a tile's residuals and weights to a calibration, if any
+//   careful_sums(team, pass)           the careful fit's normal equations, and the blocks' excesses
+//   team_formula(team, p, x, y, to)    the user's formula and its derivatives
 //
 // BL_EACH_ROW, BL_EACH_COLUMN and BL_EACH_ITEM share out a loop among the team's lanes, and
 // BL_EACH_BLOCK among its members.

@@ -21,7 +21,7 @@ BL_FN Estimate search_z(Team* team, Centre centre) {
   for (;;) {
     const Disc disc = disc_at(team, trial.z, true);
     shape_term(team, 0, trial.z, disc.radius_px);
-    const Step step = fit_step(team, trial, disc);
+    const Step step = fit_step(team, trial, disc, true);
     const Estimate d = step.change;
     const float stride = search_stride(team, trial.z);
     if (d.contrast > 0.0f) {

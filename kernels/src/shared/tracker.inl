@@ -1,12 +1,9 @@
 // The tracking algorithm, for a back end that has defined its Team. The order matters.
 // clang-format off
-#include "shared/region.inl"
 #include "shared/symmetry.inl"
-#include "shared/normal_equations.inl"
 #include "shared/fit.inl"
 #include "shared/verdict.inl"
 #include "shared/plain_fit.inl"
-#include "shared/careful_pass.inl"
 #include "shared/careful_fit.inl"
 #include "shared/search.inl"
 #include "shared/centroid.inl"

@@ -8,6 +8,7 @@
 #define BL_GLOBAL __global
 #define BL_LOCAL __local
 #define BL_UNROLL _Pragma("unroll")
+#define BL_NO_UNROLL _Pragma("unroll 1")
 #define BL_STRUCT(name)     \
   typedef struct name name; \
   struct name
@@ -16,6 +17,7 @@
 #define BL_FN __device__ __forceinline__
 #define BL_RARE_FN BL_FN
 #define BL_UNROLL _Pragma("unroll")
+#define BL_NO_UNROLL _Pragma("unroll 1")
 #else
 #define BL_FN inline __attribute__((always_inline))
 #define BL_RARE_FN inline __attribute__((noinline))
@@ -148,6 +150,8 @@ BL_STRUCT(Estimate) {
 // What is carried from one frame to the next.
 BL_STRUCT(History) {
   Estimate last;
+  // How far the careful fit tends to end from where the core led it.
+  float lead_x, lead_y, lead_z, lead_level, lead_contrast;
   float usual;     // the recent misfit or, without a calibration, the recent strength of the rings
   float clean;     // a misfit at which the careful fit found nothing to leave out
   float reach_px;  // the bead's own, or less while something else is near
@@ -171,6 +175,7 @@ BL_STRUCT(Result) {
 BL_STRUCT(FitPass) {
   float x, y, radius;
   float offset, light, tilt_x, tilt_y;  // pixel = offset + (light + tilt_x * dx + tilt_y * dy) * P
+  int whole;                            // else only the sums that a step of the core needs are wanted
 };
 
 // The four spline coefficients that shape one interval weigh in with these.

@@ -21,6 +21,10 @@ struct LoopStatistics {
   Counter unsent_datagrams;
   /// From a frame being complete until its last datagram has been handed to the kernel.
   Histogram latency;
+  /// Its parts: until the loop has the frame, waiting for positions, and sending them.
+  Histogram waking;
+  Histogram tracking;
+  Histogram sending;
 };
 
 /// Camera, back end, datagrams: one frame at a time, with no allocation, lock or file once it runs.
@@ -45,6 +49,8 @@ class Loop {
 
  private:
   void serve(const std::stop_token& stop, std::int64_t end_ns);
+  /// Returns the time when it is done.
+  std::int64_t track_and_send(const Frame& frame);
 
   Parts parts_;
   std::vector<Position> positions_;

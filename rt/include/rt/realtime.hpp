@@ -11,9 +11,16 @@ namespace beadloop {
 class MonotonicClock final : public Clock {
  public:
   static constexpr std::int64_t kSpinNs = 250'000;
+  /// A core that has slept has lost its caches, which makes a large frame's datagrams take twice as long.
+  static constexpr std::int64_t kLavishSpinNs = 6'000'000;
+
+  explicit MonotonicClock(std::int64_t spin_ns = kSpinNs) : spin_ns_(spin_ns) {}
 
   [[nodiscard]] std::int64_t now_ns() override;
   void wait_until(std::int64_t time_ns) override;
+
+ private:
+  std::int64_t spin_ns_;
 };
 
 struct RealtimeSettings {
@@ -32,6 +39,9 @@ class Realtime {
 
   /// How many threads tracking should use: all the cores that were named, else all but one.
   [[nodiscard]] int threads() const { return threads_; }
+
+  /// How long before a frame the loop should stop sleeping: longer when cores can be spared.
+  [[nodiscard]] std::int64_t spin_ns() const;
 
   /// Pins the calling thread. The loop is thread 0.
   void pin(int thread) const;

@@ -25,6 +25,9 @@ class DatagramSink {
   virtual ~DatagramSink() = default;
   /// Never waits; false if the datagram could not be handed on. Real-time-safe.
   virtual bool send(std::span<const std::byte> datagram) = 0;
+  /// Datagrams that lie end to end, all but the last of `each_bytes`. Returns how many could not be handed
+  /// on.
+  virtual int send_many(std::span<const std::byte> datagrams, std::size_t each_bytes);
 };
 
 /// Throws InputError for an address that is malformed or unknown.

@@ -1,0 +1,270 @@
+#include "cuda/gpu_share.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <utility>
+
+#include "core/parallel.hpp"
+#include "cuda/launch.hpp"
+#include "gpu/source.hpp"
+
+namespace beadloop::kernels {
+namespace {
+
+// What a block may use without asking for more, less the kernel's own.
+constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 64;
+// Enough regions to keep the bus busy while others wait for their turn.
+constexpr std::size_t kBytesInFlight = std::size_t{320} * 1024;
+constexpr auto kPatience = std::chrono::seconds(10);
+constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
+
+/// Fetching each line only once takes a few microseconds longer for a bead. It pays when the bus is what
+/// limits and enough lines are shared.
+bool sharing_lines_pays(const Tables& tables, std::span<const Bead> beads) {
+  constexpr std::size_t kLeastLines = 32'768;
+  const Job& job = tables.job;
+  const std::size_t size = pixel_bytes(tables.format.type);
+  const std::size_t stride = FramePool::stride_bytes(tables.format);
+  std::vector<bool> wanted(stride / kLineBytes * job.height);
+  std::size_t separately = 0;
+  for (const Bead& bead : beads) {
+    const std::size_t top = region_start(bead.home_y, 0, job.roi, job.height);
+    // Beads move, so count the lines of a region that is a little off.
+    const std::size_t left = std::max(region_start(bead.home_x, 0, job.roi, job.width) - 1, 0);
+    for (std::size_t row = top; row < top + job.roi; ++row) {
+      const std::size_t start = row * stride + left * size;
+      for (std::size_t line = start / kLineBytes; line <= (start + job.roi * size - 1) / kLineBytes;
+           ++line, ++separately)
+        wanted[line] = true;
+    }
+  }
+  return separately > kLeastLines &&
+         6 * static_cast<std::size_t>(std::count(wanted.begin(), wanted.end(), true)) < 5 * separately;
+}
+
+int attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "opening the GPU");
+  return value;
+}
+
+template <class T>
+T arrived(const T& value) {
+  return std::atomic_ref(const_cast<T&>(value)).load(std::memory_order_acquire);
+}
+
+}  // namespace
+
+template <class T>
+DeviceArray<T> GpuShare::uploaded(std::span<const T> values) {
+  DeviceArray<T> array = device_array<T>(values.size());
+  copy(array.get(), values.data(), values.size_bytes());
+  return array;
+}
+
+GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::size_t end,
+                   const BackendOptions& options)
+    : device_(device), tables_(&tables), first_(first), end_(end), frames_on_gpu_(options.frames_on_gpu) {
+  select();
+  check(cudaGetDeviceProperties(&properties_, device), "opening the GPU");
+  // A GPU that drives a display ends any kernel that runs for seconds.
+  may_stay_ = options.live && !tables.formula && attribute(cudaDevAttrCooperativeLaunch, device) != 0 &&
+              attribute(cudaDevAttrKernelExecTimeout, device) == 0;
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  stream_.reset(stream);
+
+  const std::size_t count = end - first;
+  results_ = pinned_array<Parcel>(count);
+  doorbell_ = pinned_array<Doorbell>(1);
+  doorbell_on_device_ = device_address(doorbell_.get());
+  relay_ = uploaded(std::span<const Ring>(&order_, 1));
+  beads_ = uploaded(std::span(tables.beads).subspan(first, count));
+  floats_ = uploaded(std::span(tables.floats).subspan(first * tables.floats_per_bead));
+  guides_ = uploaded(
+      std::span(tables.guides).subspan(first * tables.guides_per_bead, count * tables.guides_per_bead));
+  states_ = uploaded(std::span(tables.first_states).subspan(first, count));
+  copy_ = device_array<std::byte>(frame_bytes());
+
+  arguments_ = {.job = tables.job,
+                .bead_count = static_cast<int>(count),
+                .beads = beads_.get(),
+                .floats = floats_.get(),
+                .floats_per_bead = tables.floats_per_bead,
+                .guides = guides_.get(),
+                .guides_per_bead = tables.guides_per_bead,
+                .scratch_floats = tables.scratch_floats,
+                .states = states_.get(),
+                .frame_pitch = chunks(FramePool::stride_bytes(tables.format)),
+                .region_pitch = region_pitch(tables),
+                .copy = copy_.get(),
+                .results = device_address(results_.get()),
+                .relay = relay_.get()};
+  plan_groups();
+  if (tables.formula)
+    formula_.emplace(compile_formula_kernel(tables, 10 * properties_.major + properties_.minor));
+}
+
+GpuShare::~GpuShare() {
+  dismiss_kernel();
+  cudaStreamSynchronize(stream_.get());
+}
+
+std::size_t GpuShare::frame_bytes() const {
+  return FramePool::stride_bytes(tables_->format) * tables_->format.height;
+}
+
+const void* GpuShare::kernel() const {
+  return built_in_kernel(pixel_bytes(tables_->format.type), tables_->by_fit(), !regions_);
+}
+
+void GpuShare::select() const {
+  check(cudaSetDevice(device_), "choosing the GPU");
+}
+
+void GpuShare::copy(void* to, const void* from, std::size_t bytes) {
+  dismiss_kernel();
+  select();
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copying tables");
+  check(cudaStreamSynchronize(stream_.get()), "copying tables");
+}
+
+// Few beads get many threads each, for latency. Many get few, so that less work is done twice.
+void GpuShare::plan_groups() {
+  const Job& job = tables_->job;
+  const std::size_t region_bytes = kernels::region_bytes(*tables_);
+  const int resident_threads = 512 * properties_.multiProcessorCount;
+  // While the bus is what limits, the threads have nothing better to do.
+  const int wanted = may_stay_ && !frames_on_gpu_ ? kMostGroupSize
+                                                  : std::max(resident_threads / arguments_.bead_count,
+                                                             static_cast<int>(region_bytes / 80));
+  const int busy = job.roi * job.roi / 8;
+  group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
+                           32, kMostGroupSize);
+  groups_ = arguments_.bead_count;
+  shared_bytes_ = (4 * job.terms * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
+  if (shared_bytes_ + region_bytes <= kSharedBytes) {
+    shared_bytes_ += region_bytes;
+  } else {
+    groups_ = std::min(groups_, resident_threads / group_size_);
+    regions_ = device_array<std::byte>(region_bytes * groups_);
+    arguments_.regions = regions_.get();
+  }
+  if (!may_stay_) return;
+  int each = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel(), group_size_, shared_bytes_),
+        "planning the tracker");
+  groups_ = std::min(groups_, each * properties_.multiProcessorCount);
+}
+
+void GpuShare::attach(const FramePool& pool) {
+  dismiss_kernel();
+  select();
+  pool_ = &pool;
+  if (frames_on_gpu_) {
+    pool_copy_ = uploaded<std::byte>(pool.memory());
+    pool_on_device_ = pool_copy_.get();
+    return;
+  }
+  pool_on_device_ = device_address(pool.memory().data());
+  // A GPU that shares the host's memory has no bus.
+  if (properties_.integrated != 0) return;
+  if (sharing_lines_pays(*tables_, std::span(tables_->beads).subspan(first_, end_ - first_)))
+    lines_ = uploaded<LineState>(std::vector<LineState>(frame_bytes() / kLineBytes));
+  // Taking turns needs every earlier bead's group to be running, as those of a resident kernel are.
+  if (may_stay_) loaded_ = uploaded<unsigned>(std::vector<unsigned>(end_ - first_));
+  arguments_.loading_at_once =
+      static_cast<int>(std::max<std::size_t>(kBytesInFlight / region_bytes(*tables_), 8));
+}
+
+void GpuShare::launch() {
+  select();
+  arguments_.first_order = order_;
+  resident_ = arguments_.doorbell != nullptr;
+  if (formula_) {
+    formula_->launch(arguments_, groups_, group_size_, shared_bytes_, stream_.get());
+    return;
+  }
+  void* argument = &arguments_;
+  // Groups that wait for each other must all run at once, which only a cooperative launch promises.
+  check((resident_ ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
+            kernel(), dim3(groups_), dim3(group_size_), &argument, shared_bytes_, stream_.get()),
+        "starting the tracker");
+}
+
+void GpuShare::dismiss_kernel() {
+  if (std::exchange(resident_, false))
+    std::atomic_ref(doorbell_->order).store(order_ | kStop, std::memory_order_release);
+}
+
+// The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
+void GpuShare::start(const ImageView& frame) {
+  const auto offset = pool_ == nullptr ? std::nullopt : pool_->offset_of(frame);
+  if (!offset) dismiss_kernel();
+  order_ = static_cast<unsigned>(order_ + 1) | Ring{offset.value_or(0) / frame_bytes()} << 32;
+  if (resident_) {
+    std::atomic_ref(doorbell_->order).store(order_, std::memory_order_release);
+    return;
+  }
+  if (!offset) {
+    select();
+    check(cudaMemcpy2DAsync(copy_.get(), FramePool::stride_bytes(frame.format), frame.data,
+                            frame.stride_bytes, frame.format.row_bytes(), frame.format.height,
+                            cudaMemcpyHostToDevice, stream_.get()),
+          "copying a frame");
+  }
+  arguments_.frames = offset ? pool_on_device_ : copy_.get();
+  arguments_.lines = offset ? lines_.get() : nullptr;
+  arguments_.loaded = offset ? loaded_.get() : nullptr;
+  arguments_.doorbell = offset && may_stay_ ? doorbell_on_device_ : nullptr;
+  launch();
+}
+
+bool GpuShare::has_result(std::size_t bead) const {
+  const Parcel& parcel = results_.get()[bead - first_];
+  const auto sequence = static_cast<unsigned>(order_);
+  return (((arrived(parcel.status) ^ sequence) | (arrived(parcel.misfit) ^ sequence)) & kStampMask) == 0;
+}
+
+// Spins on the result itself, which arrives microseconds before the stream would say so.
+void GpuShare::wait_for(std::size_t bead) {
+  std::chrono::steady_clock::time_point give_up;
+  for (std::uint32_t spins = 1; !has_result(bead); ++spins) {
+    cpu_relax();
+    const Ring farewell = arrived(doorbell_->farewell);
+    const bool missed_the_order = (farewell & kStop) != 0 && static_cast<unsigned>(order_ - farewell) == 1;
+    if (missed_the_order && arguments_.first_order != order_) launch();
+    if (spins % 0x10000 != 0) continue;
+    const cudaError_t state = cudaStreamQuery(stream_.get());
+    if (state != cudaErrorNotReady) check(state, "tracking");
+    const auto now = std::chrono::steady_clock::now();
+    if (spins == 0x10000) give_up = now + kPatience;
+    if (now > give_up) throw std::runtime_error("the GPU has stopped answering");
+  }
+}
+
+std::size_t GpuShare::take(std::size_t next, std::size_t least, std::span<Position> positions) {
+  for (; next < end_; ++next) {
+    if (!has_result(next)) {
+      if (next >= least) break;
+      wait_for(next);
+    }
+    const Parcel& p = results_.get()[next - first_];
+    positions[next] = tables_->position(
+        next, {p.x, p.y, p.z, p.sigma_x, p.sigma_y, p.sigma_z, std::bit_cast<float>(p.misfit & ~kStampMask),
+               static_cast<int>(p.status >> kStampBits)});
+  }
+  return next;
+}
+
+void GpuShare::read_states(std::span<BeadState> all) {
+  copy(&all[first_], states_.get(), (end_ - first_) * sizeof(BeadState));
+}
+
+void GpuShare::reset() {
+  copy(states_.get(), &tables_->first_states[first_], (end_ - first_) * sizeof(BeadState));
+}
+
+}  // namespace beadloop::kernels

@@ -1,0 +1,65 @@
+// However CUDA schedules a job, it gives the same positions.
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "sim/motion.hpp"
+#include "support/platforms.hpp"
+#include "support/rig.hpp"
+
+namespace beadloop::test {
+namespace {
+
+class Cuda : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!is_present({"cuda", BackendKind::cuda})) GTEST_SKIP() << "this machine has no cuda";
+  }
+
+  /// Each frame goes into the buffer that held the last one, so a stale cache would show.
+  static void expect_same_as_plain_launches(int beads, const BackendOptions& options,
+                                            const std::function<void(int frame)>& before = {}) {
+    Rig rig(quick(beads));
+    sim::Motion motion(rig.scene);
+    std::vector<Image> frames;
+    frames.reserve(12);
+    for (int frame = 0; frame < 12; ++frame)
+      frames.push_back(rig.render(frame == 5 ? std::vector<sim::Place>{} : motion.next()));
+    const auto trace = [&](const BackendOptions& with) {
+      Tracker tracker = rig.tracker(with);
+      std::vector<Position> all;
+      for (int frame = 0; frame < 300; ++frame) {
+        if (before && with.live) before(frame);
+        std::ranges::copy(tracker.track(frames[frame % frames.size()].view()), std::back_inserter(all));
+      }
+      return all;
+    };
+    const std::vector<Position> expected = trace({.kind = BackendKind::cuda, .gpus = {0}});
+    EXPECT_TRUE(expected.back().valid());
+    // Groups of another size add up in another order.
+    EXPECT_TRUE(std::ranges::equal(trace(options), expected, [](const Position& a, const Position& b) {
+      return a.status == b.status &&
+             (!a.valid() || std::hypot(a.x_px - b.x_px, a.y_px - b.y_px, a.z_um - b.z_um) < 1e-3);
+    }));
+  }
+};
+
+TEST_F(Cuda, AResidentKernelSeesEachNewFrame) {
+  for (const int beads : {1, 30, 700})
+    expect_same_as_plain_launches(beads, {.kind = BackendKind::cuda, .live = true, .gpus = {0}});
+}
+
+// The pauses pass through the time after which the kernel leaves, so orders also come just as it does.
+TEST_F(Cuda, AResidentKernelThatHasLeftComesBack) {
+  expect_same_as_plain_launches(9, {.kind = BackendKind::cuda, .live = true}, [](int frame) {
+    if (frame < 100) std::this_thread::sleep_for(std::chrono::microseconds(49'500 + 10 * frame));
+  });
+}
+
+TEST_F(Cuda, BeadsCanBeSharedAmongGpus) {
+  for (const bool live : {false, true})
+    expect_same_as_plain_launches(25, {.kind = BackendKind::cuda, .live = live, .gpus = {0, 0}});
+}
+
+}  // namespace
+}  // namespace beadloop::test
