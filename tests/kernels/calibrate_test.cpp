@@ -61,6 +61,19 @@ TEST_F(Calibrate, FollowsABeadThatDrifts) {
   expect_precise(from(heights, drifting), 1.15);
 }
 
+TEST_F(Calibrate, TakesImagesWithAlmostNoNoise) {
+  sim::Settings settings = quick();
+  settings.bits = 16;
+  settings.full_well_e = 1e7;
+  settings.read_noise_e = 0;
+  settings.lopsided = 0.2;
+  Rig quiet(settings);
+  Tracker tracker = quiet.tracker({BackendKind::cpu});
+  const Scorecard score = quiet.score(tracker, 100);
+  EXPECT_EQ(score.valid_share(), 1);
+  EXPECT_LT(score.error().z_um, 0.0005);
+}
+
 TEST_F(Calibrate, MeasuresTheCamerasGain) {
   const sim::Settings& s = rig.scene.settings();
   const double gain = 255 / s.full_well_e;

@@ -56,8 +56,9 @@ void NoiseFit::apply(BeadModel& model) const {
   const double highest = std::max(lowest, 10 * scale);
   const double offset = line(0) > 0 ? std::clamp(line(1) / line(0), lowest, highest) : highest;
   model.noise_offset = static_cast<float>(offset);
+  // Images without noise would make the rounding in the kernels' tables look like a fault.
   model.noise_gain =
-      static_cast<float>(std::max(all.variance / all.count, 1e-10 * scale * scale) / (level + offset));
+      static_cast<float>(std::max(all.variance / all.count, 1e-8 * scale * scale) / (level + offset));
 }
 
 }  // namespace beadloop::kernels

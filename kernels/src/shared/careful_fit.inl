@@ -139,12 +139,14 @@ BL_RARE_FN Fit fit_carefully(Team* team, Estimate e, bool calibrating) {
     const bool reweighed = reweigh_blocks(team);
     // Where the image does not change with z, this gives a huge error bar in place of no solution.
     sums.values[BL_PACKED(2, 2)] += 1e-12f * sums.values[BL_PACKED(3, 3)];
-    const float blur_gate = calibrating ? 1e30f : 25.0f * expected + 1.0f * systematic * disc.pixels;
+    const float blur_gate = calibrating ? 1e30f : 25.0f * expected + systematic * disc.pixels;
     const ModelStep solution = model_step(sums, BL_CAREFUL_UNKNOWNS, 0.0f, e.blur, blur_gate);
     const Step step = step_of(e, solution, sums);
     // Where the residual comes from an intruder, the step is that of the intruder as much as of the bead.
-    // Where it comes from being out of place, it says nothing about the weights.
-    const bool out_of_place = step.squares - step.gain < 1.1f * expected * step.pixels + 0.5f * step.gain;
+    // Where it comes from being out of place, it says nothing about the weights, unless it is so far above
+    // the noise that most pixels were left out.
+    const bool out_of_place = step.pixels > 0.5f * sums.values[BL_SUM_OF_PIXELS] &&
+                              step.squares - step.gain < 1.1f * expected * step.pixels + 0.5f * step.gain;
     const bool intruded = fresh && reweighed && !out_of_place;
     fresh = fresh && reweighed && out_of_place && step.gain > 64.0f * expected;
     if (intruded && pass < BL_CAREFUL_PASSES) continue;
