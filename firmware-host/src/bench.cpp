@@ -20,10 +20,6 @@ struct Case {
   std::optional<double> fps;
 };
 
-double quantile_us(const Histogram& times, double share) {
-  return 1e-3 * static_cast<double>(times.quantile_ns(share));
-}
-
 struct Measurement {
   std::string backend;
   double beads_per_s = kUnknown;
@@ -37,12 +33,12 @@ struct Measurement {
   std::vector<std::pair<double, double>> distribution;
 
   void set_times(const Histogram& times) {
-    median_us = quantile_us(times, 0.5);
-    p99_us = quantile_us(times, 0.99);
-    p999_us = quantile_us(times, 0.999);
+    median_us = times.quantile_us(0.5);
+    p99_us = times.quantile_us(0.99);
+    p999_us = times.quantile_us(0.999);
     for (int step = 1; step <= 50; ++step) {
       const double share = 1 - std::pow(10, -0.1 * step);
-      distribution.emplace_back(share, quantile_us(times, share));
+      distribution.emplace_back(share, times.quantile_us(share));
     }
   }
 };
@@ -121,7 +117,7 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
                      static_cast<double>(loop.tracked.get()) * test.beads / seconds};
   result.set_times(loop.latency);
   result.dropped = loop.dropped.get();
-  result.sending_us = quantile_us(loop.sending, 0.5);
+  result.sending_us = loop.sending.quantile_us(0.5);
   return result;
 }
 

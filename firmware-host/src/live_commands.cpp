@@ -26,15 +26,13 @@ std::vector<std::size_t> match_beads(const std::vector<Point>& tracked, const st
 }
 
 std::string status_line(const LoopStatistics& loop, const Scorecard& score, double pixel_um) {
-  const auto us = [&](double fraction) {
-    return 1e-3 * static_cast<double>(loop.latency.quantile_ns(fraction));
-  };
   const sim::Place error = score.error();
   std::string line = fmt::format(
       "latency us: median {:.1f}, 99% {:.1f}, 99.9% {:.1f} | dropped {} | valid {:.2f}% | error nm: x "
       "{:.2f}, y {:.2f}",
-      us(0.5), us(0.99), us(0.999), loop.dropped.get(), 100 * score.valid_share(),
-      1e3 * pixel_um * error.x_px, 1e3 * pixel_um * error.y_px);
+      loop.latency.quantile_us(0.5), loop.latency.quantile_us(0.99), loop.latency.quantile_us(0.999),
+      loop.dropped.get(), 100 * score.valid_share(), 1e3 * pixel_um * error.x_px,
+      1e3 * pixel_um * error.y_px);
   if (!std::isnan(error.z_um)) line += fmt::format(", z {:.2f}", 1e3 * error.z_um);
   if (loop.unsent_datagrams.get() > 0)
     line += fmt::format(" | unsent datagrams {}", loop.unsent_datagrams.get());
@@ -43,8 +41,7 @@ std::string status_line(const LoopStatistics& loop, const Scorecard& score, doub
 
 std::string stages_line(const LoopStatistics& loop) {
   const auto us = [](const Histogram& times) {
-    return fmt::format("{:.1f}, {:.1f}", 1e-3 * static_cast<double>(times.quantile_ns(0.5)),
-                       1e-3 * static_cast<double>(times.quantile_ns(0.999)));
+    return fmt::format("{:.1f}, {:.1f}", times.quantile_us(0.5), times.quantile_us(0.999));
   };
   return fmt::format("stages us, median and 99.9%: waking {} | tracking {} | sending {}", us(loop.waking),
                      us(loop.tracking), us(loop.sending));

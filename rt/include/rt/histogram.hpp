@@ -24,6 +24,9 @@ class Histogram {
 
   /// The duration that this fraction of all stay within, rounded up; 0 while there are none. Thread-safe.
   [[nodiscard]] std::int64_t quantile_ns(double fraction) const;
+  [[nodiscard]] double quantile_us(double fraction) const {
+    return 1e-3 * static_cast<double>(quantile_ns(fraction));
+  }
 
  private:
   static constexpr int kMantissaBits = 7;
