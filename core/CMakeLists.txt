@@ -1,2 +1,2 @@
-beadloop_library(core src/files.cpp src/frame_pool.cpp src/image.cpp src/method.cpp src/parallel.cpp src/regions.cpp)
+beadloop_library(core src/files.cpp src/filter.cpp src/frame_pool.cpp src/huge_pages.cpp src/image.cpp src/method.cpp src/parallel.cpp src/regions.cpp)
 target_link_libraries(beadloop_core PUBLIC fmt::fmt Threads::Threads)

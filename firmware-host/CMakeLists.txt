@@ -1,10 +1,12 @@
 beadloop_library(host
   src/bench.cpp
+  src/bench_filters.cpp
   src/calibration_commands.cpp
   src/cli.cpp
   src/config.cpp
   src/console.cpp
   src/file_commands.cpp
+  src/filter_commands.cpp
   src/listen.cpp
   src/live_commands.cpp
   src/rig.cpp

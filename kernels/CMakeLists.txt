@@ -20,18 +20,31 @@ beadloop_library(kernels
   src/calibrate/table_model.cpp
   src/cpu/cpu_backend.cpp
   src/cpu/cpu_team.cpp
+  src/cpu/filter_kernels.cpp
   src/cpu/formula_evaluator.cpp
+  src/cpu/fourier.cpp
+  src/cpu/frame_filters.cpp
+  src/cpu/region_filters.cpp
   src/cpu/worker_pool.cpp
+  src/filters/error_scale.cpp
+  src/filters/filtered_noise.cpp
+  src/filters/flat_field.cpp
+  src/filters/plan.cpp
+  src/filters/recursion.cpp
+  src/gpu/frame_launches.cpp
   src/gpu/source.cpp
+  src/opencl/device.cpp
+  src/opencl/frame_filters.cpp
   src/opencl/opencl_backend.cpp
   src/opencl/program.cpp)
 target_link_libraries(beadloop_kernels
   PUBLIC beadloop::core
-  PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::MUPARSER PkgConfig::OPENCL)
+  PRIVATE Boost::headers Eigen3::Eigen PkgConfig::CLFFT PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER
+          PkgConfig::OPENCL)
 
 # The source of the kernels that are built at run time goes into the program.
 file(GLOB embedded RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src CONFIGURE_DEPENDS
-  src/shared/* src/gpu/*.inl src/opencl/*.cl src/cuda/*.cuh src/cuda/kernel.inl src/cuda/arguments.hpp)
+  src/shared/* src/gpu/*.inl src/gpu/*.h src/opencl/*.cl src/cuda/*.cuh src/cuda/kernel.inl src/cuda/arguments.hpp)
 list(JOIN embedded "," embedded_names)
 list(TRANSFORM embedded PREPEND src/)
 add_custom_command(OUTPUT embedded_sources.inc
@@ -50,10 +63,16 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway's NEON code asks for this, and GCC does not pass the request on to implicit constructors.
   target_compile_options(beadloop_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-march=armv8-a+crypto>)
 endif()
-set_source_files_properties(src/cpu/cpu_team.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(src/cpu/cpu_team.cpp src/cpu/filter_kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(BEADLOOP_HAS_CUDA)
-  target_sources(beadloop_kernels PRIVATE src/cuda/cuda_backend.cpp src/cuda/gpu_share.cpp src/cuda/launch.cu src/cuda/runtime_kernel.cpp)
+  target_sources(beadloop_kernels PRIVATE
+    src/cuda/cuda_backend.cpp
+    src/cuda/frame_filters.cpp
+    src/cuda/frame_kernels.cu
+    src/cuda/gpu_share.cpp
+    src/cuda/launch.cu
+    src/cuda/runtime_kernel.cpp)
   set_source_files_properties(src/cuda/runtime_kernel.cpp PROPERTIES
     COMPILE_DEFINITIONS BEADLOOP_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
   # The static runtime opens the driver when first used, so the program starts on a host without one.

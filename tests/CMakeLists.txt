@@ -1,11 +1,16 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(beadloop_test_support STATIC reference/fit.cpp reference/methods.cpp support/files.cpp support/platforms.cpp support/rig.cpp)
+add_library(beadloop_test_support STATIC
+  reference/filters.cpp
+  reference/fit.cpp
+  reference/methods.cpp
+  support/files.cpp
+  support/platforms.cpp
+  support/rig.cpp)
 target_include_directories(beadloop_test_support PUBLIC .)
 target_link_libraries(beadloop_test_support
-  PUBLIC beadloop::host GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY
-  PRIVATE Eigen3::Eigen)
+  PUBLIC beadloop::host GTest::gmock GTest::gtest_main Eigen3::Eigen PkgConfig::HIGHWAY)
 target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(beadloop-tests
@@ -22,6 +27,7 @@ add_executable(beadloop-tests
   kernels/conformance_test.cpp
   kernels/cuda_test.cpp
   kernels/faults_test.cpp
+  kernels/filters_test.cpp
   kernels/find_test.cpp
   kernels/fit_test.cpp
   kernels/following_test.cpp

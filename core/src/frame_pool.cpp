@@ -1,10 +1,8 @@
 #include "core/frame_pool.hpp"
 
-#include <sys/mman.h>
-
-#include <cerrno>
 #include <cstring>
-#include <system_error>
+
+#include "core/huge_pages.hpp"
 
 namespace beadloop {
 namespace {
@@ -17,11 +15,7 @@ constexpr std::size_t kRowAlignment = 128;
 FramePool::FramePool(const ImageFormat& format, int count)
     : format_(format), count_(count), stride_bytes_(stride_bytes(format)) {
   const std::size_t bytes = stride_bytes_ * format.height * count;
-  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED)
-    throw std::system_error(errno, std::generic_category(), "allocating frame buffers");
-  // Each row of a region lies in another small page, so huge pages save most of the TLB misses.
-  madvise(block, bytes, MADV_HUGEPAGE);
+  void* block = map_huge_pages(bytes);
   std::memset(block, 0, bytes);
   memory_ = {static_cast<std::byte*>(block), bytes};
 }
@@ -31,7 +25,7 @@ std::size_t FramePool::stride_bytes(const ImageFormat& format) {
 }
 
 FramePool::~FramePool() {
-  munmap(memory_.data(), memory_.size());
+  unmap_pages(memory_.data(), memory_.size());
 }
 
 std::optional<std::size_t> FramePool::offset_of(const ImageView& frame) const {

@@ -8,6 +8,9 @@
 namespace beadloop {
 namespace {
 
+// Exposures are numbered so that no two movies share their noise.
+constexpr std::uint64_t kLongerThanAnyMovie = std::uint64_t{1} << 48;
+
 /// Enough frames that they do not stay in a CPU's cache, and few enough to render in a second or two.
 int footage_frames(const ImageFormat& format) {
   constexpr std::size_t kPixels = std::size_t{96} << 20;
@@ -21,17 +24,19 @@ SimulatedMovie::SimulatedMovie(const sim::Scene& scene, std::int64_t frames, Scr
     : scene_(&scene), frames_(frames), script_(std::move(script)), first_exposure_(first_exposure) {}
 
 SimulatedMovie SimulatedMovie::stack(const sim::Scene& scene) {
-  // No movie is this long, so none shares its noise with the stack.
-  constexpr std::uint64_t kFirstExposure = std::uint64_t{1} << 48;
   const std::vector<double> heights = sim::stack_heights(scene.settings());
   const auto script = [&scene, heights](std::int64_t frame) {
     return sim::stack_places(scene, frame, heights[frame]);
   };
-  return {scene, std::ssize(heights), script, kFirstExposure};
+  return {scene, std::ssize(heights), script, kLongerThanAnyMovie};
 }
 
 void SimulatedMovie::read(std::int64_t index, const MutableImageView& into) {
   scene_->render(script_(index), first_exposure_ + index, into);
+}
+
+void BlankMovie::read(std::int64_t index, const MutableImageView& into) {
+  scene_->render_blank(lit_, (lit_ ? 2 : 3) * kLongerThanAnyMovie + index, into);
 }
 
 Footage::Footage(const sim::Scene& scene, const ProgressFn& progress)

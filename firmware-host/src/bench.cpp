@@ -2,6 +2,7 @@
 #include <cmath>
 #include <thread>
 
+#include "bench_table.hpp"
 #include "commands.hpp"
 #include "console.hpp"
 #include "formats/atomic_file.hpp"
@@ -45,10 +46,23 @@ struct Measurement {
 
 /// What all cases with one number of beads share.
 struct Workload {
-  explicit Workload(const sim::Settings& settings) : scene(settings) {}
+  Workload(const sim::Settings& settings, const BenchOptions& options)
+      : scene(options.corrected ? with_pattern(settings) : settings),
+        calibration(
+            calibrate_scene(sim::Scene(settings), options.filters.load(), progress_of("calibrating"))) {
+    // Once corrected, the sensor is like the one that was calibrated.
+    const FilterChain correction = options.corrected ? correction_for(scene) : FilterChain();
+    calibration.filters.insert(calibration.filters.begin(), correction.begin(), correction.end());
+  }
+
+  static sim::Settings with_pattern(sim::Settings settings) {
+    settings.gain_noise = 0.03;
+    settings.dark_pattern_e = 100;
+    return settings;
+  }
 
   sim::Scene scene;
-  Calibration calibration = calibrate_scene(scene, progress_of("calibrating"));
+  Calibration calibration;
   Footage footage{scene, progress_of("rendering frames")};
 };
 
@@ -121,17 +135,21 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
   return result;
 }
 
-std::vector<Case> cases_for(const BenchOptions& options) {
+std::vector<BackendKind> kinds_for(const BenchOptions& options) {
   std::vector<BackendKind> kinds{parse_backend(options.backend.value_or("cpu"))};
   const auto is_cuda = [](const Device& device) { return device.backend == "cuda" && device.available; };
   if (!options.backend && std::ranges::any_of(list_devices(), is_cuda)) kinds.push_back(BackendKind::cuda);
+  return kinds;
+}
+
+std::vector<Case> cases_for(const BenchOptions& options) {
   BackendOptions backend{.threads = options.threads.value_or(0),
                          .method = options.method.load(),
                          .device = options.device,
                          .live = !options.on_gpu,
                          .frames_on_gpu = options.on_gpu};
   std::vector<Case> cases;
-  for (const BackendKind kind : kinds) {
+  for (const BackendKind kind : kinds_for(options)) {
     backend.kind = kind;
     if (options.beads || options.fps) {
       cases.push_back({backend, options.beads.value_or(100), options.fps});
@@ -153,41 +171,41 @@ std::vector<Case> cases_for(const BenchOptions& options) {
 }  // namespace
 
 void bench_command(const BenchOptions& options) {
+  if (options.image) return bench_filters(options, kinds_for(options));
   const std::vector<Case> cases = cases_for(options);
   std::optional<AtomicFile> distribution;
   if (!options.distribution.empty())
     distribution.emplace(options.distribution).write("backend,beads,fps,share,within_us\n");
-  const auto row = [&](const std::string& backend, const std::vector<std::string>& cells) {
-    std::string line = options.csv ? '"' + backend + '"' : fmt::format("{:<30}", backend);
-    for (const std::string& cell : cells) line += options.csv ? "," + cell : fmt::format("{:>13}", cell);
-    fmt::print("{}\n", line);
-    std::fflush(stdout);
-  };
-  row("backend", {"beads", "fps", "beads_per_s", "median_us", "p99_us", "p999_us", "dropped", "valid_share",
-                  "error_ratio", "from_cpu_px", "sending_us"});
+  print_row(options.csv, {"backend"},
+            {"beads", "fps", "beads_per_s", "median_us", "p99_us", "p999_us", "dropped", "valid_share",
+             "error_ratio", "from_cpu_px", "sending_us"});
 
   std::unique_ptr<Workload> work;
   for (const Case& test : cases) {
     if (!work || work->scene.settings().beads != test.beads) {
       work.reset();
-      work = std::make_unique<Workload>(sim::Settings{.beads = test.beads, .roi = options.roi_px});
+      work = std::make_unique<Workload>(sim::Settings{.beads = test.beads, .roi = options.roi_px}, options);
     }
     Scorecard score(work->scene);
     const Measurement m = test.fps ? paced(test, *test.fps, *work, options.seconds, score)
                                    : flat_out(test, *work, options.seconds, score);
     if (interrupted()) throw std::runtime_error("interrupted while measuring");
     const sim::Place ratio = score.error_over_bound();
-    const auto fixed = [](double value, int digits) { return fmt::format("{:.{}f}", value, digits); };
-    row(m.backend, {fixed(test.beads, 0), fixed(test.fps.value_or(kUnknown), 0), fixed(m.beads_per_s, 0),
-                    fixed(m.median_us, 1), fixed(m.p99_us, 1), fixed(m.p999_us, 1), std::to_string(m.dropped),
-                    fixed(score.valid_share(), 4), fixed(std::max({ratio.x_px, ratio.y_px, ratio.z_um}), 2),
-                    fixed(m.from_cpu_px, 6), fixed(m.sending_us, 1)});
+    print_row(options.csv, {m.backend},
+              {fixed(test.beads, 0), fixed(test.fps.value_or(kUnknown), 0), fixed(m.beads_per_s, 0),
+               fixed(m.median_us, 1), fixed(m.p99_us, 1), fixed(m.p999_us, 1), std::to_string(m.dropped),
+               fixed(score.valid_share(), 4), fixed(std::max({ratio.x_px, ratio.y_px, ratio.z_um}), 2),
+               fixed(m.from_cpu_px, 6), fixed(m.sending_us, 1)});
     if (!distribution) continue;
     for (const auto& [share, us] : m.distribution)
       distribution->print("\"{}\",{},{},{:.7f},{:.1f}\n", m.backend, test.beads, test.fps.value_or(kUnknown),
                           share, us);
   }
   if (distribution) distribution->commit();
+  // A program that reads CSV expects one table.
+  if (options.beads || options.fps || options.csv) return;
+  fmt::print("\n");
+  bench_filters(options, kinds_for(options));
 }
 
 }  // namespace beadloop

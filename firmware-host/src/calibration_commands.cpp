@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "core/median.hpp"
 #include "core/regions.hpp"
 #include "drivers/image_files.hpp"
 #include "formats/calibration_file.hpp"
@@ -34,11 +35,11 @@ std::vector<double> heights_for(const CalibrateOptions& options, std::int64_t fr
   return z_um;
 }
 
-BeadSummary summary_of(const Calibration& calibration, const BeadModel& model) {
+BeadSummary summary_of(const Calibration& calibration, const BeadModel& model, const ErrorScale& scale) {
   if (!model.usable()) return {};
   const SplineGrid& grid = calibration.grid;
   BeadSummary summary{grid.z_min_um + model.unusable_below_um, grid.z_max_um - model.unusable_above_um};
-  const std::vector<Bound> bounds = bounds_of(grid, model, calibration.roi_px, 1);
+  const std::vector<Bound> bounds = bounds_of(grid, model, calibration.roi_px, 1, scale);
   std::vector<double> across;
   std::vector<double> along;
   for (std::size_t i = 0; i < bounds.size(); ++i) {
@@ -49,11 +50,9 @@ BeadSummary summary_of(const Calibration& calibration, const BeadModel& model) {
     across.push_back(misfit * bounds[i].sigma_xy_px);
     along.push_back(misfit * bounds[i].sigma_z_um);
   }
-  std::ranges::sort(across);
-  std::ranges::sort(along);
-  summary.typical_xy_px = across[across.size() / 2];
-  summary.typical_z_um = along[along.size() / 2];
-  summary.worst_z_um = along.back();
+  summary.typical_xy_px = median(across);
+  summary.typical_z_um = median(along);
+  summary.worst_z_um = std::ranges::max(along);
   return summary;
 }
 
@@ -86,23 +85,26 @@ Path report_path(const CalibrateOptions& options) {
 }  // namespace
 
 void calibrate_command(const CalibrateOptions& options) {
-  refuse_to_overwrite(options.out, {options.stack, options.heights, options.beads});
+  const std::vector<Path> inputs =
+      options.filters.with_files({options.stack, options.heights, options.beads});
+  refuse_to_overwrite(options.out, inputs);
   const auto stack = open_movie(options.stack);
   const std::vector<double> z_um = heights_for(options, stack->frames());
   about_file(options.stack, [&] { check_roi(options.roi_px, stack->format()); });
   const Calibration beads =
-      BeadSource{.beads = options.beads, .roi_px = options.roi_px}.load(stack->format());
+      BeadSource{.beads = options.beads, .roi_px = options.roi_px, .filters = options.filters}.load(
+          stack->format());
   AtomicFile out(options.out);
   const Path page = report_path(options);
   std::optional<AtomicFile> report;
   if (!page.empty()) {
-    refuse_to_overwrite(page, {options.stack, options.heights, options.beads});
+    refuse_to_overwrite(page, inputs);
     if (weakly_canonical(absolute(page)) == weakly_canonical(absolute(Path(options.out))))
       throw InputError("--report and --out must be different files");
     report.emplace(page);
   }
   const Calibration calibration =
-      calibrate(*stack, z_um, beads.beads, options.roi_px, progress_of("calibrating"));
+      calibrate(*stack, z_um, beads.beads, beads.roi_px, beads.filters, progress_of("calibrating"));
 
   const auto usable = std::ranges::count_if(calibration.models, &BeadModel::usable);
   if (usable == 0) {
@@ -112,8 +114,10 @@ void calibrate_command(const CalibrateOptions& options) {
   write_calibration(out, calibration);
   out.commit();
   std::vector<BeadSummary> summaries;
+  const ErrorScale scale(calibration);
   summaries.reserve(calibration.models.size());
-  for (const BeadModel& model : calibration.models) summaries.push_back(summary_of(calibration, model));
+  for (const BeadModel& model : calibration.models)
+    summaries.push_back(summary_of(calibration, model, scale));
   tell_of_beads(calibration, summaries);
   if (report) {
     write_report(*report, calibration, summaries);
@@ -127,7 +131,12 @@ void calibrate_command(const CalibrateOptions& options) {
 void import_command(const ImportOptions& options) {
   std::vector<Path> inputs(options.tables.begin(), options.tables.end());
   inputs.emplace_back(options.beads);
-  refuse_to_overwrite(options.out, inputs);
+  refuse_to_overwrite(options.out, options.filters.with_files(inputs));
+  const FilterChain filters = options.filters.load();
+  for (const Filter& filter : filters) {
+    if (!filter.map)
+      throw InputError("an imported table suits only dark, gain, mask and background, not {}", filter.spec);
+  }
   TableGeometry geometry = options.geometry;
   if (geometry.max_radius_px == 0) geometry.max_radius_px = 0.5 * options.roi_px;
   std::vector<RingTable> tables;
@@ -136,8 +145,9 @@ void import_command(const ImportOptions& options) {
   const std::vector<Point> beads = read_beads(options.beads);
   if (beads.size() > kMaxBeads) throw InputError("{}: has more than {} beads", options.beads, kMaxBeads);
 
-  const Calibration calibration =
+  Calibration calibration =
       about_file(options.tables[0], [&] { return calibrate_from_tables(tables, beads, options.roi_px); });
+  calibration.filters = filters;
   AtomicFile out(options.out);
   write_calibration(out, calibration);
   out.commit();
@@ -148,16 +158,19 @@ void import_command(const ImportOptions& options) {
 void bound_command(const BoundOptions& options) {
   refuse_to_overwrite(options.out, {options.calibration});
   const Calibration calibration = read_calibration(options.calibration);
-  const int roi_px = options.roi_px > 0 ? options.roi_px : calibration.roi_px;
+  const int roi_px =
+      options.roi_px > 0 ? filtered_roi(options.roi_px, calibration.filters) : calibration.roi_px;
+  const ErrorScale scale(calibration);
   AtomicFile out(options.out);
   out.write("bead,z_um,bound_x_px,bound_y_px,bound_z_um\n");
   about_file(options.calibration, [&] {
     if (roi_px > calibration.roi_px)
-      throw InputError("knows regions of up to {} px, not {}", calibration.roi_px, roi_px);
+      throw InputError("knows regions of up to {:g} px, not {}",
+                       calibration.roi_px / scale_of(calibration.filters), options.roi_px);
     for (std::size_t bead = 0; bead < calibration.models.size(); ++bead) {
       if (!calibration.models[bead].usable()) continue;
       for (const Bound& bound :
-           bounds_of(calibration.grid, calibration.models[bead], roi_px, options.light)) {
+           bounds_of(calibration.grid, calibration.models[bead], roi_px, options.light, scale)) {
         out.print("{0},{1:.6f},{2:.4g},{2:.4g},{3:.4g}\n", bead, bound.z_um, bound.sigma_xy_px,
                   bound.sigma_z_um);
       }

@@ -66,6 +66,11 @@ void add_method(CLI::App* app, MethodSource& method) {
   app->add_option("--config", method.config, "TOML file whose [method] table has the method's settings");
 }
 
+CLI::Option* add_filters(CLI::App* app, FilterSource& filters) {
+  return app->add_option("--filter", filters.specs, "A filter such as gaussian:2.0; repeat it for a chain")
+      ->allow_extra_args(false);
+}
+
 void add_z_step(CLI::App* app, std::optional<double>& step_um) {
   const auto check = [](const std::string& text) {
     return std::isnormal(std::strtod(text.c_str(), nullptr)) ? "" : "must be a number other than 0";
@@ -98,17 +103,24 @@ void add_demo(CLI::App& root) {
   add_fps(app, o->config.fps, "Frames a second")->capture_default_str();
   app->add_option("--udp", o->addresses, "HOST:PORT to send to; may be repeated")->capture_default_str();
   add_backend(app, o->backend);
+  add_filters(app, o->config.source.filters);
 }
 
 void add_run(CLI::App& root) {
   struct Options {
     std::string config;
+    FilterSource filters;
     RunOptions run;
   };
-  const auto [app, o] =
-      command<Options>(root, "run", "Run the loop that a configuration describes",
-                       [](const Options& options) { run_command(read_config(options.config), options.run); });
+  const auto [app, o] = command<Options>(root, "run", "Run the loop that a configuration describes",
+                                         [](const Options& options) {
+                                           Config config = read_config(options.config);
+                                           if (!options.filters.specs.empty())
+                                             config.source.filters = options.filters;
+                                           run_command(config, options.run);
+                                         });
   app->add_option("config", o->config, "TOML file")->required();
+  add_filters(app, o->filters);
   add_run_options(app, o->run);
 }
 
@@ -130,6 +142,7 @@ void add_find(CLI::App& root) {
   const auto [app, o] = command<FindOptions>(root, "find", "List the beads in an image", find_command);
   app->add_option("image", o->image, "An image, or a movie whose first frame is used")->required();
   add_roi(app, o->roi_px)->required();
+  add_filters(app, o->filters);
   app->add_option("--out", o->out, "Bead list to write")->required();
 }
 
@@ -142,6 +155,7 @@ void add_calibrate(CLI::App& root) {
   add_z_step(heights, o->z_step_um);
   app->add_option("--beads", o->beads, "Bead list")->required();
   add_roi(app, o->roi_px)->required();
+  add_filters(app, o->filters);
   app->add_option("--out", o->out, "Calibration to write")->required();
   app->add_option("--report", o->report, "Web page about each bead; by default beside the calibration");
 }
@@ -161,6 +175,7 @@ void add_import(CLI::App& root) {
   app->add_option("--max-radius-px", o->geometry.max_radius_px,
                   "For QTrk: where the bins end; by default half the region")
       ->check(between(1, 256));
+  add_filters(app, o->filters);
   app->add_option("--out", o->out, "Calibration to write")->required();
 }
 
@@ -183,6 +198,7 @@ void add_kernel(CLI::App& root) {
       ->check(between(1, 32))
       ->capture_default_str();
   app->add_flag("--uncalibrated", o->uncalibrated, "For tracking without a calibration");
+  app->add_flag("--filtered", o->filtered, "For tracking through any filters, whatever the bits");
   add_method(app, o->method);
   app->add_option("--out", o->out, "Source file to write")->required();
 }
@@ -194,6 +210,7 @@ void add_track(CLI::App& root) {
   source->add_option("--calibration", o->source.calibration, "Calibration, for x, y and z");
   CLI::Option* beads = source->add_option("--beads", o->source.beads, "Bead list, for x and y only");
   beads->needs(add_roi(app, o->source.roi_px)->needs(beads));
+  add_filters(app, o->source.filters);
   app->add_option("--out", o->out, "Trace to write")->required();
   add_backend(app, o->backend);
   add_threads(app, o->threads);
@@ -205,6 +222,24 @@ void add_track(CLI::App& root) {
   add_fps(app, o->scales.fps, "The movie's frame rate; adds time_s");
   app->add_option("--pixel-um", o->scales.pixel_um, "Pixel size in the sample; adds x_um and y_um")
       ->check(between(1e-6, 1e6));
+}
+
+void add_filter(CLI::App& root) {
+  const auto [app, o] = command<FilterOptions>(root, "filter", "Filter an image or a movie", filter_command);
+  app->add_option("in", o->in, "A file, or a folder of images")->required();
+  app->add_option("out", o->out, "TIFF file of floats to write")->required();
+  add_filters(app, o->filters);
+  add_backend(app, o->backend);
+  add_threads(app, o->threads);
+  add_device(app, o->device);
+}
+
+void add_flatfield(CLI::App& root) {
+  const auto [app, o] = command<FlatfieldOptions>(
+      root, "flatfield", "Measure each pixel's dark level and gain", flatfield_command);
+  app->add_option("--dark", o->dark, "A movie with the light off")->required();
+  app->add_option("--flat", o->flat, "A movie with the light on and no bead")->required();
+  app->add_option("--out", o->out, "Write OUT-dark.tif and OUT-gain.tif")->required();
 }
 
 void add_simulate(CLI::App& root) {
@@ -238,6 +273,13 @@ void add_bench(CLI::App& root) {
   app->add_flag("--csv", o->csv, "Print CSV");
   app->add_flag("--on-gpu", o->on_gpu, "For cuda: keep the frames in the GPU's memory");
   app->add_option("--distribution", o->distribution, "CSV file to write quantiles of the times to");
+  add_filters(app, o->filters);
+  CLI::Option* corrected =
+      app->add_flag("--corrected", o->corrected, "Give the sensor a fixed pattern, and correct it");
+  app->add_option("--image", o->image, "WIDTHxHEIGHT: time just the filters, on whole frames")
+      ->delimiter('x')
+      ->check(between(1, 16384))
+      ->excludes(corrected, "--beads", "--fps", "--on-gpu", "--distribution");
 }
 
 }  // namespace
@@ -248,7 +290,7 @@ int run_cli(int argc, const char* const* argv) {
     app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
     app.require_subcommand(0, 1);
     for (const auto add : {add_demo, add_run, add_listen, add_find, add_calibrate, add_import, add_bound,
-                           add_track, add_kernel, add_simulate, add_bench})
+                           add_track, add_filter, add_flatfield, add_kernel, add_simulate, add_bench})
       add(app);
     app.add_subcommand("devices", "List back ends and cameras")->callback(devices_command);
     catch_interrupts();

@@ -14,6 +14,7 @@ namespace beadloop {
 struct FindOptions {
   std::string image;
   int roi_px = 0;
+  FilterSource filters;
   std::string out;
 };
 void find_command(const FindOptions& options);
@@ -24,6 +25,7 @@ struct CalibrateOptions {
   std::optional<double> z_step_um;
   std::string beads;
   int roi_px = 0;
+  FilterSource filters;
   std::string out;
   std::string report;
 };
@@ -34,6 +36,7 @@ struct ImportOptions {
   TableGeometry geometry;
   std::string beads;
   int roi_px = 0;
+  FilterSource filters;
   std::string out;
 };
 void import_command(const ImportOptions& options);
@@ -51,6 +54,7 @@ struct KernelOptions {
   int roi_px = 0;
   int bits = 8;
   bool uncalibrated = false;
+  bool filtered = false;
   MethodSource method;
   std::string out;
 };
@@ -69,6 +73,23 @@ struct TrackOptions {
   TraceScales scales;
 };
 void track_command(const TrackOptions& options);
+
+struct FilterOptions {
+  std::string in;
+  std::string out;
+  FilterSource filters;
+  std::string backend = "auto";
+  std::string device;
+  int threads = 0;
+};
+void filter_command(const FilterOptions& options);
+
+struct FlatfieldOptions {
+  std::string dark;
+  std::string flat;
+  std::string out;
+};
+void flatfield_command(const FlatfieldOptions& options);
 
 struct SimulateOptions {
   sim::Settings scene;
@@ -100,7 +121,12 @@ struct BenchOptions {
   bool csv = false;
   bool on_gpu = false;
   std::string distribution;
+  FilterSource filters;
+  bool corrected = false;
+  /// With a width and height, only the filters are timed.
+  std::optional<std::pair<int, int>> image;
 };
 void bench_command(const BenchOptions& options);
+void bench_filters(const BenchOptions& options, const std::vector<BackendKind>& kinds);
 
 }  // namespace beadloop

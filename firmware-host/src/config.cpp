@@ -2,9 +2,11 @@
 
 #include "config_section.hpp"
 #include "core/regions.hpp"
+#include "drivers/image_files.hpp"
 #include "drivers/simulator.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/lists.hpp"
+#include "kernels/flat_field.hpp"
 #include "rt/publisher.hpp"
 #include "table_files.hpp"
 
@@ -37,12 +39,16 @@ void read_tracking(Section section, const Path& folder, Config& config) {
   section.read("calibration", source.calibration);
   section.read("beads", source.beads);
   section.read("roi", source.roi_px, kMinRoiPx, kMaxRoiPx);
+  section.read("filters", source.filters.specs);
   section.read("backend", backend);
   section.read("threads", config.backend.threads, 0, 1024);
   section.read("device", config.backend.device);
   section.read("kernel_binary", config.backend.kernel_binary);
   section.refuse_other_keys();
   config.backend.kind = parse_backend(backend);
+  source.filters.folder = folder;
+  // This finds a bad spec while the file's name is at hand.
+  std::ignore = source.filters.with_files({});
   if (!source.calibration.empty() && !source.beads.empty()) {
     throw InputError("[tracking] takes a calibration or beads, not both");
   }
@@ -118,12 +124,31 @@ toml::table parse(const Path& path) {
 
 }  // namespace
 
+FilterChain FilterSource::load() const {
+  return parse_filters(specs, [&](const std::string& file) {
+    const auto movie = open_movie(folder / file);
+    return mean_frame(*movie, folder / file);
+  });
+}
+
+std::vector<Path> FilterSource::with_files(std::vector<Path> inputs) const {
+  parse_filters(specs, [&](const std::string& file) {
+    inputs.push_back(folder / file);
+    return PixelMap{};
+  });
+  return inputs;
+}
+
 Calibration BeadSource::load(const ImageFormat& images) const {
+  const FilterChain chain = filters.load();
   Calibration result =
-      calibration.empty() ? Calibration{roi_px, read_beads(beads)} : read_calibration(calibration);
+      calibration.empty()
+          ? Calibration{.roi_px = filtered_roi(roi_px, chain), .beads = read_beads(beads), .filters = chain}
+          : read_calibration(calibration);
   about_file(file(), [&] {
+    if (!chain.empty()) require_same_filters(result.filters, chain);
     check_beads(result.beads, images);
-    check_roi(result.roi_px, images);
+    if (scale_of(result.filters) == 1) check_roi(result.roi_px, images);
   });
   return result;
 }

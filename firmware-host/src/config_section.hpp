@@ -29,6 +29,12 @@ class Section {
   void read(const char* key, std::string& value) { read_as(key, value, "text in quotes"); }
   void read(const char* key, bool& value) { read_as(key, value, "true or false"); }
 
+  void read(const char* key, std::vector<std::string>& values) {
+    const std::string wanted = "a list of texts in quotes";
+    for (const toml::node& item : list(key, wanted))
+      values.push_back(value_of<std::string>(item, key, wanted));
+  }
+
   template <class Number>
   void read(const char* key, Number& value, Number lowest, Number highest) {
     const std::string wanted = fmt::format(
@@ -40,11 +46,8 @@ class Section {
 
   template <class Number>
   void read(const char* key, std::vector<Number>& values, Number lowest, Number highest) {
-    const toml::node* node = find(key);
-    if (node == nullptr) return;
     const std::string wanted = fmt::format("a list of numbers from {} to {}", lowest, highest);
-    if (!node->is_array()) refuse(*node, key, wanted);
-    for (const toml::node& item : *node->as_array()) {
+    for (const toml::node& item : list(key, wanted)) {
       const Number value = values.emplace_back(value_of<Number>(item, key, wanted));
       if (!(value >= lowest && value <= highest)) refuse(item, key, wanted);
     }
@@ -70,6 +73,13 @@ class Section {
  private:
   [[noreturn]] void refuse(const toml::node& node, const char* key, const std::string& wanted) const {
     throw InputError("line {}: '{}' in {} must be {}", node.source().begin.line, key, name_, wanted);
+  }
+
+  const toml::array& list(const char* key, const std::string& wanted) {
+    static const toml::array none;
+    const toml::node* node = find(key);
+    if (node != nullptr && !node->is_array()) refuse(*node, key, wanted);
+    return node == nullptr ? none : *node->as_array();
   }
 
   template <class T>

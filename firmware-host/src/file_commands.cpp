@@ -37,12 +37,14 @@ FrameRange parse_range(std::string_view text, const Path& movie, std::int64_t fr
 }  // namespace
 
 void find_command(const FindOptions& options) {
-  refuse_to_overwrite(options.out, {options.image});
+  refuse_to_overwrite(options.out, options.filters.with_files({options.image}));
+  const FilterChain filters = options.filters.load();
+  const int roi_px = filtered_roi(options.roi_px, filters);
   const auto movie = open_movie(options.image);
   Image image(movie->format());
   movie->read(0, image.pixels());
   const FoundBeads found =
-      about_file(options.image, [&] { return find_beads(image.view(), options.roi_px); });
+      about_file(options.image, [&] { return find_beads(image.view(), roi_px, filters); });
   const std::string at_edge =
       found.at_edge == 0 ? "" : fmt::format(", and left out {} at the image's edge", found.at_edge);
   if (found.beads.empty()) throw InputError("{}: found no bead{}", options.image, at_edge);
@@ -53,8 +55,9 @@ void find_command(const FindOptions& options) {
 }
 
 void track_command(const TrackOptions& options) {
-  refuse_to_overwrite(options.out,
-                      {options.movie, options.source.file(), options.method.config, options.kernel_binary});
+  refuse_to_overwrite(
+      options.out, options.source.filters.with_files(
+                       {options.movie, options.source.file(), options.method.config, options.kernel_binary}));
   const BackendOptions backend_options{.kind = parse_backend(options.backend),
                                        .threads = options.threads,
                                        .method = options.method.load(),
@@ -93,7 +96,7 @@ void kernel_command(const KernelOptions& options) {
   const PixelType pixels =
       options.bits > 16 ? PixelType::f32 : ImageFormat::of_depth(1, 1, options.bits).type;
   const std::string source =
-      opencl_source(options.roi_px, pixels, !options.uncalibrated, options.method.load());
+      opencl_source(options.roi_px, pixels, !options.uncalibrated, options.filtered, options.method.load());
   AtomicFile out(options.out);
   out.write(source);
   out.commit();

@@ -47,24 +47,16 @@ std::string stages_line(const LoopStatistics& loop) {
                      us(loop.tracking), us(loop.sending));
 }
 
-/// So that a back end that is not there is reported before the slow set-up.
-void require_backend(const BackendOptions& options) {
-  if (options.kind != BackendKind::cuda && options.kind != BackendKind::opencl) return;
-  const std::string name = options.kind == BackendKind::cuda ? "cuda" : "opencl";
-  for (const Device& device : list_devices()) {
-    if (device.backend == name && !device.available)
-      throw InputError("the {} back end is not available: {}", name, device.description);
-  }
-}
-
 }  // namespace
 
 void run_command(const Config& config, const RunOptions& options) {
-  require_backend(config.backend);
+  // A back end that is not there is reported before the slow set-up.
+  check_backend(config.backend);
   const sim::Scene scene(config.simulator);
-  const Calibration calibration = config.source.file().empty()
-                                      ? calibrate_scene(scene, progress_of("calibrating"))
-                                      : config.source.load(scene.format());
+  const Calibration calibration =
+      config.source.file().empty()
+          ? calibrate_scene(scene, config.source.filters.load(), progress_of("calibrating"))
+          : config.source.load(scene.format());
   const Footage footage(scene, progress_of("rendering frames"));
   Session session(config, footage, calibration);
   std::vector<std::string> addresses;

@@ -6,19 +6,22 @@
 #include "core/error.hpp"
 #include "drivers/simulator.hpp"
 #include "kernels/calibrate.hpp"
+#include "kernels/flat_field.hpp"
 #include "sim/motion.hpp"
 
 namespace beadloop {
 
-Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress) {
+Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters, const ProgressFn& progress) {
   constexpr int kMostCalibrated = 4;
   sim::Settings settings = scene.settings();
   const int looks = settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size());
-  if (settings.dust == 0 && settings.blotches == 0) settings.beads = std::min(settings.beads, looks);
+  const bool mapped =
+      std::ranges::any_of(filters, [](const Filter& filter) { return filter.map != nullptr; });
+  if (!mapped && !has_fixed_pattern(settings)) settings.beads = std::min(settings.beads, looks);
   const sim::Scene few(settings);
   SimulatedMovie stack = SimulatedMovie::stack(few);
-  Calibration calibration =
-      calibrate(stack, sim::stack_heights(settings), few.anchors(), settings.roi, progress);
+  Calibration calibration = calibrate(stack, sim::stack_heights(settings), few.anchors(),
+                                      filtered_roi(settings.roi, filters), filters, progress);
   for (const BeadModel& model : calibration.models) {
     if (!model.usable()) throw InputError("the simulated bead cannot be calibrated: {}", model.failure);
   }
@@ -28,6 +31,15 @@ Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress)
     calibration.models[i] = calibration.models[i % settings.beads];
   }
   return calibration;
+}
+
+FilterChain correction_for(const sim::Scene& scene) {
+  BlankMovie darks(scene, false);
+  BlankMovie flats(scene, true);
+  const PixelMap dark = mean_frame(darks, {});
+  const PixelMap gains = gains_of(dark, mean_frame(flats, {}), scene.format().full_scale);
+  return parse_filters({"dark:dark", "gain:gains"},
+                       [&](const std::string& name) { return name == "dark" ? dark : gains; });
 }
 
 void Scorecard::add(std::span<const Position> positions, std::span<const sim::Place> truth) {

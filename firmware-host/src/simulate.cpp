@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "commands.hpp"
 #include "console.hpp"
 #include "drivers/simulator.hpp"
@@ -41,9 +43,18 @@ void simulate_command(const SimulateOptions& options) {
   });
   write_tiff(movie.temporary_path(), movie_frames, progress_of("rendering the movie"));
 
+  std::deque<AtomicFile> blanks;
+  for (const bool lit : {false, true}) {
+    if (settings.gain_noise == 0 && settings.dark_pattern_e == 0) break;
+    BlankMovie frames(scene, lit);
+    write_tiff(blanks.emplace_back(folder / (lit ? "flat.tif" : "dark.tif")).temporary_path(), frames,
+               progress_of("rendering frames with no bead"));
+  }
+
+  for (AtomicFile& file : blanks) file.commit();
   for (AtomicFile* file : {&beads, &heights, &stack, &movie, &truth}) file->commit();
-  say("wrote stack.tif, stack-z.csv, beads.csv, movie.tif and truth.csv to {}; calibrate with --roi {}",
-      options.out, options.scene.roi);
+  say("wrote {}stack.tif, stack-z.csv, beads.csv, movie.tif and truth.csv to {}; calibrate with --roi {}",
+      blanks.empty() ? "" : "dark.tif, flat.tif, ", options.out, options.scene.roi);
 }
 
 }  // namespace beadloop

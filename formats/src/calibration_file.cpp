@@ -10,9 +10,10 @@ namespace beadloop {
 namespace {
 
 constexpr const char* kFormat = "beadloop calibration";
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 constexpr std::size_t kFailureBytes = 128;
 constexpr std::size_t kWarningsBytes = 768;
+constexpr int kLongestSpecBytes = 1 << 20;
 
 void require(bool holds, const char* what) {
   if (!holds) throw InputError("the calibration is damaged: {} is out of range", what);
@@ -147,6 +148,43 @@ void write_additions_of_version_2(Hdf5File& file, const Calibration& calibration
   for (const Extra& extra : extras_of(calibration)) write_extra(file, extra, calibration.models);
 }
 
+std::string map_name(int index) {
+  return fmt::format("filter_map_{}", index);
+}
+
+FilterChain read_filters(const Hdf5File& file) {
+  const Hdf5File::Shape count = file.shape("filters");
+  const int bytes = file.attribute<int>("filter_bytes");
+  require(count.size() == 1 && count[0] <= kMostFilters && bytes > 0 && bytes <= kLongestSpecBytes,
+          "filters");
+  int maps = 0;
+  return parse_filters(file.strings("filters", count[0], bytes), [&](const std::string& /*file*/) {
+    const std::string name = map_name(maps++);
+    const Hdf5File::Shape shape = file.shape(name.c_str());
+    require(shape.size() == 2 && std::ranges::max(shape) <= kMostPixels && shape[0] * shape[1] <= kMostPixels,
+            name.c_str());
+    PixelMap map{static_cast<int>(shape[1]), static_cast<int>(shape[0]),
+                 file.dataset<float>(name.c_str(), shape)};
+    require(all_finite(map.values), name.c_str());
+    return map;
+  });
+}
+
+void write_filters(Hdf5File& file, const FilterChain& filters) {
+  std::vector<std::string> specs;
+  std::size_t bytes = 0;
+  int maps = 0;
+  for (const Filter& filter : filters) {
+    bytes = std::max(bytes, specs.emplace_back(filter.spec).size() + 1);
+    if (!filter.map) continue;
+    file.set_dataset(map_name(maps++).c_str(),
+                     {static_cast<hsize_t>(filter.map->height), static_cast<hsize_t>(filter.map->width)},
+                     filter.map->values);
+  }
+  file.set_attribute("filter_bytes", static_cast<int>(bytes));
+  file.set_strings("filters", specs, bytes);
+}
+
 }  // namespace
 
 void write_calibration(AtomicFile& file, const Calibration& calibration) {
@@ -169,7 +207,8 @@ void write_calibration(AtomicFile& file, const Calibration& calibration) {
 
   Hdf5File out = Hdf5File::in_memory();
   out.set_text("format", kFormat);
-  out.set_attribute("version", kVersion);
+  // A reader that knows nothing of filters must refuse only the files that have some.
+  out.set_attribute("version", calibration.filters.empty() ? 2 : kVersion);
   out.set_attribute("id", calibration.id);
   out.set_attribute("roi_px", calibration.roi_px);
   out.set_attribute("radial_step_px", grid.radial_step_px);
@@ -183,6 +222,7 @@ void write_calibration(AtomicFile& file, const Calibration& calibration) {
   out.set_dataset("residual", {count, heights}, residual);
   out.set_strings("failure", failures, kFailureBytes);
   write_additions_of_version_2(out, calibration);
+  if (!calibration.filters.empty()) write_filters(out, calibration.filters);
   file.write(out.image());
 }
 
@@ -198,6 +238,7 @@ Calibration read_calibration(const Path& path) {
     }
     Calibration calibration = read_version_1(file);
     if (version >= 2) read_additions_of_version_2(file, calibration);
+    if (version >= 3) calibration.filters = read_filters(file);
     return calibration;
   });
 }

@@ -24,6 +24,10 @@ constexpr std::string_view kHead = R"(<!doctype html>
 </style>
 )";
 
+std::string as_text(const std::string& text) {
+  return boost::replace_all_copy(boost::replace_all_copy(text, "&", "&amp;"), "<", "&lt;");
+}
+
 std::string base64(const std::vector<unsigned char>& bytes) {
   using Digits = boost::archive::iterators::base64_from_binary<
       boost::archive::iterators::transform_width<std::vector<unsigned char>::const_iterator, 6, 8>>;
@@ -68,13 +72,14 @@ std::string what_was_learnt(const BeadModel& model, const SplineGrid& grid) {
 void write_report(AtomicFile& file, const Calibration& calibration, std::span<const BeadSummary> summaries) {
   const SplineGrid& grid = calibration.grid;
   file.write(kHead);
+  const double scale = scale_of(calibration.filters);
   file.print(
-      "<h1>Calibration {}</h1>\n<p>Regions of {} px. In each table r runs to the right, from 0 to {:g} px, "
-      "and z "
-      "upwards, from {:g} to {:g} µm. Precision is the standard error in one frame, at the stack's "
-      "light.</p>\n"
+      "<h1>Calibration {}</h1>\n<p>Regions of {:g} px, after {}. In each table r runs to the right, from 0 "
+      "to {:g} px, and z upwards, from {:g} to {:g} µm. Precision is the standard error in one frame, at the "
+      "stack's light.</p>\n"
       "<table>\n<tr><th>Bead<th>x, y (px)<th>Table<th>Usable z (µm)<th>Precision<th>Learnt<th>Warnings\n",
-      calibration.id, calibration.roi_px, grid.radius_px(), grid.z_min_um, grid.z_max_um);
+      calibration.id, calibration.roi_px / scale, as_text(describe(calibration.filters)),
+      grid.radius_px() / scale, grid.z_min_um, grid.z_max_um);
   for (std::size_t i = 0; i < summaries.size(); ++i) {
     const BeadModel& model = calibration.models[i];
     const BeadSummary& summary = summaries[i];

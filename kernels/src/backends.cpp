@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
+#include "kernels/filterer.hpp"
 #include "opencl/opencl_backend.hpp"
 #include "opencl/program.hpp"
 
@@ -50,16 +51,34 @@ BackendKind parse_backend(const std::string& name) {
   throw InputError("unknown back end '{}'; choose auto, cpu, opencl or cuda", name);
 }
 
-std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
-                                      const BackendOptions& options) {
-  const auto tables = std::make_shared<const kernels::Tables>(calibration, pool[0].format, options.method);
+void check_backend(const BackendOptions& options) {
   if (options.frames_on_gpu && options.kind != BackendKind::cuda)
     throw InputError("frames on the GPU need the back end to be cuda");
+  if (options.kind != BackendKind::opencl && (!options.device.empty() || !options.kernel_binary.empty()))
+    throw InputError("a device or a kernel binary needs the back end to be opencl");
+  if (options.kind != BackendKind::cuda && options.kind != BackendKind::opencl) return;
+  const Device device =
+      options.kind == BackendKind::cuda ? kernels::cuda_device() : kernels::opencl_devices()[0];
+  if (!device.available)
+    throw InputError("the {} back end is not available: {}", device.backend, device.description);
+}
+
+std::unique_ptr<Filterer> make_filterer(const FilterChain& chain, const ImageFormat& frames,
+                                        const BackendOptions& options) {
+  check_backend(options);
+  kernels::FilterPlan plan(chain, frames);
+  if (options.kind == BackendKind::cuda) return kernels::make_cuda_filterer(plan);
+  if (options.kind == BackendKind::opencl) return kernels::make_opencl_filterer(plan, options);
+  return kernels::make_cpu_filterer(std::move(plan), options);
+}
+
+std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
+                                      const BackendOptions& options) {
+  check_backend(options);
+  const auto tables = std::make_shared<const kernels::Tables>(kernels::Tables::for_frames(
+      calibration, pool[0].format, options.method, !options.kernel_binary.empty()));
   if (options.kind == BackendKind::opencl)
     return attached(kernels::make_opencl_backend(tables, options), pool);
-  if (!options.device.empty() || !options.kernel_binary.empty()) {
-    throw InputError("a device or a kernel binary needs the back end to be opencl");
-  }
   if (options.kind == BackendKind::cuda) return attached(kernels::make_cuda_backend(tables, options), pool);
 
   auto cpu = kernels::make_cpu_backend(tables, options);
@@ -77,9 +96,11 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
   return gpu && time_backend(*gpu, pool, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
 }
 
-std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, const Method& method) {
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered,
+                          const Method& method) {
   kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
   tables.job.z_intervals = calibrated ? 1 : 0;
+  if (filtered) tables.filters.emplace(FilterChain(), tables.format);
   return kernels::KernelText(tables, 1).source;
 }
 

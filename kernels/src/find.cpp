@@ -6,6 +6,8 @@
 
 #include "core/parallel.hpp"
 #include "core/regions.hpp"
+#include "filters/plan.hpp"
+#include "kernels/filterer.hpp"
 
 namespace beadloop {
 namespace {
@@ -223,6 +225,16 @@ FoundBeads find_beads(const ImageView& image, int roi_px) {
     std::ranges::sort(row, end, {}, &Point::x_px);
     row = end;
   }
+  return found;
+}
+
+FoundBeads find_beads(const ImageView& image, int roi_px, const FilterChain& filters) {
+  if (filters.empty()) return find_beads(image, roi_px);
+  const kernels::FilterPlan plan(filters, image.format);
+  Image filtered(plan.filtered);
+  make_filterer(filters, image.format, {})->apply(image, filtered.pixels());
+  FoundBeads found = find_beads(filtered.view(), roi_px);
+  for (Point& bead : found.beads) bead = plan.to_sensor(bead);
   return found;
 }
 

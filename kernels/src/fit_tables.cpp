@@ -168,7 +168,8 @@ float level_of(const BeadModel& model) {
 
 namespace beadloop {
 
-std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px, double light) {
+std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px, double light,
+                             const ErrorScale& scale) {
   if (model.noise_gain == 0)
     throw InputError("an imported table does not know the camera's noise, so it has no bound");
   // A negative offset is the camera's black level, and a positive one its read noise. Neither follows the
@@ -181,8 +182,10 @@ std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px
   const double noise = model.noise_gain / (kernels::level_of(model) + model.noise_offset);
   std::vector<Bound> bounds(guides.size());
   for (int z = 0; z <= grid.z_intervals; ++z) {
-    bounds[z] = {grid.z_min_um + z * grid.z_step_um(), std::sqrt(noise * guides[z].whole.xx),
-                 std::sqrt(noise * guides[z].whole.zz) * grid.z_step_um()};
+    const ErrorScale::Factors factors =
+        scale.at(static_cast<float>(z) / static_cast<float>(grid.z_intervals));
+    bounds[z] = {grid.z_min_um + z * grid.z_step_um(), factors.xy * std::sqrt(noise * guides[z].whole.xx),
+                 factors.z * std::sqrt(noise * guides[z].whole.zz) * grid.z_step_um()};
   }
   return bounds;
 }

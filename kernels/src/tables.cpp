@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/regions.hpp"
+#include "filters/filtered_noise.hpp"
 #include "fit_tables.hpp"
 #include "spline.hpp"
 
@@ -47,33 +48,37 @@ float reach_px(const Calibration& calibration, std::size_t index) {
   return static_cast<float>(0.5 * std::sqrt(nearest2));
 }
 
-Job job_for(const Calibration& calibration, const ImageFormat& image, const Method& method) {
+Job job_for(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain) {
   check_roi(calibration.roi_px, image);
   check_beads(calibration.beads, image);
   // Larger blocks keep the maps of a large region within a GPU's fast memory.
   const int block_px = calibration.roi_px > 128 ? 8 : 4;
   const int blocks = (calibration.roi_px + block_px - 1) / block_px;
-  return {.width = image.width,
-          .height = image.height,
-          .full_scale = image.full_scale,
-          .roi = calibration.roi_px,
-          .slack_px = static_cast<float>(calibration.roi_px) / 16,
-          .z_intervals = calibration.has_z() ? calibration.grid.z_intervals : 0,
-          .terms = 1,
-          .block_px = block_px,
-          .blocks = blocks,
-          .map_length = ((blocks + 1) * (blocks + 2) / 16 + 2) * 16,
-          .method = static_cast<int>(method.kind),
-          .iterations = method.iterations,
-          .arms = arms_for(method, calibration.roi_px),
-          .parameters = static_cast<int>(method.parameter_names().size())};
+  return {
+      .width = image.width,
+      .height = image.height,
+      .full_scale = image.full_scale,
+      .roi = calibration.roi_px,
+      .slack_px = static_cast<float>(calibration.roi_px) / 16,
+      .grain = grain,
+      // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
+      .vaguest_px = method.kind >= MethodKind::gauss ? 0.5F : 0.15F,
+      .z_intervals = calibration.has_z() ? calibration.grid.z_intervals : 0,
+      .terms = 1,
+      .block_px = block_px,
+      .blocks = blocks,
+      .map_length = ((blocks + 1) * (blocks + 2) / 16 + 2) * 16,
+      .method = static_cast<int>(method.kind),
+      .iterations = method.iterations,
+      .arms = arms_for(method, calibration.roi_px),
+      .parameters = static_cast<int>(method.parameter_names().size())};
 }
 
 }  // namespace
 
-Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method)
+Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain)
     : format(image),
-      job(job_for(calibration, image, method)),
+      job(job_for(calibration, image, method, grain)),
       scratch_floats(std::max({4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH, 2 * job.map_length}) +
                      kOverrun),
       beads(calibration.beads.size()),
@@ -105,6 +110,21 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
   lay_out_floats(calibration);
   guides.resize(beads.size() * guides_per_bead);
   parallel_for(std::ssize(beads), [&](std::int64_t i) { tabulate(calibration, method, i); });
+}
+
+Tables Tables::for_frames(const Calibration& calibration, const ImageFormat& frames, const Method& method,
+                          bool regions_only) {
+  if (calibration.filters.empty()) return {calibration, frames, method};
+  FilterPlan plan(calibration.filters, frames);
+  Calibration filtered = calibration;
+  filtered.beads = plan.beads_from_sensor(calibration.beads);
+  Tables tables(filtered, plan.filtered, method, FilteredNoise(calibration.filters).grain());
+  plan.plan_regions(calibration.roi_px, calibration.beads.size(), regions_only);
+  tables.format = frames;
+  tables.error_scale = ErrorScale(calibration, method);
+  tables.job.vaguest_px *= static_cast<float>(plan.step) / tables.error_scale.at(0.5F).xy;
+  tables.filters = std::move(plan);
+  return tables;
 }
 
 void Tables::lay_out_floats(const Calibration& calibration) {
@@ -146,6 +166,7 @@ void Tables::tabulate(const Calibration& calibration, const Method& method, std:
   if (by_fit()) {
     tabulate_fit(calibration.grid, calibration.models[index], job.roi, bead, own,
                  std::span(guides).subspan(index * guides_per_bead));
+    if (job.grain > 1) bead.spike = 0;
     return;
   }
   const std::vector<float> weights = radial_weights(method, job.arms);
@@ -167,13 +188,17 @@ Position Tables::position(std::size_t bead, const Result& result) const {
   Position position{.status = static_cast<std::uint32_t>(result.status)};
   if (result.misfit >= 0) position.misfit = result.misfit;
   if (!position.valid()) return position;
-  position.x_px = beads[bead].home_x + static_cast<double>(result.x);
-  position.y_px = beads[bead].home_y + static_cast<double>(result.y);
-  position.sigma_x_px = result.sigma_x;
-  position.sigma_y_px = result.sigma_y;
+  const auto intervals = static_cast<float>(job.z_intervals);
+  const ErrorScale::Factors scale =
+      filters ? error_scale.at(intervals > 0 ? result.z / intervals : 0) : ErrorScale::Factors{};
+  Point place{beads[bead].home_x + static_cast<double>(result.x),
+              beads[bead].home_y + static_cast<double>(result.y)};
+  position.sigma_x_px = scale.xy * result.sigma_x;
+  position.sigma_y_px = scale.xy * result.sigma_y;
+  const float sigma_z = scale.z * result.sigma_z;
   if (job.z_intervals > 0) {
     position.z_um = z_min_um + result.z * z_step_um;
-    position.sigma_z_um = static_cast<float>(result.sigma_z * z_step_um);
+    position.sigma_z_um = static_cast<float>(sigma_z * z_step_um);
   }
   if (by_fit() && !centres_px[bead].empty()) {
     const int below = std::clamp(static_cast<int>(result.z), 0, job.z_intervals - 1);
@@ -181,11 +206,15 @@ Position Tables::position(std::size_t bead, const Result& result) const {
     const float lean_x = centre[2] - centre[0];
     const float lean_y = centre[3] - centre[1];
     const float above = result.z - static_cast<float>(below);
-    position.x_px -= centre[0] + above * lean_x;
-    position.y_px -= centre[1] + above * lean_y;
-    position.sigma_x_px = std::hypot(result.sigma_x, lean_x * result.sigma_z);
-    position.sigma_y_px = std::hypot(result.sigma_y, lean_y * result.sigma_z);
+    place.x_px -= centre[0] + above * lean_x;
+    place.y_px -= centre[1] + above * lean_y;
+    const float step = filters ? static_cast<float>(filters->step) : 1;
+    position.sigma_x_px = std::hypot(position.sigma_x_px, step * lean_x * sigma_z);
+    position.sigma_y_px = std::hypot(position.sigma_y_px, step * lean_y * sigma_z);
   }
+  if (filters) place = filters->to_sensor(place);
+  position.x_px = place.x_px;
+  position.y_px = place.y_px;
   return position;
 }
 

@@ -7,15 +7,25 @@
 #include "core/calibration.hpp"
 #include "core/image.hpp"
 #include "core/method.hpp"
+#include "filters/plan.hpp"
 #include "formula.hpp"
+#include "kernels/error_scale.hpp"
 #include "shared/types.h"
 
 namespace beadloop::kernels {
 
 /// A job in the form that the kernels read. It is computed once, and is the same for every back end.
 struct Tables {
-  /// Throws InputError if the beads, the image and the method do not go together.
-  Tables(const Calibration& calibration, const ImageFormat& image, const Method& method);
+  /// For images that need no more filters. `grain` is as in Job. Throws InputError if the beads, the image
+  /// and the method do not go together.
+  Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain = 1);
+
+  /// For frames that must go through the calibration's filters. `regions_only` is as in FilterPlan.
+  static Tables for_frames(const Calibration& calibration, const ImageFormat& frames, const Method& method,
+                           bool regions_only);
+
+  [[nodiscard]] PixelType region_type() const { return filters ? PixelType::f32 : format.type; }
+  [[nodiscard]] bool filters_whole_frames() const { return filters && filters->job.whole_frames != 0; }
 
   [[nodiscard]] bool by_fit() const { return job.method == BL_FIT && job.z_intervals > 0; }
 
@@ -24,7 +34,10 @@ struct Tables {
   /// As Backend::parameters() gives them.
   [[nodiscard]] std::vector<float> parameters_of(std::span<const BeadState> states) const;
 
+  /// Of the frames. The job describes them as they are after the filters.
   ImageFormat format;
+  std::optional<FilterPlan> filters;
+  ErrorScale error_scale;
   Job job{};
   std::optional<Formula> formula;
   double z_min_um = 0;

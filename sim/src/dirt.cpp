@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/random/mersenne_twister.hpp>
+#include <boost/random/normal_distribution.hpp>
 #include <boost/random/uniform_real_distribution.hpp>
 #include <cmath>
 #include <numbers>
@@ -17,6 +18,7 @@ class Dice {
   double between(double low, double high) {
     return boost::random::uniform_real_distribution<>(low, high)(random_);
   }
+  double normal() { return boost::normal_distribution<>()(random_); }
 
  private:
   boost::mt19937_64 random_;
@@ -62,7 +64,7 @@ Dirt::Dirt(const Settings& settings, const ImageFormat& format)
     return Speck{dice.between(0, format.width),  dice.between(0, format.height), dice.between(1.5, 5),
                  dice.between(0.3, 1) * deepest, dice.between(-1.5, 1.5),        dice.between(-1.5, 1.5)};
   };
-  if (settings.dust > 0 || settings.blotches > 0) transmission_.assign(static_cast<std::size_t>(pixels), 1);
+  if (has_fixed_pattern(settings)) transmission_.assign(static_cast<std::size_t>(pixels), 1);
   add_blotches(settings.blotches, format.width, dice, transmission_);
   for (int i = 0; i < settings.dust * regions; ++i)
     for_each_shaded(speck(0.3), [&](std::size_t at, float share) { transmission_[at] *= share; });
@@ -74,6 +76,10 @@ Dirt::Dirt(const Settings& settings, const ImageFormat& format)
                         static_cast<int>(dice.between(0, format.height)), value});
     }
   }
+  for (std::size_t i = 0; i < transmission_.size() && settings.gain_noise > 0; ++i)
+    transmission_[i] *= static_cast<float>(std::max(1 + settings.gain_noise * dice.normal(), 0.0));
+  for (int i = 0; i < pixels && settings.dark_pattern_e > 0; ++i)
+    offsets_e_.push_back(static_cast<float>(dice.between(0, settings.dark_pattern_e)));
 }
 
 void Dirt::shade(std::uint64_t exposure, std::span<float> contrast) const {

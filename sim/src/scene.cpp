@@ -146,8 +146,18 @@ std::vector<float> Scene::contrast_of(std::span<const Place> beads, std::uint64_
 }
 
 void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const {
+  expose(contrast_of(beads, exposure), exposure, into);
+}
+
+void Scene::render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const {
+  std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height, lit ? 0 : -1);
+  dirt_.shade(exposure, contrast);
+  expose(contrast, exposure, into);
+}
+
+void Scene::expose(std::span<const float> contrast, std::uint64_t exposure,
+                   const MutableImageView& into) const {
   const int width = format_.width;
-  const std::vector<float> contrast = contrast_of(beads, exposure);
   boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed),
                                 static_cast<std::uint32_t>(exposure),
                                 static_cast<std::uint32_t>(exposure >> 32)};
@@ -164,11 +174,12 @@ void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const M
     return electrons + read_noise_e * normal(random);
   };
   with_pixel_type(format_.type, [&]<class Pixel>(Pixel) {
-    const float* next = contrast.data();
+    std::size_t i = 0;
     for (int y = 0; y < format_.height; ++y) {
       for (Pixel& pixel : std::span(into.row<Pixel>(y), width)) {
-        pixel = static_cast<Pixel>(
-            std::clamp(detect(light_e * (1 + *next++)) * counts_per_e + 0.5, 0.0, full_scale));
+        const double electrons = detect(light_e * (1 + contrast[i])) + dirt_.offset_e(i);
+        pixel = static_cast<Pixel>(std::clamp(electrons * counts_per_e + 0.5, 0.0, full_scale));
+        ++i;
       }
     }
   });

@@ -80,7 +80,7 @@ TEST(Formula, NoneOfTheUsersTextReachesTheKernel) {
   const Method method{.kind = MethodKind::formula,
                       .formula = "my_own_name * x * y + 0.123",
                       .parameters = {{"my_own_name", 1}}};
-  const std::string source = opencl_source(16, PixelType::u8, false, method);
+  const std::string source = opencl_source(16, PixelType::u8, false, false, method);
   EXPECT_THAT(source, HasSubstr("to[0] = (((p[0]*x)*y)+(1.230000000e-01f));"));
   EXPECT_EQ(source.find("my_own_name"), std::string::npos);
 }

@@ -23,15 +23,21 @@ std::vector<Platform> platforms() {
   return all;
 }
 
-std::vector<std::pair<std::string, Tracker>> trackers_everywhere(const Calibration& calibration,
-                                                                 const ImageFormat& format) {
-  std::vector<std::pair<std::string, Tracker>> trackers;
+void for_each_platform(const std::function<void(const Platform&)>& body) {
   for (const Platform& platform : platforms()) {
     if (!is_present(platform)) continue;
     hwy::SetSupportedTargetsForTest(platform.instruction_set);
-    trackers.emplace_back(platform.name, Tracker(calibration, format, {platform.kind, 1}));
+    body(platform);
     hwy::SetSupportedTargetsForTest(0);
   }
+}
+
+std::vector<std::pair<std::string, Tracker>> trackers_everywhere(const Calibration& calibration,
+                                                                 const ImageFormat& format) {
+  std::vector<std::pair<std::string, Tracker>> trackers;
+  for_each_platform([&](const Platform& platform) {
+    trackers.emplace_back(platform.name, Tracker(calibration, format, {platform.kind, 1}));
+  });
   return trackers;
 }
 

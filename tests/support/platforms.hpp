@@ -20,6 +20,9 @@ struct Platform {
 std::vector<Platform> platforms();
 bool is_present(const Platform& platform);
 
+/// Calls `body` for each platform that is present, with the CPU held to its instruction set.
+void for_each_platform(const std::function<void(const Platform&)>& body);
+
 /// A tracker for each platform that is present, with its name. The best CPU's is first.
 std::vector<std::pair<std::string, Tracker>> trackers_everywhere(const Calibration& calibration,
                                                                  const ImageFormat& format);

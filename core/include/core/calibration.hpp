@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/filter.hpp"
 #include "core/position.hpp"
 
 namespace beadloop {
@@ -73,13 +74,17 @@ struct BeadModel {
 
 /// The beads to track. Without models there is no z, and x and y come from symmetry.
 struct Calibration {
+  /// This, the grid and the models count filtered pixels.
   int roi_px = 0;
+  /// On the sensor.
   std::vector<Point> beads;
   SplineGrid grid;
   /// One for each bead, or none.
   std::vector<BeadModel> models;
   /// Names this calibration in datagrams; 0 when there are no models.
   std::uint32_t id = 0;
+  /// What frames go through before the beads are located.
+  FilterChain filters;
 
   [[nodiscard]] bool has_z() const { return !models.empty(); }
 };

@@ -39,6 +39,20 @@ class SimulatedMovie final : public Movie {
   std::uint64_t first_exposure_;
 };
 
+/// Frames with no bead, enough to measure the sensor's fixed pattern.
+class BlankMovie final : public Movie {
+ public:
+  BlankMovie(const sim::Scene& scene, bool lit) : scene_(&scene), lit_(lit) {}
+
+  [[nodiscard]] ImageFormat format() const override { return scene_->format(); }
+  [[nodiscard]] std::int64_t frames() const override { return 64; }
+  void read(std::int64_t index, const MutableImageView& into) override;
+
+ private:
+  const sim::Scene* scene_;
+  bool lit_;
+};
+
 /// A stretch of the scene's motion, rendered beforehand so that playing it costs nothing. It plays forwards
 /// and backwards in turn, which Brownian motion allows without a jump.
 class Footage {

@@ -15,14 +15,28 @@ namespace beadloop {
 
 inline constexpr const char* kDefaultAddress = "127.0.0.1:47800";
 
+/// A chain as the user wrote it.
+struct FilterSource {
+  std::vector<std::string> specs;
+  /// Where the files that it names count from.
+  Path folder;
+
+  /// Throws InputError for a bad spec or file.
+  [[nodiscard]] FilterChain load() const;
+  /// Adds those files to a command's other inputs.
+  [[nodiscard]] std::vector<Path> with_files(std::vector<Path> inputs) const;
+};
+
 /// Which beads to track: a calibration, or a bead list and a region size.
 struct BeadSource {
   std::string calibration;
   std::string beads;
   int roi_px = 0;
+  FilterSource filters;
 
   [[nodiscard]] const std::string& file() const { return calibration.empty() ? beads : calibration; }
-  /// Throws InputError, naming the file, if it is bad or its beads do not fit the images.
+  /// Throws InputError, naming the file, if it is bad, if its beads do not fit the images, or if it was
+  /// calibrated with other filters.
   [[nodiscard]] Calibration load(const ImageFormat& images) const;
 };
 

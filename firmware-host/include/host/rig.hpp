@@ -8,9 +8,14 @@
 
 namespace beadloop {
 
-/// A calibration for all beads of a simulated scene. Unless it is dirty their looks repeat, so a few are
-/// calibrated from a rendered stack and each of the others gets a copy of one of those models.
-Calibration calibrate_scene(const sim::Scene& scene, const ProgressFn& progress = {});
+/// A calibration for all beads of a simulated scene. Unless a pattern is fixed on the sensor, their looks
+/// repeat, so a few are calibrated from a rendered stack and each of the others gets a copy of one of those
+/// models.
+Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters = {},
+                            const ProgressFn& progress = {});
+
+/// The dark and gain filters for a simulated sensor, from its own dark and flat frames.
+FilterChain correction_for(const sim::Scene& scene);
 
 /// Sums up how far positions are from the simulator's truth. No offset is taken out.
 class Scorecard {

@@ -36,6 +36,9 @@ struct BackendOptions {
   std::vector<int> gpus;
 };
 
+/// Throws InputError if the back end that was named is not there, or does not take these options.
+void check_backend(const BackendOptions& options);
+
 /// A back end for the frames of `pool`, attached to it. The automatic choice times each one that is there
 /// on those frames, so they should hold the beads already. Throws InputError if the beads do not fit the
 /// frames, or if the back end that was named is not there.
@@ -43,7 +46,7 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
                                       const BackendOptions& options);
 
 /// The OpenCL kernel for such a job as one self-contained text, for an offline compiler.
-std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, const Method& method);
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered, const Method& method);
 
 /// Throws InputError, with the position and the cause, if the method's formula is bad.
 void check_formula(const Method& method);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/calibration.hpp"
+#include "kernels/error_scale.hpp"
 
 namespace beadloop {
 
@@ -15,7 +16,8 @@ struct Bound {
 
 /// The Cramér-Rao bound through a bead's calibrated range, with brightness, contrast and the light's slope
 /// unknown. `roi_px` is at most the calibration's, and `light` is relative to the stack's.
-/// Throws InputError for an imported table.
-std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px, double light);
+/// After smoothing it is what the fit achieves. Throws InputError for an imported table.
+std::vector<Bound> bounds_of(const SplineGrid& grid, BeadModel model, int roi_px, double light,
+                             const ErrorScale& scale = {});
 
 }  // namespace beadloop

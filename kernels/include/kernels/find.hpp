@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/filter.hpp"
 #include "core/image.hpp"
 #include "core/position.hpp"
 
@@ -16,5 +17,9 @@ struct FoundBeads {
 
 /// The strong, radially symmetric objects of a field whose rings fit regions of about `roi_px`.
 FoundBeads find_beads(const ImageView& image, int roi_px);
+
+/// The same in the image as it is after some filters. `roi_px` counts filtered pixels, and the beads are on
+/// the sensor.
+FoundBeads find_beads(const ImageView& image, int roi_px, const FilterChain& filters);
 
 }  // namespace beadloop

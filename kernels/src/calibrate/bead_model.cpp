@@ -71,10 +71,11 @@ Point set_starts(const std::vector<RadialFit>& fits, std::vector<Sighting>& sigh
 
 }  // namespace
 
-LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, const SplineGrid& grid) {
+LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, const SplineGrid& grid,
+                      float grain) {
   std::vector<RadialFit> fits;
   std::vector<Sighting> sightings;
-  NoiseFit noise;
+  NoiseFit noise(grain);
   for (std::size_t i = 0; i < crops.size(); ++i) {
     RadialFit fit = fit_radial(crops[i].pixels.view(), crops[i].centre, grid, noise);
     if (!fit.has_rings) continue;
@@ -87,11 +88,11 @@ LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, co
   noise.apply(model);
   const Point home = set_starts(fits, sightings);
 
-  refine(model, sightings, home, grid);
+  refine(model, sightings, home, grid, grain);
   std::erase_if(sightings, [](const Sighting& sighting) { return !sighting.fitted(); });
   if (const std::string failure = shortfall(sightings, crops.size(), grid); !failure.empty())
     return {{.failure = sightings.empty() ? "what is at its place is not the image of one bead" : failure}};
-  diagnose(model, sightings, grid);
+  diagnose(model, sightings, grid, grain);
   if (!model.usable()) return {{.failure = model.failure}};
 
   model.centre_px = ring_centres(model, grid, crops[0].pixels.view().format.width);

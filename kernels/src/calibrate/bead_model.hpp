@@ -16,7 +16,8 @@ struct LearntBead {
   std::vector<Point> path;
 };
 
-/// `z` is each crop's height in intervals of the grid.
-LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, const SplineGrid& grid);
+/// `z` is each crop's height in intervals of the grid, and `grain` is as in Job.
+LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, const SplineGrid& grid,
+                      float grain);
 
 }  // namespace beadloop::kernels

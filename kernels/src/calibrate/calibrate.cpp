@@ -10,6 +10,8 @@
 #include "calibrate/crops.hpp"
 #include "calibrate/table_model.hpp"
 #include "core/error.hpp"
+#include "filters/filtered_noise.hpp"
+#include "kernels/filterer.hpp"
 
 namespace beadloop {
 namespace {
@@ -93,14 +95,18 @@ Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<c
   return calibration;
 }
 
-Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
-                      const ProgressFn& progress) {
-  if (std::ssize(z_um) != stack.frames()) {
-    throw InputError("there are {} z values for {} frames", z_um.size(), stack.frames());
+Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
+                      const FilterChain& filters, const ProgressFn& progress) {
+  if (std::ssize(z_um) != frames.frames()) {
+    throw InputError("there are {} z values for {} frames", z_um.size(), frames.frames());
   }
   check_heights(z_um);
-  Calibration calibration{.roi_px = roi_px, .beads = {beads.begin(), beads.end()}};
-  const kernels::Tables uncalibrated(calibration, stack.format(), {});
+  Calibration calibration{.roi_px = roi_px, .beads = {beads.begin(), beads.end()}, .filters = filters};
+  const kernels::FilterPlan plan(filters, frames.format());
+  std::optional<FilteredMovie> filtered;
+  Movie& stack = filters.empty() ? frames : filtered.emplace(frames, filters);
+  const float grain = kernels::FilteredNoise(filters).grain();
+  const kernels::Tables uncalibrated({roi_px, plan.beads_from_sensor(beads)}, stack.format(), {}, grain);
   const SplineGrid grid = calibration.grid = grid_for(z_um, roi_px);
   const std::vector<double> z = in_intervals(z_um, grid);
 
@@ -119,9 +125,9 @@ Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<cons
     };
     const auto crops = kernels::crop_beads(stack, uncalibrated, first, first + count, report(0, 0.1));
     const auto learn = [&](std::int64_t i) {
-      kernels::LearntBead learnt = kernels::learn_bead(crops[i].crops, z, grid);
+      kernels::LearntBead learnt = kernels::learn_bead(crops[i].crops, z, grid, grain);
       if (learnt.model.usable()) {
-        calibration.beads[first + i] = learnt.home;
+        calibration.beads[first + i] = plan.to_sensor(learnt.home);
         learnt.model.clearance_px = crops[i].clearance_px;
       }
       paths[first + i] = std::move(learnt.path);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/median.hpp"
 #include "cpu/cpu_team.hpp"
 #include "fit_tables.hpp"
 
@@ -23,10 +24,7 @@ float noise_of(const ImageView& region) {
     const float difference = std::abs(pixels[i] - pixels[i + 1] - pixels[i + width] + pixels[i + width + 1]);
     if (difference > 0) differences.push_back(difference);
   }
-  if (differences.empty()) return 0;
-  const auto middle = differences.begin() + std::ssize(differences) / 2;
-  std::ranges::nth_element(differences, middle);
-  return *middle / (2 * 0.6745F);
+  return median(std::move(differences)) / (2 * 0.6745F);
 }
 
 class Cropper {
@@ -42,7 +40,9 @@ class Cropper {
       const Crop& crop = bead.crops.back();
       last = {crop.left + crop.centre.x_px, crop.top + crop.centre.y_px};
     }
-    const float spike = kSpikePerNoise * noise_of(crop_at(frame, last).pixels.view());
+    // Smoothing leaves no pixel that stands out alone.
+    const float spike =
+        tables_->job.grain > 1 ? 0 : kSpikePerNoise * noise_of(crop_at(frame, last).pixels.view());
     if (look_around) bead.clearance_px = std::min(bead.clearance_px, clearance_px(frame, index, last, spike));
     const Symmetry own = cpu_.centre(*tables_, index, frame, last,
                                      {spike, kWindowPerClearance * bead.clearance_px}, workspace_);

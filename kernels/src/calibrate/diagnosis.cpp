@@ -8,25 +8,20 @@
 #include <set>
 
 #include "calibrate/radial_fit.hpp"
+#include "core/median.hpp"
 #include "fit_tables.hpp"
 
 namespace beadloop::kernels {
 namespace {
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return values.empty() ? 0 : *middle;
-}
-
 class Diagnosis {
  public:
-  Diagnosis(const BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid)
+  Diagnosis(const BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, float grain)
       : model_(&model),
         sightings_(sightings),
         grid_(grid),
         roi_px_(sightings[0].crop->pixels.view().format.width),
-        noise_(model.noise_gain * (level_of(model) + model.noise_offset)) {
+        noise_(grain * model.noise_gain * (level_of(model) + model.noise_offset)) {
     for (int z = 0; z <= grid.z_intervals; ++z) images_.push_back(image_at(z));
     // A log may give each frame of a plane a height of its own.
     std::set<double> heights;
@@ -181,8 +176,8 @@ std::string Diagnosis::log() const {
 
 }  // namespace
 
-void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid) {
-  const Diagnosis diagnosis(model, sightings, grid);
+void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, float grain) {
+  const Diagnosis diagnosis(model, sightings, grid, grain);
   if (!diagnosis.changes_with_z()) {
     model.failure = "its rings do not change with z; did the focus move?";
     return;

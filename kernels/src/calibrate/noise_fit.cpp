@@ -6,7 +6,7 @@
 
 namespace beadloop::kernels {
 
-// Differences across each 2x2 block cancel what the model misses smoothly, and leave the noise.
+// Differences across a small square cancel what the model misses smoothly, and leave the noise.
 void NoiseFit::add(int roi_px, std::span<const float> models, std::span<const float> residuals,
                    std::span<const float> weights) {
   double sum = 0;
@@ -17,14 +17,15 @@ void NoiseFit::add(int roi_px, std::span<const float> models, std::span<const fl
     ++count;
   }
   const double bins_per_count = 0.5 * kBins / (std::abs(sum / count) + 1e-30);
-  for (int y = 0; y + 1 < roi_px; ++y) {
-    for (int x = 0; x + 1 < roi_px; ++x) {
+  const int lag = std::min(lag_, roi_px / 4);
+  for (int y = 0; y + lag < roi_px; ++y) {
+    for (int x = 0; x + lag < roi_px; ++x) {
       const int a = y * roi_px + x;
-      const int b = a + roi_px;
-      const double weight = std::min({weights[a], weights[a + 1], weights[b], weights[b + 1]});
+      const int b = a + lag * roi_px;
+      const double weight = std::min({weights[a], weights[a + lag], weights[b], weights[b + lag]});
       if (weight == 0) continue;
-      const double difference = 0.5 * (residuals[a] - residuals[a + 1] - residuals[b] + residuals[b + 1]);
-      const double intensity = 0.25 * (models[a] + models[a + 1] + models[b] + models[b + 1]);
+      const double difference = 0.5 * (residuals[a] - residuals[a + lag] - residuals[b] + residuals[b + lag]);
+      const double intensity = 0.25 * (models[a] + models[a + lag] + models[b] + models[b + lag]);
       Sums& bin = bins_[static_cast<int>(std::clamp(intensity * bins_per_count, 0.0, kBins - 1.0))];
       bin.count += weight;
       bin.intensity += weight * intensity;

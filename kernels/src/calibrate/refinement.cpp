@@ -31,11 +31,12 @@ struct Look {
 
 class Refinement {
  public:
-  Refinement(BeadModel& model, std::span<Sighting> sightings, Point home, const SplineGrid& grid)
+  Refinement(BeadModel& model, std::span<Sighting> sightings, Point home, const SplineGrid& grid, float grain)
       : model_(&model),
         sightings_(sightings),
         home_(home),
         grid_(grid),
+        grain_(grain),
         format_(sightings[0].crop->pixels.view().format),
         roi_px_(format_.width) {
     model.residual.assign(grid.z_intervals + 1, model.noise_gain);
@@ -71,6 +72,7 @@ class Refinement {
   std::span<Sighting> sightings_;
   Point home_;
   SplineGrid grid_;
+  float grain_;
   ImageFormat format_;
   int roi_px_;
 };
@@ -90,7 +92,7 @@ void Refinement::take_out_backdrop(const Look& look, std::span<float> pixels) co
 }
 
 void Refinement::track(const std::function<void(const Look&)>& visit) {
-  const Tables tables({roi_px_, {Point{}}, grid_, {*model_}}, format_, {});
+  const Tables tables({roi_px_, {Point{}}, grid_, {*model_}}, format_, {}, grain_);
   const CpuKernels cpu = best_cpu_kernels();
   Workspace workspace(tables);
   const std::size_t count = static_cast<std::size_t>(roi_px_) * roi_px_;
@@ -198,7 +200,7 @@ bool Refinement::learn_surfaces() {
   Eigen::MatrixXd profiles(std::ssize(sightings_), knots * kTerms);
   Eigen::MatrixXd band = ProfileEquations(knots, kTerms).band;
   std::vector<double> z;
-  NoiseFit noise;
+  NoiseFit noise(grain_);
   double trusted = 0;
   track([&](const Look& look) {
     const ProfileEquations equations = equations_of<kTerms>(look, full_contrast);
@@ -244,8 +246,9 @@ bool Refinement::learn_surfaces() {
 // The order matters. The radial term first gets clear of neighbours and dust, which the other parts could
 // take for their own. Angular terms and a backdrop can each explain much of the other, so the terms are tried
 // only when a backdrop is not enough, and then go first.
-void refine(BeadModel& model, std::span<Sighting> sightings, Point home, const SplineGrid& grid) {
-  Refinement refinement(model, sightings, home, grid);
+void refine(BeadModel& model, std::span<Sighting> sightings, Point home, const SplineGrid& grid,
+            float grain) {
+  Refinement refinement(model, sightings, home, grid, grain);
   refinement.learn_backdrop();
   if (model.backdrop.empty() && !refinement.leaves_much()) return;
   model.backdrop.clear();

@@ -27,17 +27,31 @@ using std::cos, std::fabs, std::log, std::sin, std::sqrt;
 #include "shared/pixel_terms.inl"
 // clang-format on
 
+static_assert(kLanes <= Workspace::kPadding);
+
 /// Fetches the next bead's rows a few at a time, so that memory works while this bead is fitted.
 struct Prefetcher {
-  const std::byte* row = nullptr;
-  std::size_t stride_bytes = 0;
-  std::size_t row_bytes = 0;
-  int rows = 0;
+  struct Rows {
+    const std::byte* row = nullptr;
+    std::size_t stride_bytes = 0;
+    std::size_t row_bytes = 0;
 
-  HWY_INLINE void advance(int count) {
-    for (int i = 0; i < count && rows > 0; ++i, --rows, row += stride_bytes) {
+    HWY_INLINE void fetch_next() {
       for (std::size_t at = 0; at < row_bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
       __builtin_prefetch(row + row_bytes - 1, 0, 2);
+      row += stride_bytes;
+    }
+  };
+  Rows pixels;
+  int rows = 0;
+  /// The gains and offsets of those pixels.
+  std::array<Rows, 2> maps;
+  int map_count = 0;
+
+  HWY_INLINE void advance(int count) {
+    for (int i = 0; i < count && rows > 0; ++i, --rows) {
+      pixels.fetch_next();
+      for (int map = 0; map < map_count; ++map) maps[map].fetch_next();
     }
   }
 };
@@ -52,12 +66,14 @@ struct Team {
   float* rounders;
   float* scratch;
   FormulaEvaluator* formula;
+  const CpuRegionFilters* filters;
+  ImageView sensor{};
   Bead bead{};
   const float* table = nullptr;
   const Guide* guides = nullptr;
   int left = -1;
   int top = -1;
-  float peak = 0;
+  bool saturated = false;
   Prefetcher next;
   Examination* listener = nullptr;
 
@@ -66,15 +82,6 @@ struct Team {
   [[nodiscard]] float* array(int index) const { return arrays + index * Workspace::kArrayLength; }
   [[nodiscard]] float* pieces(int term, Word word) const { return array(term * kWords + word); }
 };
-
-template <class Pixel>
-HWY_INLINE Lanes load_pixels(const Pixel* pixels) {
-  if constexpr (std::is_same_v<Pixel, float>) {
-    return hn::LoadU(kFloats, pixels);
-  } else {
-    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<Pixel, Floats>(), pixels)));
-  }
-}
 
 template <class Pixel>
 void stage(Team* team) {
@@ -95,10 +102,20 @@ void stage(Team* team) {
     }
     peak = hn::Max(peak, row_peak);
   }
-  team->peak = largest(peak);
+  team->saturated = largest(peak) >= team->job.full_scale;
+}
+
+Rect region_at(int left, int top, int roi) {
+  return {left, top, left + roi - 1, top + roi - 1};
 }
 
 void team_load(Team* team) {
+  if (team->filters != nullptr) {
+    team->saturated =
+        team->filters->load(team->sensor, team->frame,
+                            {team->region, team->pitch, region_at(team->left, team->top, team->job.roi)});
+    return;
+  }
   switch (team->frame.format.type) {
     case PixelType::u8:
       return stage<std::uint8_t>(team);
@@ -110,7 +127,7 @@ void team_load(Team* team) {
 }
 
 bool team_saturated(const Team* team) {
-  return team->peak >= team->job.full_scale;
+  return team->saturated;
 }
 
 // clang-format off
@@ -176,7 +193,8 @@ Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace
           workspace.columns.get(),
           workspace.rounders.get(),
           workspace.scratch.get(),
-          workspace.formula.get()};
+          workspace.formula.get(),
+          workspace.filters.get()};
 }
 
 void turn_to(Team& team, const Tables& tables, std::size_t bead) {
@@ -187,23 +205,36 @@ void turn_to(Team& team, const Tables& tables, std::size_t bead) {
   team.guides = &tables.guides[bead * tables.guides_per_bead];
 }
 
-Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index) {
+Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index, const CpuRegionFilters* filters) {
   const Job& job = batch.tables->job;
   const Bead& bead = batch.tables->beads[index];
   // A bead beyond the batch may be in the hands of another thread.
   const Estimate last = index < batch.end ? batch.states[index].history.last : Estimate{};
-  const ImageView region =
-      batch.frame.crop(region_start(bead.home_x, last.x, job.roi, job.width),
-                       region_start(bead.home_y, last.y, job.roi, job.height), job.roi, job.roi);
-  return {region.data, region.stride_bytes, region.format.row_bytes(), job.roi};
+  Rect rect = region_at(region_start(bead.home_x, last.x, job.roi, job.width),
+                        region_start(bead.home_y, last.y, job.roi, job.height), job.roi);
+  if (filters != nullptr) rect = filters->source_of(rect);
+  const ImageView pixels =
+      batch.frame.crop(rect.left, rect.top, rect.right - rect.left + 1, rect.bottom - rect.top + 1);
+  Prefetcher next{{pixels.data, pixels.stride_bytes, pixels.format.row_bytes()}, pixels.format.height};
+  if (filters == nullptr) return next;
+  const FilterPlan& plan = *batch.tables->filters;
+  const Pass& pass = plan.passes[0];
+  for (const int map : {pass.weights, pass.offsets}) {
+    if (pass.kind != BL_POINT || map < 0) continue;
+    next.maps[next.map_count++] = {
+        reinterpret_cast<const std::byte*>(&plan.constants[map + rect.top * pass.pitch + rect.left]),
+        pass.pitch * sizeof(float), pixels.format.width * sizeof(float)};
+  }
+  return next;
 }
 
 void follow_batch(const CpuBatch& batch, Workspace& workspace) {
   const Tables& tables = *batch.tables;
   Team team = team_for(tables, batch.frame, workspace);
+  team.sensor = batch.sensor;
   for (std::size_t i = batch.first; i < batch.end; ++i) {
     turn_to(team, tables, i);
-    team.next = i + 1 < tables.beads.size() ? prefetcher_for(batch, i + 1) : Prefetcher{};
+    team.next = i + 1 < tables.beads.size() ? prefetcher_for(batch, i + 1, team.filters) : Prefetcher{};
     batch.positions[i] = tables.position(i, follow_bead(&team, &batch.states[i], tables.by_fit()));
   }
 }
@@ -270,7 +301,8 @@ Workspace::Workspace(const Tables& tables)
       columns(ones(kColumnVectors * 4 * pitch)),
       rounders(ones(pitch * pitch / 4 + pitch)),
       scratch(ones(tables.scratch_floats)),
-      formula(tables.formula ? std::make_unique<FormulaEvaluator>(*tables.formula) : nullptr) {}
+      formula(tables.formula ? std::make_unique<FormulaEvaluator>(*tables.formula) : nullptr),
+      filters(tables.filters ? std::make_unique<CpuRegionFilters>(*tables.filters) : nullptr) {}
 
 HWY_EXPORT(target_kernels);
 

@@ -7,6 +7,7 @@
 #include "core/image.hpp"
 #include "core/regions.hpp"
 #include "cpu/formula_evaluator.hpp"
+#include "cpu/region_filters.hpp"
 #include "tables.hpp"
 
 namespace beadloop::kernels {
@@ -30,11 +31,14 @@ struct Workspace {
   hwy::AlignedFreeUniquePtr<float[]> rounders;
   hwy::AlignedFreeUniquePtr<float[]> scratch;
   std::unique_ptr<FormulaEvaluator> formula;
+  std::unique_ptr<CpuRegionFilters> filters;
 };
 
 /// Some consecutive beads of one frame.
 struct CpuBatch {
   const Tables* tables;
+  ImageView sensor;
+  /// The same, unless it was filtered as a whole.
   ImageView frame;
   std::size_t first;
   std::size_t end;

@@ -1,6 +1,6 @@
 // The shared code's primitives, on Highway's vectors.
 
-using Floats = hn::CappedTag<float, Workspace::kPadding>;
+using Floats = hn::CappedTag<float, 16>;
 using Words = hn::RebindToUnsigned<Floats>;
 using Lanes = hn::Vec<Floats>;
 using Bits = hn::Vec<Words>;
@@ -78,4 +78,13 @@ HWY_INLINE Lanes load_table(const float* from) {
 }
 HWY_INLINE void store_lanes(float* to, Lanes a) {
   hn::StoreU(a, kFloats, to);
+}
+
+template <class Pixel>
+HWY_INLINE Lanes load_pixels(const Pixel* pixels) {
+  if constexpr (std::is_same_v<Pixel, float>) {
+    return hn::LoadU(kFloats, pixels);
+  } else {
+    return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<Pixel, Floats>(), pixels)));
+  }
 }

@@ -1,7 +1,6 @@
 #include "cpu/worker_pool.hpp"
 
 #include <chrono>
-#include <utility>
 
 #include "core/parallel.hpp"
 
@@ -13,9 +12,8 @@ constexpr auto kSpinTime = std::chrono::milliseconds(6);
 
 }  // namespace
 
-WorkerPool::WorkerPool(int threads, std::function<void(int, int)> task,
-                       const std::function<void(int)>& on_start)
-    : task_(std::move(task)), shares_(threads), unfinished_(threads - 1) {
+WorkerPool::WorkerPool(int threads, const std::function<void(int)>& on_start)
+    : shares_(threads), unfinished_(threads - 1) {
   for (int thread = 1; thread < threads; ++thread) {
     workers_.emplace_back([this, thread, &on_start] {
       if (on_start) on_start(thread);
@@ -32,13 +30,16 @@ WorkerPool::~WorkerPool() {
   round_.notify_all();
 }
 
-void WorkerPool::run(int count) {
+void WorkerPool::share_out(int count) {
+  if (workers_.empty()) {
+    for (int item = 0; item < count; ++item) call_(task_, item, 0);
+    return;
+  }
   unfinished_.store(count, std::memory_order_relaxed);
-  const auto threads = static_cast<int>(shares_.size());
-  for (int thread = 0; thread < threads; ++thread) {
+  for (int thread = 0; thread < threads(); ++thread) {
     Share& share = shares_[thread];
-    share.end = count * (thread + 1) / threads;
-    share.unclaimed.store(share.end - count * thread / threads, std::memory_order_release);
+    share.end = count * (thread + 1) / threads();
+    share.unclaimed.store(share.end - count * thread / threads(), std::memory_order_release);
   }
   ++round_;
   round_.notify_all();
@@ -54,7 +55,7 @@ void WorkerPool::take_items(int thread) {
     while (share.unclaimed.load(std::memory_order_relaxed) > 0) {
       const int left = share.unclaimed.fetch_sub(1, std::memory_order_acquire);
       if (left <= 0) break;
-      task_(share.end - left, thread);
+      call_(task_, share.end - left, thread);
       ++done;
     }
   }

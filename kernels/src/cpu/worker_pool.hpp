@@ -8,18 +8,24 @@
 
 namespace beadloop::kernels {
 
-/// Threads that share out one fixed kind of work, with no lock and no allocation.
+/// Threads that share out work, with no lock and no allocation.
 class WorkerPool {
  public:
-  /// `task(item, thread)` does one item; thread 0 is the caller of run().
-  WorkerPool(int threads, std::function<void(int, int)> task, const std::function<void(int)>& on_start);
+  WorkerPool(int threads, const std::function<void(int)>& on_start);
   ~WorkerPool();
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
 
-  /// Does items 0 to count - 1 and returns when all are done. The caller works too, and never waits for a
-  /// thread that has yet to wake. Real-time-safe; not thread-safe.
-  void run(int count);
+  [[nodiscard]] int threads() const { return static_cast<int>(shares_.size()); }
+
+  /// Calls `task(item, thread)` for items 0 to count - 1 and returns when all are done. The caller works too,
+  /// as thread 0, and never waits for a thread that has yet to wake. Real-time-safe; not thread-safe.
+  template <class Task>
+  void run(int count, const Task& task) {
+    task_ = &task;
+    call_ = [](const void* own, int item, int thread) { (*static_cast<const Task*>(own))(item, thread); };
+    share_out(count);
+  }
 
  private:
   /// A thread starts on the same items in every run, whose data is then in its cache, and later helps the
@@ -29,10 +35,12 @@ class WorkerPool {
     int end = 0;
   };
 
+  void share_out(int count);
   void take_items(int thread);
   void serve(int thread);
 
-  std::function<void(int, int)> task_;
+  const void* task_ = nullptr;
+  void (*call_)(const void* task, int item, int thread) = nullptr;
   std::vector<Share> shares_;
   alignas(64) std::atomic<int> unfinished_ = 0;
   alignas(64) std::atomic<std::uint32_t> round_ = 0;

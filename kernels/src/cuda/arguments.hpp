@@ -2,7 +2,7 @@
 #ifndef BEADLOOP_CUDA_ARGUMENTS_HPP
 #define BEADLOOP_CUDA_ARGUMENTS_HPP
 
-#include "shared/types.h"
+#include "gpu/filtering.h"
 
 namespace beadloop::kernels {
 
@@ -56,11 +56,14 @@ struct LaunchArguments {
   BeadState* states;
   const void* frames;  ///< one after the other; their address and pitch are whole chunks
   int frame_pitch;     ///< in chunks
-  int region_pitch;    ///< in chunks
-  void* regions;       ///< one for each group, or null when a region fits in shared memory
-  /// If not null, regions are read from `copy`, which the groups fill line by line as they need it.
-  LineState* lines;
+  int frame_rows;
+  int region_pitch;  ///< in chunks
+  void* regions;     ///< one for each group, or null when a region fits in shared memory
+  /// If not null, regions are read from this frame, which the groups fill as they need it.
   void* copy;
+  /// If not null, they share the lines of that copy.
+  LineState* lines;
+  Filtering filtering;
   /// If not null, the last frame for which each bead has its region. Only so many are then loaded at once.
   unsigned* loaded;
   int loading_at_once;

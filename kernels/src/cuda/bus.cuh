@@ -65,6 +65,30 @@ BL_FN void fetch_rows(const FrameSource& source, const Chunk* copy, int pitch, i
   __threadfence();
 }
 
+// The same whether or not lines are shared, for filters, which read a pixel at a time. Groups that overlap
+// write the same values.
+BL_FN void bring_rows(const FrameSource& source, const Chunk* copy, int pitch, int first, int last, int top,
+                      int rows) {
+  if (source.lines != nullptr || copy == source.host)
+    return fetch_rows(source, copy, pitch, first, last, top, rows);
+  constexpr int kEach = 4;
+  const int across = last - first + 1;
+  for (int start = threadIdx.x; start < across * rows; start += kEach * blockDim.x) {
+    size_t places[kEach];
+    Chunk chunks[kEach];
+    BL_UNROLL
+    for (int k = 0; k < kEach; ++k) {
+      const int i = start + k * blockDim.x;
+      places[k] = static_cast<size_t>(top + i / across) * pitch + first + i % across;
+      if (i < across * rows) chunks[k] = source.host[places[k]];
+    }
+    BL_UNROLL
+    for (int k = 0; k < kEach; ++k) {
+      if (start + k * blockDim.x < across * rows) const_cast<Chunk*>(copy)[places[k]] = chunks[k];
+    }
+  }
+}
+
 // Groups that all ask at once are all answered at the end, and then the bus idles while they all compute.
 // So each bead waits until the one some places before it has its region.
 BL_FN void await_turn(const LaunchArguments& a, int bead, unsigned sequence) {

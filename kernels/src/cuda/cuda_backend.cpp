@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "core/error.hpp"
 #include "cuda/gpu_share.hpp"
 #include "cuda/launch.hpp"
 
@@ -86,7 +85,55 @@ class CudaBackend final : public Backend {
   std::size_t ready_ = 0;
 };
 
+class CudaFilterer final : public Filterer {
+ public:
+  explicit CudaFilterer(const FilterPlan& plan)
+      : format_(plan.filtered),
+        frame_(device_array<std::byte>(FramePool::stride_bytes(plan.sensor) * plan.sensor.height)),
+        constants_(device_array<float>(plan.constants.size())),
+        filters_(plan, frame_.get(), constants_.get(), stream_.get()) {
+    check(cudaMemcpyAsync(constants_.get(), plan.constants.data(), std::span(plan.constants).size_bytes(),
+                          cudaMemcpyHostToDevice, stream_.get()),
+          "copying tables");
+    wait();
+  }
+
+  [[nodiscard]] std::string description() const override {
+    cudaDeviceProp device{};
+    check(cudaGetDeviceProperties(&device, 0), "opening the GPU");
+    return fmt::format("cuda ({})", &device.name[0]);
+  }
+  [[nodiscard]] ImageFormat format() const override { return format_; }
+
+  void load(const ImageView& frame) override { enqueue_frame(frame, frame_.get(), stream_.get()); }
+
+  void run(int times) override {
+    for (int i = 0; i < times; ++i) filters_.enqueue();
+    wait();
+  }
+
+  void fetch(const MutableImageView& into) override {
+    check(cudaMemcpy2DAsync(into.data, into.stride_bytes, filters_.result(), format_.row_bytes(),
+                            format_.row_bytes(), format_.height, cudaMemcpyDeviceToHost, stream_.get()),
+          "copying a frame");
+    wait();
+  }
+
+ private:
+  void wait() { check(cudaStreamSynchronize(stream_.get()), "filtering"); }
+
+  ImageFormat format_;
+  Stream stream_ = make_stream();
+  DeviceArray<std::byte> frame_;
+  DeviceArray<float> constants_;
+  CudaFrameFilters filters_;
+};
+
 }  // namespace
+
+std::unique_ptr<Filterer> make_cuda_filterer(const FilterPlan& plan) {
+  return std::make_unique<CudaFilterer>(plan);
+}
 
 Device cuda_device() {
   int driver = 0;
@@ -106,9 +153,6 @@ Device cuda_device() {
 
 std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<const Tables>& tables,
                                            const BackendOptions& options) {
-  if (const Device device = cuda_device(); !device.available) {
-    throw InputError("the cuda back end is not available: {}", device.description);
-  }
   return std::make_unique<CudaBackend>(tables, options);
 }
 

@@ -2,12 +2,15 @@
 
 #include <memory>
 
-#include "kernels/backends.hpp"
+#include "kernels/filterer.hpp"
 #include "tables.hpp"
 
 namespace beadloop::kernels {
 
-/// Throws InputError, with the reason, if there is no CUDA device.
+// These two need cuda_device() to be available.
+
+std::unique_ptr<Filterer> make_cuda_filterer(const FilterPlan& plan);
+
 std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<const Tables>& tables,
                                            const BackendOptions& options);
 

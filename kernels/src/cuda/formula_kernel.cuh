@@ -4,6 +4,7 @@
 namespace beadloop::kernels {
 
 using Pixel = BL_PIXEL;
+#define BL_MAY_FILTER BL_FILTERED
 #include "cuda/kernel.inl"
 
 extern "C" __global__ void __launch_bounds__(kMostGroupSize)

@@ -24,18 +24,21 @@ constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
 /// limits and enough lines are shared.
 bool sharing_lines_pays(const Tables& tables, std::span<const Bead> beads) {
   constexpr std::size_t kLeastLines = 32'768;
-  const Job& job = tables.job;
   const std::size_t size = pixel_bytes(tables.format.type);
   const std::size_t stride = FramePool::stride_bytes(tables.format);
-  std::vector<bool> wanted(stride / kLineBytes * job.height);
+  const auto [width, height, type, full_scale] = tables.format;
+  const double step = tables.filters ? tables.filters->step : 1;
+  const auto on_sensor = [&](int px) { return static_cast<int>(px * step); };
+  const int roi = std::min({on_sensor(tables.job.roi), width, height});
+  std::vector<bool> wanted(stride / kLineBytes * height);
   std::size_t separately = 0;
   for (const Bead& bead : beads) {
-    const std::size_t top = region_start(bead.home_y, 0, job.roi, job.height);
+    const std::size_t top = region_start(on_sensor(bead.home_y), 0, roi, height);
     // Beads move, so count the lines of a region that is a little off.
-    const std::size_t left = std::max(region_start(bead.home_x, 0, job.roi, job.width) - 1, 0);
-    for (std::size_t row = top; row < top + job.roi; ++row) {
+    const std::size_t left = std::max(region_start(on_sensor(bead.home_x), 0, roi, width) - 1, 0);
+    for (std::size_t row = top; row < top + roi; ++row) {
       const std::size_t start = row * stride + left * size;
-      for (std::size_t line = start / kLineBytes; line <= (start + job.roi * size - 1) / kLineBytes;
+      for (std::size_t line = start / kLineBytes; line <= (start + roi * size - 1) / kLineBytes;
            ++line, ++separately)
         wanted[line] = true;
     }
@@ -70,11 +73,10 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
   select();
   check(cudaGetDeviceProperties(&properties_, device), "opening the GPU");
   // A GPU that drives a display ends any kernel that runs for seconds.
-  may_stay_ = options.live && !tables.formula && attribute(cudaDevAttrCooperativeLaunch, device) != 0 &&
+  may_stay_ = options.live && !tables.formula && !tables.filters_whole_frames() &&
+              attribute(cudaDevAttrCooperativeLaunch, device) != 0 &&
               attribute(cudaDevAttrKernelExecTimeout, device) == 0;
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  stream_.reset(stream);
+  stream_ = make_stream();
 
   const std::size_t count = end - first;
   results_ = pinned_array<Parcel>(count);
@@ -98,11 +100,12 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
                 .scratch_floats = tables.scratch_floats,
                 .states = states_.get(),
                 .frame_pitch = chunks(FramePool::stride_bytes(tables.format)),
+                .frame_rows = tables.format.height,
                 .region_pitch = region_pitch(tables),
-                .copy = copy_.get(),
                 .results = device_address(results_.get()),
                 .relay = relay_.get()};
   plan_groups();
+  if (tables.filters) set_up_filters(*tables.filters);
   if (tables.formula)
     formula_.emplace(compile_formula_kernel(tables, 10 * properties_.major + properties_.minor));
 }
@@ -117,7 +120,7 @@ std::size_t GpuShare::frame_bytes() const {
 }
 
 const void* GpuShare::kernel() const {
-  return built_in_kernel(pixel_bytes(tables_->format.type), tables_->by_fit(), !regions_);
+  return built_in_kernel(pixel_bytes(tables_->region_type()), tables_->by_fit(), !regions_);
 }
 
 void GpuShare::select() const {
@@ -152,6 +155,7 @@ void GpuShare::plan_groups() {
     regions_ = device_array<std::byte>(region_bytes * groups_);
     arguments_.regions = regions_.get();
   }
+  if (patch_bytes(*tables_) > 0) groups_ = std::min(groups_, resident_threads / group_size_);
   if (!may_stay_) return;
   int each = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel(), group_size_, shared_bytes_),
@@ -159,9 +163,20 @@ void GpuShare::plan_groups() {
   groups_ = std::min(groups_, each * properties_.multiProcessorCount);
 }
 
+void GpuShare::set_up_filters(const FilterPlan& plan) {
+  passes_ = uploaded<Pass>(plan.passes);
+  constants_ = uploaded<float>(plan.constants);
+  patches_ = device_array<float>(groups_ * patch_bytes(*tables_) / sizeof(float));
+  if (tables_->filters_whole_frames())
+    frame_filters_.emplace(plan, copy_.get(), constants_.get(), stream_.get());
+  arguments_.filtering = {plan.job, passes_.get(), constants_.get(), patches_.get(),
+                          frame_filters_ ? frame_filters_->result() : nullptr};
+}
+
 void GpuShare::attach(const FramePool& pool) {
   dismiss_kernel();
   select();
+  if (frame_filters_) return;
   pool_ = &pool;
   if (frames_on_gpu_) {
     pool_copy_ = uploaded<std::byte>(pool.memory());
@@ -175,8 +190,9 @@ void GpuShare::attach(const FramePool& pool) {
     lines_ = uploaded<LineState>(std::vector<LineState>(frame_bytes() / kLineBytes));
   // Taking turns needs every earlier bead's group to be running, as those of a resident kernel are.
   if (may_stay_) loaded_ = uploaded<unsigned>(std::vector<unsigned>(end_ - first_));
-  arguments_.loading_at_once =
-      static_cast<int>(std::max<std::size_t>(kBytesInFlight / region_bytes(*tables_), 8));
+  const std::size_t fetched =
+      region_bytes(*tables_) * pixel_bytes(tables_->format.type) / pixel_bytes(tables_->region_type());
+  arguments_.loading_at_once = static_cast<int>(std::max<std::size_t>(kBytesInFlight / fetched, 8));
 }
 
 void GpuShare::launch() {
@@ -210,13 +226,12 @@ void GpuShare::start(const ImageView& frame) {
   }
   if (!offset) {
     select();
-    check(cudaMemcpy2DAsync(copy_.get(), FramePool::stride_bytes(frame.format), frame.data,
-                            frame.stride_bytes, frame.format.row_bytes(), frame.format.height,
-                            cudaMemcpyHostToDevice, stream_.get()),
-          "copying a frame");
+    enqueue_frame(frame, copy_.get(), stream_.get());
+    if (frame_filters_) frame_filters_->enqueue();
   }
   arguments_.frames = offset ? pool_on_device_ : copy_.get();
   arguments_.lines = offset ? lines_.get() : nullptr;
+  arguments_.copy = offset && (lines_ || (tables_->filters && !frames_on_gpu_)) ? copy_.get() : nullptr;
   arguments_.loaded = offset ? loaded_.get() : nullptr;
   arguments_.doorbell = offset && may_stay_ ? doorbell_on_device_ : nullptr;
   launch();

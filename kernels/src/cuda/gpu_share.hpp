@@ -6,6 +6,7 @@
 
 #include "core/frame_pool.hpp"
 #include "cuda/arguments.hpp"
+#include "cuda/frame_filters.hpp"
 #include "cuda/handles.hpp"
 #include "cuda/runtime_kernel.hpp"
 #include "kernels/backends.hpp"
@@ -47,6 +48,7 @@ class GpuShare {
   template <class T>
   DeviceArray<T> uploaded(std::span<const T> values);
   void plan_groups();
+  void set_up_filters(const FilterPlan& plan);
   void launch();
   void dismiss_kernel();
   [[nodiscard]] bool has_result(std::size_t bead) const;
@@ -59,7 +61,7 @@ class GpuShare {
   bool frames_on_gpu_;
   bool may_stay_ = false;
   cudaDeviceProp properties_{};
-  Owned<CUstream_st, cudaStreamDestroy> stream_;
+  Stream stream_;
   PinnedArray<Parcel> results_;
   PinnedArray<Doorbell> doorbell_;
   DeviceArray<Ring> relay_;
@@ -72,6 +74,10 @@ class GpuShare {
   DeviceArray<std::byte> pool_copy_;
   DeviceArray<LineState> lines_;
   DeviceArray<unsigned> loaded_;
+  DeviceArray<Pass> passes_;
+  DeviceArray<float> constants_;
+  DeviceArray<float> patches_;
+  std::optional<CudaFrameFilters> frame_filters_;
   const FramePool* pool_ = nullptr;
   const std::byte* pool_on_device_ = nullptr;
   Doorbell* doorbell_on_device_ = nullptr;

@@ -6,6 +6,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "core/frame_pool.hpp"
+
 namespace beadloop::kernels {
 
 inline void check(cudaError_t error, const char* doing) {
@@ -39,6 +41,21 @@ PinnedArray<T> pinned_array(std::size_t count) {
   check(cudaHostAlloc(&memory, count * sizeof(T), cudaHostAllocMapped), "allocating pinned memory");
   std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
   return PinnedArray<T>(static_cast<T*>(memory));
+}
+
+using Stream = Owned<CUstream_st, cudaStreamDestroy>;
+
+inline Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return Stream(stream);
+}
+
+/// Starts to copy a frame to the GPU, where its rows lie as in a FramePool.
+inline void enqueue_frame(const ImageView& frame, std::byte* to, cudaStream_t stream) {
+  check(cudaMemcpy2DAsync(to, FramePool::stride_bytes(frame.format), frame.data, frame.stride_bytes,
+                          frame.format.row_bytes(), frame.format.height, cudaMemcpyHostToDevice, stream),
+        "copying a frame");
 }
 
 template <class T>

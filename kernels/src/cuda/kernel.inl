@@ -18,6 +18,7 @@ BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
   team.left = -1;
   team.top = -1;
   team.saturated = false;
+  team.filtering = &a.filtering;
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
   team.pieces = reinterpret_cast<Float4*>(shared);
@@ -30,9 +31,9 @@ BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
 }
 
 BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Ring order) {
-  const Chunk* frame = static_cast<const Chunk*>(a.frames) + (order >> 32) * a.frame_pitch * a.job.height;
+  const Chunk* frame = static_cast<const Chunk*>(a.frames) + (order >> 32) * a.frame_pitch * a.frame_rows;
   team->source = {frame, a.lines, static_cast<unsigned>(order)};
-  team->frame = a.lines ? static_cast<const Chunk*>(a.copy) : frame;
+  team->frame = a.copy ? static_cast<const Chunk*>(a.copy) : frame;
 }
 
 // The tables near the last z then arrive while the region does.

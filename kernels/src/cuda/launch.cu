@@ -3,6 +3,7 @@
 
 #define BL_HAS_FORMULA(team) false
 #define BL_FORMULA_CODE
+#define BL_MAY_FILTER 0
 
 namespace beadloop::kernels {
 
@@ -16,6 +17,9 @@ using Pixel = unsigned short;
 #include "cuda/variants.inl"
 }  // namespace u16
 
+// Filtered regions are floats, whatever the frame holds.
+#undef BL_MAY_FILTER
+#define BL_MAY_FILTER 1
 namespace f32 {
 using Pixel = float;
 #include "cuda/variants.inl"

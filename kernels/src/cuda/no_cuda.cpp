@@ -1,5 +1,6 @@
 // Stands in for the CUDA back end in a build without the toolkit.
-#include "core/error.hpp"
+#include <stdexcept>
+
 #include "cuda/cuda_backend.hpp"
 
 namespace beadloop::kernels {
@@ -8,9 +9,13 @@ Device cuda_device() {
   return {"cuda", false, "beadloop was built without the CUDA toolkit"};
 }
 
+std::unique_ptr<Filterer> make_cuda_filterer(const FilterPlan& /*plan*/) {
+  throw std::logic_error(cuda_device().description);
+}
+
 std::unique_ptr<Backend> make_cuda_backend(const std::shared_ptr<const Tables>& /*tables*/,
                                            const BackendOptions& /*options*/) {
-  throw InputError("the cuda back end is not available: {}", cuda_device().description);
+  throw std::logic_error(cuda_device().description);
 }
 
 }  // namespace beadloop::kernels

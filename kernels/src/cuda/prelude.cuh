@@ -24,14 +24,11 @@ BL_FN unsigned bits_of(float value) {
 BL_FN float lanes_of(unsigned value) {
   return __uint_as_float(value);
 }
-BL_FN int group_size() {
-  return blockDim.x;
-}
-BL_FN int group_member() {
-  __builtin_assume(threadIdx.x < 1024);
-  return threadIdx.x;
-}
-BL_FN void group_barrier() {
+// clang-format off
+#include "cuda/group.cuh"
+// clang-format on
+
+BL_FN void global_barrier() {
   __syncthreads();
 }
 BL_FN bool group_any(bool vote, float*) {

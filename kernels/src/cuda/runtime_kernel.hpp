@@ -10,7 +10,6 @@
 namespace beadloop::kernels {
 
 /// Machine code for the kernel with the tables' formula, for a compute capability such as 90.
-/// NVRTC is opened only now, so that a host without it can run everything else.
 std::string compile_formula_kernel(const Tables& tables, int capability);
 
 /// Such code, loaded into the calling thread's current context.

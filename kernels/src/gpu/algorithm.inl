@@ -1,5 +1,9 @@
 // The GPU's team, and the tracking algorithm for it. The order matters.
 // clang-format off
+#if BL_MAY_FILTER
+#include "gpu/passes.inl"
+#include "gpu/region_filters.inl"
+#endif
 #include "gpu/team.inl"
 #include "shared/region.inl"
 #include "shared/normal_equations.inl"

@@ -33,9 +33,11 @@ std::string job_definitions(const Tables& tables) {
     }
   }
   return fmt::format(
-      "#define BL_PIXEL {}\n#define BL_PARAMETERS {}\n#define BL_HAS_FORMULA(team) {}\n#define "
+      "#define BL_FILTERED {:d}\n#define BL_PIXEL {}\n#define BL_PARAMETERS {}\n#define BL_HAS_FORMULA(team) "
+      "{}\n#define "
       "BL_FORMULA_CODE{}\n",
-      kPixels[static_cast<int>(tables.format.type)], tables.job.parameters, tables.formula.has_value(), code);
+      tables.filters.has_value(), kPixels[static_cast<int>(tables.region_type())], tables.job.parameters,
+      tables.formula.has_value(), code);
 }
 
 }  // namespace beadloop::kernels

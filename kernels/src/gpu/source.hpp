@@ -15,11 +15,16 @@ inline int chunks(std::size_t bytes) {
 
 /// In chunks. A region may start anywhere in one, and an odd pitch spreads its rows over the memory banks.
 inline int region_pitch(const Tables& tables) {
-  return (chunks(tables.job.roi * pixel_bytes(tables.format.type)) + 1) | 1;
+  return (chunks(tables.job.roi * pixel_bytes(tables.region_type())) + 1) | 1;
 }
 
 inline std::size_t region_bytes(const Tables& tables) {
   return std::size_t{kChunkBytes} * region_pitch(tables) * tables.job.roi;
+}
+
+/// What a group needs for the passes over a region.
+inline std::size_t patch_bytes(const Tables& tables) {
+  return tables.filters ? sizeof(float) * BL_PATCHES * tables.filters->job.patch_floats : 0;
 }
 
 /// A file of kernel source that is embedded in the program, with every file that it includes written out.

@@ -2,8 +2,9 @@
 //
 // A prelude defines the language's primitives: group_size, group_member, group_barrier, group_sums,
 // group_any, rough_rsqrt, Chunk (16 bytes), Float4, FrameSource and fetch_rows. For each variant of the
-// kernel it also defines Pixel, BL_REGION, the address space that holds the region, and BL_ROW_MEMBERS.
-// Members form rows that wide, so that a warp covers a compact tile, whose radii share few table entries.
+// kernel it also defines Pixel, BL_MAY_FILTER, BL_REGION, the address space that holds the region, and
+// BL_ROW_MEMBERS. Members form rows that wide, so that a warp covers a compact tile, whose radii share few
+// table entries.
 
 BL_STRUCT(Team) {
   Job job;
@@ -16,6 +17,7 @@ BL_STRUCT(Team) {
   const BL_GLOBAL Chunk* frame;
   int frame_pitch;  // in chunks
   FrameSource source;
+  const Filtering* filtering;
   BL_REGION Chunk* region;
   int region_pitch;  // in chunks
   BL_LOCAL Float4* pieces;
@@ -67,6 +69,16 @@ BL_FN bool reaches_full_scale(const Team* team) {
 
 // Reads whole aligned chunks, several at once, because the frame may be a bus's round trip away.
 BL_FN void team_load(Team* team) {
+#if BL_MAY_FILTER
+  if (team->filtering->job.passes > 0) {
+    const Rect rect = {team->left, team->top, team->left + team->job.roi - 1, team->top + team->job.roi - 1};
+    const bool saturated = filter_region(team->filtering, team->source, team->frame, team->frame_pitch, rect,
+                                         (BL_REGION float*)region_row(team, 0), 4 * team->region_pitch);
+    group_barrier();
+    team->saturated = group_any(saturated, team->partial_sums);
+    return;
+  }
+#endif
   const int first = team->left / BL_CHUNK_PIXELS;
   const int across = (team->left + team->job.roi - 1) / BL_CHUNK_PIXELS - first + 1;
   const int count = across * team->job.roi;

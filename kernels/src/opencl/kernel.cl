@@ -1,6 +1,6 @@
 // The OpenCL C 1.2 kernel. The host puts the settings in front of it, as macros.
 // clang-format off
-#include "shared/types.h"
+#include "gpu/filtering.h"
 // clang-format on
 
 typedef BL_PIXEL Pixel;
@@ -22,6 +22,7 @@ BL_FN float rough_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / v
 BL_FN float rough_rsqrt(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / sqrt(value) : rsqrt(value); }
 BL_FN uint bits_of(float value) { return as_uint(value); }
 BL_FN float lanes_of(uint value) { return as_float(value); }
+BL_FN int group_index() { return (int)get_group_id(0); }
 BL_FN int group_size() { return BL_GROUP_SIZE; }
 BL_FN int group_member() { return BL_GROUP_SIZE == 1 ? 0 : (int)get_local_id(0); }
 // clang-format on
@@ -30,6 +31,12 @@ BL_FN int group_member() { return BL_GROUP_SIZE == 1 ? 0 : (int)get_local_id(0);
 BL_FN void group_barrier() {
 #if BL_GROUP_SIZE > 1
   barrier(CLK_LOCAL_MEM_FENCE | (BL_REGION_IS_LOCAL ? 0 : CLK_GLOBAL_MEM_FENCE));
+#endif
+}
+
+BL_FN void global_barrier() {
+#if BL_GROUP_SIZE > 1
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 #endif
 }
 
@@ -70,6 +77,8 @@ BL_FN bool group_any(bool vote, __local float* rows) {
 // The whole frame is on the device before the kernel starts.
 typedef int FrameSource;
 #define fetch_rows(source, copy, pitch, first, last, top, rows)
+#define bring_rows(source, copy, pitch, first, last, top, rows) (void)(top)
+#define BL_MAY_FILTER BL_FILTERED
 
 // clang-format off
 #include "gpu/lanes.inl"
@@ -81,7 +90,13 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
     const __global Job* job, int bead_count, const __global Bead* beads, const __global float* floats,
     int floats_per_bead, const __global Guide* guides, int guides_per_bead, __global BeadState* states,
     __global Chunk* regions, __global Result* results, const __global Chunk* frames, ulong frame_start,
-    int frame_pitch) {
+    int frame_pitch
+#if BL_FILTERED
+    ,
+    RegionJob region_job, const __global Pass* passes, const __global float* constants,
+    __global float* patches, const __global float* filtered
+#endif
+) {
   __local Float4 pieces[BL_MOST_PIECES];
   __local float partial_sums[BL_PARTIAL_SUMS];
   __local float scratch[BL_SCRATCH_FLOATS];
@@ -91,6 +106,10 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
   team.region = region;
 #else
   team.region = regions + get_group_id(0) * (BL_REGION_PITCH * BL_ROI);
+#endif
+#if BL_FILTERED
+  const Filtering filtering = {region_job, passes, constants, patches, filtered};
+  team.filtering = &filtering;
 #endif
   team.job = *job;
   // As constants, these let the compiler drop the other methods' code.
@@ -113,9 +132,7 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
     team.guides = guides + (size_t)i * guides_per_bead;
     BeadState state = states[i];
     const Result result = follow_bead(&team, &state, BL_BY_FIT);
-#if BL_GROUP_SIZE > 1
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-#endif
+    global_barrier();
     if (group_member() == 0) {
       states[i] = state;
       results[i] = result;

@@ -20,4 +20,8 @@ decltype(auto) with_opencl(Body&& body) {
   }
 }
 
+void set_arguments(cl::Kernel& kernel, int first, const auto&... values) {
+  (kernel.setArg(first++, values), ...);
+}
+
 }  // namespace beadloop::kernels

@@ -98,30 +98,31 @@ KernelText::KernelText(const Tables& tables, int group_size)
   const bool uncalibrated_fit = tables.job.method == BL_FIT && !tables.by_fit();
   name = fmt::format("bl_{}_{}_{}_{}_{}", fingerprint(body),
                      uncalibrated_fit ? "fitxy" : kMethodNames[tables.job.method],
-                     kPixels[static_cast<int>(tables.format.type)], roi, fingerprint(settings));
+                     tables.filters ? "filtered" : kPixels[static_cast<int>(tables.format.type)], roi,
+                     fingerprint(settings));
   source = fmt::format("#define BL_KERNEL_NAME {}\n{}{}", name, settings, body);
 }
 
-cl::Kernel build_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text) {
+cl::Program build_program(const cl::Context& context, const cl::Device& device, const std::string& name,
+                          const std::string& source) {
   const Path folder = cache_folder();
-  const Path file =
-      folder /
-      fmt::format("{}-{}.bin", text.name,
-                  fingerprint(device.getInfo<CL_DEVICE_NAME>() + device.getInfo<CL_DRIVER_VERSION>()));
+  const Path file = folder / fmt::format("{}-{}.bin", name,
+                                         fingerprint(source + device.getInfo<CL_DEVICE_NAME>() +
+                                                     device.getInfo<CL_DRIVER_VERSION>()));
   if (const std::string cached = folder.empty() ? "" : read_cached(file); !cached.empty()) {
     try {
-      return {from_binary(context, device, cached), text.name.c_str()};
+      return from_binary(context, device, cached);
     } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): the driver has changed, so build afresh.
     }
   }
-  const cl::Program program(context, text.source);
+  const cl::Program program(context, source);
   try {
     program.build({device}, "-cl-std=CL1.2");
   } catch (const cl::BuildError& error) {
     throw std::runtime_error("OpenCL could not build the kernel:\n" + error.getBuildLog().at(0).second);
   }
   if (!folder.empty()) write_cached(file, program.getInfo<CL_PROGRAM_BINARIES>().at(0));
-  return {program, text.name.c_str()};
+  return program;
 }
 
 cl::Kernel load_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text,

@@ -19,8 +19,9 @@ struct KernelText {
   bool region_is_local;
 };
 
-/// Builds the kernel, or takes an earlier build from the user's cache.
-cl::Kernel build_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text);
+/// Builds the source, or takes an earlier build from the user's cache.
+cl::Program build_program(const cl::Context& context, const cl::Device& device, const std::string& name,
+                          const std::string& source);
 
 /// Throws InputError, with the reason, unless the file is a build of this very text for this device.
 cl::Kernel load_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text,

@@ -139,7 +139,8 @@ BL_RARE_FN Fit fit_carefully(Team* team, Estimate e, bool calibrating) {
     const bool reweighed = reweigh_blocks(team);
     // Where the image does not change with z, this gives a huge error bar in place of no solution.
     sums.values[BL_PACKED(2, 2)] += 1e-12f * sums.values[BL_PACKED(3, 3)];
-    const float blur_gate = calibrating ? 1e30f : 25.0f * expected + systematic * disc.pixels;
+    const float blur_gate =
+        calibrating ? 1e30f : 25.0f * clumping(team) * expected + systematic * disc.pixels;
     const ModelStep solution = model_step(sums, BL_CAREFUL_UNKNOWNS, 0.0f, e.blur, blur_gate);
     const Step step = step_of(e, solution, sums);
     // Where the residual comes from an intruder, the step is that of the intruder as much as of the bead.
@@ -171,7 +172,8 @@ BL_RARE_FN Fit fit_carefully(Team* team, Estimate e, bool calibrating) {
       fit.disturbed = reweighed || step.pixels < 0.95f * pixels || next.blur != 0.0f ||
                       sums.values[BL_SUM_OF_SQUARES] - step.gain > 1.03f * seen.variance * pixels;
       if (is_lost(fit) || !fit.disturbed) return fit;
-      return with_intrusion(team, fit, disc.energy * squared(e.contrast) / expected);
+      return with_intrusion(team, fit,
+                            disc.energy * squared(e.contrast) / (expected * sqrt(team->job.grain)));
     }
     e = next;
   }

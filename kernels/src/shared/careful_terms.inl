@@ -99,17 +99,12 @@ BL_FN void add_angular_order(const Team* team, int order, Tile* tile) {
   tile->p.z = mul_add(tile->real, c.z, mul_add(tile->imaginary, s.z, tile->p.z));
 }
 
-BL_FN int within(int value, int low, int high) {
-  const int raised = value > low ? value : low;
-  return raised < high ? raised : high;
-}
-
 // The factors that take the sensor's fixed pattern out of a tile of the region.
 BL_FN Lanes backdrop_tile(const Team* team, int x, int y) {
   const int roi = team->job.roi;
   const int first = roi / 2 + BL_BACKDROP_BORDER;
-  const int column = within(team->left + x - team->bead.home_x + first, 0, roi + BL_BACKDROP_BORDER);
-  const int row = within(team->top + y - team->bead.home_y + first, 0, roi + BL_BACKDROP_BORDER);
+  const int column = held_to(team->left + x - team->bead.home_x + first, 0, roi + BL_BACKDROP_BORDER);
+  const int row = held_to(team->top + y - team->bead.home_y + first, 0, roi + BL_BACKDROP_BORDER);
   const int pitch = roi + 2 * BL_BACKDROP_BORDER;
   const int corner = team->bead.backdrop + row * pitch + column;
   return load_table_tile(team->table + corner, pitch);
@@ -174,5 +169,6 @@ BL_FN void weigh_tile(const Team* team, const CarefulPass* pass, int x, int y, f
 // A block's largest square is dropped, so that a hot pixel costs only itself.
 BL_FN float excess_of(const Team* team, const CarefulPass* pass, Lanes sum, Lanes peak) {
   const float left_of_noise = team->job.block_px == 4 ? 11.45f : 57.1f;
-  return most(total(sum) - largest(peak), 0.0f) * (1.0f / (pass->expected * left_of_noise)) - 1.0f;
+  const float scale = 1.0f / sqrt(team->job.grain);
+  return most(total(sum) - largest(peak), 0.0f) * (scale / (pass->expected * left_of_noise)) - scale;
 }

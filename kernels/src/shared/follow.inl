@@ -74,9 +74,7 @@ BL_FN Result follow_by_profile(Team* team, BeadState* state) {
                          : strength;
     history->misses = 0;
     if (team->job.z_intervals > 0) result = with_z(team, located);
-    // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
-    const float vaguest = team->job.method >= BL_GAUSS ? 0.5f : 0.15f;
-    if (!(most(result.sigma_x, result.sigma_y) < vaguest)) result.status |= BL_POOR_FIT;
+    if (!(most(result.sigma_x, result.sigma_y) < team->job.vaguest_px)) result.status |= BL_POOR_FIT;
     return concluded(team, result);
   }
   history->misses = next_misses(history->misses);

@@ -124,7 +124,7 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
     if (damping > 0.0f || step.gain > 0.01f * variance + 1e-10f * signal) continue;
     *u = trial;
     // Ten standard deviations, because the model is free to settle on any lump of noise.
-    if (signal > 100.0f * variance) {
+    if (signal > 100.0f * clumping(team) * variance) {
       const Result result = {u->values[0],
                              u->values[1],
                              0.0f,

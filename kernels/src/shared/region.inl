@@ -45,6 +45,11 @@ BL_FN float squared(float value) {
   return value * value;
 }
 
+// By how much more than white noise of its variance the noise can imitate a broad pattern.
+BL_FN float clumping(const Team* team) {
+  return 2.0f * team->job.grain - 1.0f;
+}
+
 // From the bead's coordinates to the region's.
 BL_FN float region_x(const Team* team, float x) {
   return x + (float)(team->bead.home_x - team->left);

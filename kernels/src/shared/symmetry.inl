@@ -130,7 +130,8 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
     centre.level = s.level / s.w;
     centre.strength = (trace - 2.0f * s.tangential) / (s.w * centre.level * centre.level + 1e-20f);
     centre.ratio = (trace - s.tangential) / most(s.tangential, 1e-6f * trace);
-    centre.evidence = log(most(centre.ratio, 1e-6f)) * s.w / (2.5f * sqrt(s.w2));
+    centre.evidence =
+        log(most(centre.ratio, 1e-6f)) * s.w / (2.5f * sqrt(s.w2 * (0.6f + 0.4f * team->job.grain)));
     // The filter passes this share of a pixel's variance. Weighting by r^2 keeps a dark centre from deciding
     // it.
     centre.noise = s.cross / (0.2305f * s.w_r2);

@@ -5,6 +5,7 @@
 #if defined(__OPENCL_C_VERSION__)
 #define BL_FN static inline
 #define BL_RARE_FN static
+#define BL_APART_FN static __attribute__((noinline))
 #define BL_GLOBAL __global
 #define BL_LOCAL __local
 #define BL_UNROLL _Pragma("unroll")
@@ -16,6 +17,7 @@
 #if defined(__CUDACC__)
 #define BL_FN __device__ __forceinline__
 #define BL_RARE_FN BL_FN
+#define BL_APART_FN static __device__ __noinline__
 #define BL_UNROLL _Pragma("unroll")
 #define BL_NO_UNROLL _Pragma("unroll 1")
 #else
@@ -83,9 +85,12 @@ BL_STRUCT(Job) {
   int height;
   float full_scale;
   int roi;
-  float slack_px;   // how far a bead may be from its region's centre before the region moves
-  int z_intervals;  // 0 without a calibration
-  int row_length;   // of the spline table
+  float slack_px;  // how far a bead may be from its region's centre before the region moves
+  // How many pixels share their noise, after smoothing. Chance then explains more.
+  float grain;
+  float vaguest_px;  // no profile method vouches for a position with a larger error bar
+  int z_intervals;   // 0 without a calibration
+  int row_length;    // of the spline table
   float knots_per_px;
   int terms;       // the most that any bead has
   int block_px;    // the careful fit weighs pixels in square blocks of this size
@@ -194,6 +199,11 @@ BL_FN Weights spline_slopes(float t) {
   const float s = 1.0f - t;
   const Weights w = {-0.5f * s * s, (1.5f * t - 2.0f) * t, (2.0f - 1.5f * s) * s, 0.5f * t * t};
   return w;
+}
+
+BL_FN int held_to(int value, int low, int high) {
+  const int raised = value > low ? value : low;
+  return raised < high ? raised : high;
 }
 
 // The first pixel of the region that is centred best on `centre` and lies inside the image.

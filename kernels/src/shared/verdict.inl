@@ -60,9 +60,10 @@ BL_FN bool has_faded(const Team* team, Estimate e) {
 BL_FN Fit judge(const Team* team, Estimate e, Disc disc, Evidence seen, float change) {
   const float noise = expected_noise(team, e);
   const float systematic = disc.systematic * e.contrast * e.contrast;
-  const float chance = 5.0f * sqrt(2.0f / seen.freedom);
+  const float chance = 5.0f * sqrt(2.0f * team->job.grain / seen.freedom);
   const float allowed = noise * (1.15f + least(chance, 0.5f)) + 2.5f * systematic + change * seen.rings;
-  const bool present = !has_faded(team, e) && seen.rings * seen.freedom > 144.0f * seen.variance &&
+  const bool present = !has_faded(team, e) &&
+                       seen.rings * seen.freedom > 144.0f * clumping(team) * seen.variance &&
                        seen.rings > seen.variance - allowed;
 
   int status = 0;

@@ -18,6 +18,11 @@ class Dirt {
   /// `contrast` is the light on each pixel over the background, less 1.
   void shade(std::uint64_t exposure, std::span<float> contrast) const;
 
+  /// What a pixel reads in the dark, by its index.
+  [[nodiscard]] double offset_e(std::size_t pixel) const {
+    return offsets_e_.empty() ? 0 : offsets_e_[pixel];
+  }
+
   /// Overwrites the stuck pixels and the timestamp.
   void stamp(std::uint64_t exposure, const MutableImageView& image) const;
 
@@ -39,6 +44,7 @@ class Dirt {
   ImageFormat format_;
   int timestamp_px_;
   std::vector<float> transmission_;  // empty if it is 1 everywhere
+  std::vector<float> offsets_e_;     // empty if they are all 0
   std::vector<Speck> debris_;
   std::vector<StuckPixel> stuck_;
 };

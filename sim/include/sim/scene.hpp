@@ -33,6 +33,9 @@ class Scene {
   /// Draws any beads, anywhere. Frames with the same `exposure` number have the same noise.
   void render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const;
 
+  /// A frame with no bead, and with the light on or off.
+  void render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const;
+
   /// The Cramér-Rao bound for a bead in the middle of its region, with brightness and contrast unknown.
   [[nodiscard]] Place bound(double z_um, std::size_t bead = 0) const;
 
@@ -41,6 +44,7 @@ class Scene {
   void add_bead(const Optics& optics, Place bead, float share, int width, int height,
                 std::span<float> contrast) const;
   [[nodiscard]] std::vector<float> contrast_of(std::span<const Place> beads, std::uint64_t exposure) const;
+  void expose(std::span<const float> contrast, std::uint64_t exposure, const MutableImageView& into) const;
 
   Settings settings_;
   ImageFormat format_;

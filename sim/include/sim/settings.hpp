@@ -43,6 +43,8 @@ struct Settings {
   double dust = 0;
   double blotches = 0;
   double debris = 0;
+  double gain_noise = 0;
+  double dark_pattern_e = 0;
   double hot_pixels = 0;
   double dead_pixels = 0;
   int timestamp_px = 0;
@@ -86,9 +88,17 @@ void for_each_setting(AnySettings& s, Visit&& visit) {
   visit("dust", s.dust, 0.0, 100.0, "Fixed shadows in the area of a region");
   visit("blotches", s.blotches, 0.0, 0.2, "Standard deviation of a smooth fixed pattern, as a share");
   visit("debris", s.debris, 0.0, 100.0, "Drifting specks in the area of a region");
+  visit("gain_noise", s.gain_noise, 0.0, 0.2, "Standard deviation of the pixels' sensitivity, as a share");
+  visit("dark_pattern_e", s.dark_pattern_e, 0.0, 1e6,
+        "Each pixel has a fixed offset of up to this many electrons");
   visit("hot_pixels", s.hot_pixels, 0.0, 0.1, "Share of pixels that are stuck at full scale");
   visit("dead_pixels", s.dead_pixels, 0.0, 0.1, "Share of pixels that are stuck at 0");
   visit("timestamp_px", s.timestamp_px, 0, 4096, "Pixels at the start of each frame that hold other data");
+}
+
+/// Whether beads look different in different places on the sensor.
+inline bool has_fixed_pattern(const Settings& s) {
+  return s.dust > 0 || s.blotches > 0 || s.gain_noise > 0 || s.dark_pattern_e > 0;
 }
 
 /// Throws InputError, naming the setting, if one is out of range.

@@ -1,0 +1,186 @@
+// Passes in which each pixel depends on a few near it. None reads outside its patch.
+
+template <class Pixel = float>
+HWY_INLINE const Pixel* pixels_at(const Patch& patch, int x, int y) {
+  return reinterpret_cast<const Pixel*>(patch_row(&patch, y)) + (x - patch.rect.left);
+}
+
+HWY_INLINE Lanes flattened(Lanes pixels, Lanes light) {
+  return kept(light > splat(BL_LEAST_LIGHT), pixels / light);
+}
+
+template <class Pixel, bool kGains, bool kOffsets>
+void point_pass(const Pass& pass, const float* constants, const Patch& in, const Target& out) {
+  const Rect rect = out.rect;
+  const int last = rect.right - rect.left + 1 - kLanes;
+  float* to = out.pixels;
+  for (int y = rect.top; y <= rect.bottom; ++y, to += out.pitch) {
+    const Pixel* from = pixels_at<Pixel>(in, rect.left, y);
+    const float* maps = constants + y * pass.pitch + rect.left;
+    const float* gains = kGains ? maps + pass.weights : nullptr;
+    const float* offsets = kOffsets ? maps + pass.offsets : nullptr;
+    const auto convert = [&](int x) HWY_ATTR {
+      Lanes value = load_pixels(from + x);
+      if constexpr (kGains) value = value * load_lanes(gains + x);
+      if constexpr (kOffsets) value = value + load_lanes(offsets + x);
+      store_lanes(to + x, value);
+    };
+    for (int x = 0; x < last; x += kLanes) convert(x);
+    if (last >= 0) convert(last);
+    for (int x = 0; last < 0 && x < last + kLanes; ++x) {
+      to[x] = static_cast<float>(from[x]) * (kGains ? gains[x] : 1) + (kOffsets ? offsets[x] : 0);
+    }
+  }
+}
+
+void fill_masked(const Pass& pass, const float* constants, const Patch& in, const Target& out) {
+  const Rect rect = out.rect;
+  for (int y = rect.top; y <= rect.bottom; ++y) {
+    const float* gains = constants + pass.weights + y * pass.pitch;
+    Mask any = load_lanes(gains + rect.left) == splat(0.0F);
+    for (int x = rect.left + kLanes; x <= rect.right; x += kLanes)
+      any = hn::Or(any, load_lanes(gains + x) == splat(0.0F));
+    if (hn::AllFalse(kFloats, any)) continue;
+    for (int x = rect.left; x <= rect.right; ++x) {
+      if (gains[x] == 0)
+        out.pixels[(y - rect.top) * out.pitch + x - rect.left] = filling(&pass, constants, &in, x, y);
+    }
+  }
+}
+
+template <class Pixel>
+void point_pass(const Pass& pass, const float* constants, const Patch& in, const Target& out) {
+  constexpr std::array kVariants{&point_pass<Pixel, false, false>, &point_pass<Pixel, false, true>,
+                                 &point_pass<Pixel, true, false>, &point_pass<Pixel, true, true>};
+  kVariants[(pass.weights < 0 ? 0 : 2) + (pass.offsets < 0 ? 0 : 1)](pass, constants, in, out);
+  if (pass.masked != 0) fill_masked(pass, constants, in, out);
+}
+
+/// `count` pixels of a row from column `x`: where they lie or, if the patch lacks some, in `spare`.
+HWY_INLINE const float* run_of(const Patch& in, int x, int y, int count, float* spare) {
+  if (x >= in.rect.left && x + count - 1 <= in.rect.right) return pixels_at(in, x, y);
+  const int before = held_to(in.rect.left - x, 0, count);
+  const int end = held_to(in.rect.right + 1 - x, before, count);
+  std::fill_n(spare, before, *pixels_at(in, in.rect.left, y));
+  if (end > before) std::copy_n(pixels_at(in, x + before, y), end - before, spare + before);
+  std::fill(spare + end, spare + count, *pixels_at(in, in.rect.right, y));
+  return spare;
+}
+
+constexpr int kMostVectors = 8;
+
+template <int kVectors>
+HWY_INLINE void convolve_run(const Pass& pass, const float* weights, const Patch& in, const Patch& dividend,
+                             int x, int y, float* to) {
+  float spare[kMostVectors * kLanes + BL_MOST_TAPS];
+  Lanes sums[kVectors];
+  for (Lanes& sum : sums) sum = splat(pass.bias);
+  const int count = kVectors * kLanes + pass.columns - 1;
+  for (int row = 0; row < pass.rows; ++row) {
+    const float* from = run_of(in, x + pass.left, y + pass.top + row, count, spare);
+    for (int column = 0; column < pass.columns; ++column) {
+      const Lanes weight = splat(*weights++);
+      for (int i = 0; i < kVectors; ++i)
+        sums[i] = mul_add(weight, load_lanes(from + column + i * kLanes), sums[i]);
+    }
+  }
+  if (pass.divides != 0) {
+    const float* from = run_of(dividend, x, y, kVectors * kLanes, spare);
+    for (int i = 0; i < kVectors; ++i) sums[i] = flattened(load_lanes(from + i * kLanes), sums[i]);
+  }
+  for (int i = 0; i < kVectors; ++i) store_lanes(to + i * kLanes, sums[i]);
+}
+
+/// The last run overlaps the one before it.
+template <int kVectors>
+void convolve(const Pass& pass, const float* weights, const Patch& in, const Patch& dividend,
+              const Target& out) {
+  const Rect rect = out.rect;
+  const int width = rect.right - rect.left + 1;
+  if constexpr (kVectors > 1) {
+    if (width % (kVectors * kLanes) != 0 && width < 3 * kVectors * kLanes)
+      return convolve<kVectors / 2>(pass, weights, in, dividend, out);
+  }
+  const int last = std::max(width - kVectors * kLanes, 0);
+  for (int y = rect.top; y <= rect.bottom; ++y) {
+    for (int x = 0; x < width; x += kVectors * kLanes) {
+      const int at = std::min(x, last);
+      convolve_run<kVectors>(pass, weights, in, dividend, rect.left + at, y,
+                             out.pixels + (y - rect.top) * out.pitch + at);
+    }
+  }
+}
+
+void resample(const Pass& pass, const float* constants, const Patch& in, const Target& out) {
+  constexpr int kRun = 64;
+  // No pass shrinks an image more than 16 times.
+  std::array<float, 17 * kRun> line;   // NOLINT(*-member-init)
+  std::array<float, 17 * kRun> spare;  // NOLINT(*-member-init)
+  const int taps = pass.columns;
+  const auto entry = [&](int i) { return constants + pass.weights + i * (taps + 1); };
+  const Rect rect = out.rect;
+  for (int y = rect.top; y <= rect.bottom; ++y) {
+    float* to = out.pixels + (y - rect.top) * out.pitch;
+    for (int left = rect.left; left <= rect.right; left += kRun) {
+      const int right = std::min(left + kRun - 1, rect.right);
+      const auto first = static_cast<int>(*entry(left));
+      const int count = static_cast<int>(*entry(right)) + taps - first;
+      for (int row = 0; row < taps; ++row) {
+        const float* from = run_of(in, first, static_cast<int>(*entry(y)) + row, count, spare.data());
+        const float weight = entry(y)[1 + row];
+        for (int i = 0; i < count; ++i) line[i] = weight * from[i] + (row == 0 ? 0 : line[i]);
+      }
+      for (int x = left; x <= right; ++x) {
+        const float* own = entry(x);
+        const float* from = &line[static_cast<int>(own[0]) - first];
+        float sum = own[1] * from[0];
+        if (taps > 1) sum += own[2] * from[1];
+        for (int i = 2; i < taps; ++i) sum += own[1 + i] * from[i];
+        *to++ = sum;
+      }
+    }
+  }
+}
+
+void run_pass(const Pass& pass, const float* constants, const Patch& in, const Patch& dividend,
+              const Target& out) {
+  if (pass.kind == BL_CONVOLVE)
+    return convolve<kMostVectors>(pass, constants + pass.weights, in, dividend, out);
+  if (pass.kind == BL_RESAMPLE) return resample(pass, constants, in, out);
+  if (in.bytes == 1) return point_pass<std::uint8_t>(pass, constants, in, out);
+  if (in.bytes == 2) return point_pass<std::uint16_t>(pass, constants, in, out);
+  point_pass<float>(pass, constants, in, out);
+}
+
+template <class Pixel>
+bool any_saturated(const RegionJob& job, const float* constants, const Patch& sensor, Rect rect) {
+  if (job.full_scale > static_cast<float>(hwy::HighestValue<Pixel>())) return false;
+  const hn::CappedTag<Pixel, 16> tag;
+  const int last = rect.right - rect.left + 1 - static_cast<int>(hn::MaxLanes(tag));
+  const auto limit = hn::Set(tag, static_cast<Pixel>(job.full_scale));
+  const auto reached = [&](int first_row, int last_row) HWY_ATTR {
+    if (last < 0) return true;
+    auto peak = hn::Zero(tag);
+    for (int y = first_row; y <= last_row; ++y) {
+      const Pixel* row = pixels_at<Pixel>(sensor, rect.left, y);
+      auto row_peak = hn::LoadU(tag, row + last);
+      for (int x = 0; x < last; x += hn::MaxLanes(tag)) row_peak = hn::Max(row_peak, hn::LoadU(tag, row + x));
+      peak = hn::Max(peak, row_peak);
+    }
+    return !hn::AllFalse(tag, hn::Max(peak, limit) == peak);
+  };
+  if (!reached(rect.top, rect.bottom)) return false;
+  for (int y = rect.top; y <= rect.bottom; ++y) {
+    if (!reached(y, y)) continue;
+    for (int x = rect.left; x <= rect.right; ++x) {
+      if (patch_pixel(&sensor, x, y) >= job.full_scale && !is_masked(job, constants, x, y)) return true;
+    }
+  }
+  return false;
+}
+
+bool any_saturated(const RegionJob& job, const float* constants, const Patch& sensor, Rect rect) {
+  if (sensor.bytes == 1) return any_saturated<std::uint8_t>(job, constants, sensor, rect);
+  if (sensor.bytes == 2) return any_saturated<std::uint16_t>(job, constants, sensor, rect);
+  return any_saturated<float>(job, constants, sensor, rect);
+}
