@@ -29,6 +29,7 @@ beadloop_library(kernels
   src/filters/error_scale.cpp
   src/filters/filtered_noise.cpp
   src/filters/flat_field.cpp
+  src/filters/packed_maps.cpp
   src/filters/plan.cpp
   src/filters/recursion.cpp
   src/gpu/frame_launches.cpp

@@ -19,6 +19,7 @@ add_executable(beadloop-tests
   drivers/simulator_test.cpp
   firmware-host/bad_input_test.cpp
   firmware-host/commands_test.cpp
+  firmware-host/filter_commands_test.cpp
   firmware-host/import_test.cpp
   firmware-host/opencl_test.cpp
   firmware-host/real_data_test.cpp
@@ -27,6 +28,7 @@ add_executable(beadloop-tests
   kernels/conformance_test.cpp
   kernels/cuda_test.cpp
   kernels/faults_test.cpp
+  kernels/filtered_tracking_test.cpp
   kernels/filters_test.cpp
   kernels/find_test.cpp
   kernels/fit_test.cpp

@@ -62,8 +62,9 @@ void run_command(const Config& config, const RunOptions& options) {
   std::vector<std::string> addresses;
   addresses.reserve(config.consumers.size());
   for (const ConsumerSettings& consumer : config.consumers) addresses.push_back(consumer.to.address);
-  say("tracking {} beads in simulated {} frames at {:g} Hz on {}, sending to {}", calibration.beads.size(),
-      scene.format().describe(), config.fps, session.backend().description(), fmt::join(addresses, ", "));
+  say("tracking {} beads in simulated {} frames at {:g} Hz with {} on {}, sending to {}",
+      calibration.beads.size(), scene.format().describe(), config.fps, describe(calibration.filters),
+      session.backend().description(), fmt::join(addresses, ", "));
 
   const std::vector<std::size_t> matches = match_beads(calibration.beads, scene.anchors());
   std::vector<sim::Place> truth(matches.size());

@@ -186,11 +186,12 @@ std::vector<float> Tables::parameters_of(std::span<const BeadState> states) cons
 
 Position Tables::position(std::size_t bead, const Result& result) const {
   Position position{.status = static_cast<std::uint32_t>(result.status)};
-  if (result.misfit >= 0) position.misfit = result.misfit;
-  if (!position.valid()) return position;
   const auto intervals = static_cast<float>(job.z_intervals);
   const ErrorScale::Factors scale =
-      filters ? error_scale.at(intervals > 0 ? result.z / intervals : 0) : ErrorScale::Factors{};
+      filters ? error_scale.at(position.valid() && intervals > 0 ? result.z / intervals : 0.5F)
+              : ErrorScale::Factors{};
+  if (result.misfit >= 0) position.misfit = scale.misfit * result.misfit;
+  if (!position.valid()) return position;
   Point place{beads[bead].home_x + static_cast<double>(result.x),
               beads[bead].home_y + static_cast<double>(result.y)};
   position.sigma_x_px = scale.xy * result.sigma_x;

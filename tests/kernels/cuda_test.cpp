@@ -18,8 +18,9 @@ class Cuda : public testing::Test {
 
   /// Each frame goes into the buffer that held the last one, so a stale cache would show.
   static void expect_same_as_plain_launches(int beads, const BackendOptions& options,
-                                            const std::function<void(int frame)>& before = {}) {
-    Rig rig(quick(beads));
+                                            const std::function<void(int frame)>& before = {},
+                                            const FilterChain& filters = {}) {
+    Rig rig(quick(beads), filters);
     sim::Motion motion(rig.scene);
     std::vector<Image> frames;
     frames.reserve(12);
@@ -47,6 +48,14 @@ class Cuda : public testing::Test {
 TEST_F(Cuda, AResidentKernelSeesEachNewFrame) {
   for (const int beads : {1, 30, 700})
     expect_same_as_plain_launches(beads, {.kind = BackendKind::cuda, .live = true, .gpus = {0}});
+}
+
+TEST_F(Cuda, AResidentKernelFiltersEachNewFrame) {
+  for (const int beads : {1, 30, 700}) {
+    for (const char* spec : {"gaussian:1", "lowpass:3"})
+      expect_same_as_plain_launches(beads, {.kind = BackendKind::cuda, .live = true, .gpus = {0}}, {},
+                                    parse_filters({spec}, {}));
+  }
 }
 
 // The pauses pass through the time after which the kernel leaves, so orders also come just as it does.

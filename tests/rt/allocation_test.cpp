@@ -75,15 +75,14 @@ class WatchedCamera final : public Camera {
 class Allocation : public OnEachPlatform {};
 ON_EACH_PLATFORM(Allocation);
 
-TEST_P(Allocation, TheLoopAllocatesNothingAfterStartUp) {
-  if (GetParam().kind == BackendKind::opencl) GTEST_SKIP() << "OpenCL drivers allocate for every command";
+void expect_no_allocation(BackendOptions with_workers, const std::vector<std::string>& filters) {
   counted = true;
-  BackendOptions with_workers = options();
   with_workers.live = true;
   with_workers.on_worker_start = [](int) { counted = true; };
   const std::int64_t before_set_up = allocations;
   const Rig rig(
-      {.beads = 32, .roi = 32, .bead_radius_um = 0.5, .z_min_um = 1, .z_max_um = 2, .frames_per_plane = 2});
+      {.beads = 32, .roi = 32, .bead_radius_um = 0.5, .z_min_um = 1, .z_max_um = 2, .frames_per_plane = 2},
+      parse_filters(filters, {}));
   const Footage footage(rig.scene);
   FakeClock clock;
   WatchedCamera camera(footage, clock);
@@ -99,6 +98,16 @@ TEST_P(Allocation, TheLoopAllocatesNothingAfterStartUp) {
   EXPECT_GT(camera.at_start, before_set_up);
   EXPECT_EQ(at_end - camera.at_start, 0);
   EXPECT_EQ(loop.statistics().tracked.get(), 901);
+}
+
+TEST_P(Allocation, TheLoopAllocatesNothingAfterStartUp) {
+  if (GetParam().kind == BackendKind::opencl) GTEST_SKIP() << "OpenCL drivers allocate for every command";
+  expect_no_allocation(options(), {});
+  expect_no_allocation(options(), {"gaussian:1"});
+}
+
+TEST(FilteredAllocation, WholeFramesAllocateNothingOnTheCpu) {
+  expect_no_allocation({BackendKind::cpu}, {"lowpass:2", "flatten:30"});
 }
 
 }  // namespace

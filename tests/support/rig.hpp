@@ -23,7 +23,8 @@ class Tracker {
 
 /// A calibrated scene, and frames of it on demand.
 struct Rig {
-  explicit Rig(const sim::Settings& settings) : scene(settings), calibration(calibrate_scene(scene)) {}
+  explicit Rig(const sim::Settings& settings, const FilterChain& filters = {})
+      : scene(settings), calibration(calibrate_scene(scene, filters)) {}
 
   /// Each call has fresh noise.
   Image render(const std::vector<sim::Place>& beads);

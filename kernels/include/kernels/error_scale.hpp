@@ -14,6 +14,7 @@ class ErrorScale {
   struct Factors {
     float xy = 1;
     float z = 1;
+    float misfit = 1;
   };
 
   ErrorScale() = default;

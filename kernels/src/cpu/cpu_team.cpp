@@ -44,14 +44,13 @@ struct Prefetcher {
   };
   Rows pixels;
   int rows = 0;
-  /// The gains and offsets of those pixels.
-  std::array<Rows, 2> maps;
-  int map_count = 0;
+  /// The gains or offsets of those pixels, if any.
+  Rows map;
 
   HWY_INLINE void advance(int count) {
     for (int i = 0; i < count && rows > 0; ++i, --rows) {
       pixels.fetch_next();
-      for (int map = 0; map < map_count; ++map) maps[map].fetch_next();
+      if (map.row != nullptr) map.fetch_next();
     }
   }
 };
@@ -219,12 +218,13 @@ Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index, const CpuReg
   if (filters == nullptr) return next;
   const FilterPlan& plan = *batch.tables->filters;
   const Pass& pass = plan.passes[0];
-  for (const int map : {pass.weights, pass.offsets}) {
-    if (pass.kind != BL_POINT || map < 0) continue;
-    next.maps[next.map_count++] = {
-        reinterpret_cast<const std::byte*>(&plan.constants[map + rect.top * pass.pitch + rect.left]),
-        pass.pitch * sizeof(float), pixels.format.width * sizeof(float)};
-  }
+  const int map = std::max(pass.weights, pass.offsets);
+  if (pass.kind != BL_POINT || map < 0) return next;
+  const int corner = rect.top * pass.pitch + rect.left;
+  const void* first = plan.packed_maps ? static_cast<const void*>(&plan.packed_maps->words[corner])
+                                       : &plan.constants[map + corner];
+  next.map = {static_cast<const std::byte*>(first), pass.pitch * sizeof(float),
+              pixels.format.width * sizeof(float)};
   return next;
 }
 

@@ -26,7 +26,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 // clang-format on
 
 CpuFilterKernels target_filter_kernels() {
-  return {&run_pass, &recurse_across, &recurse_down, &any_saturated, hwy::TargetName(HWY_TARGET)};
+  return {&run_pass,     &packed_pass,   &recurse_across,
+          &recurse_down, &any_saturated, hwy::TargetName(HWY_TARGET)};
 }
 
 }  // namespace

@@ -37,15 +37,51 @@ void fill_masked(const Pass& pass, const float* constants, const Patch& in, cons
   const Rect rect = out.rect;
   for (int y = rect.top; y <= rect.bottom; ++y) {
     const float* gains = constants + pass.weights + y * pass.pitch;
-    Mask any = load_lanes(gains + rect.left) == splat(0.0F);
-    for (int x = rect.left + kLanes; x <= rect.right; x += kLanes)
-      any = hn::Or(any, load_lanes(gains + x) == splat(0.0F));
-    if (hn::AllFalse(kFloats, any)) continue;
-    for (int x = rect.left; x <= rect.right; ++x) {
-      if (gains[x] == 0)
-        out.pixels[(y - rect.top) * out.pitch + x - rect.left] = filling(&pass, constants, &in, x, y);
+    for (int left = rect.left; left <= rect.right; left += kLanes) {
+      if (hn::AllFalse(kFloats, load_lanes(gains + left) == splat(0.0F))) continue;
+      for (int x = left; x < left + kLanes && x <= rect.right; ++x) {
+        if (gains[x] == 0)
+          out.pixels[(y - rect.top) * out.pitch + x - rect.left] = filling(&pass, constants, &in, x, y);
+      }
     }
   }
+}
+
+template <class Pixel>
+void packed_pass(const Pass& pass, const float* constants, const PackedMaps& maps, const Patch& in,
+                 const Target& out) {
+  const Rect rect = out.rect;
+  const int last = rect.right - rect.left + 1 - kLanes;
+  const Lanes gain_step = splat(maps.gain_step);
+  const Lanes gain_base = splat(maps.gain_base);
+  const Lanes offset_step = splat(maps.offset_step);
+  const Lanes offset_base = splat(maps.offset_base);
+  const auto number = [](Bits code) HWY_ATTR { return hn::ConvertTo(kFloats, hn::BitCast(kInts, code)); };
+  const std::uint32_t* words = &maps.words[rect.top * pass.pitch + rect.left];
+  const auto* from = pixels_at<Pixel>(in, rect.left, rect.top);
+  const std::ptrdiff_t from_pitch = in.pitch / static_cast<int>(sizeof(Pixel));
+  float* to = out.pixels;
+  for (int y = rect.top; y <= rect.bottom; ++y, to += out.pitch, from += from_pitch, words += pass.pitch) {
+    Bits lowest = splat_bits(1);
+    const auto convert = [&](int x) HWY_ATTR {
+      const Bits word = hn::LoadU(Words(), words + x);
+      lowest = hn::Min(lowest, word);
+      store_lanes(to + x,
+                  mul_add(load_pixels(from + x), mul_add(number(shift_down_16(word)), gain_step, gain_base),
+                          mul_add(number(hn::And(word, splat_bits(0xFFFF))), offset_step, offset_base)));
+    };
+    for (int x = 0; x < last; x += kLanes) convert(x);
+    convert(last);
+    if (!hn::AllTrue(Words(), lowest == splat_bits(1)))
+      fill_masked(pass, constants, in, {to, out.pitch, {rect.left, y, rect.right, y}});
+  }
+}
+
+void packed_pass(const Pass& pass, const float* constants, const PackedMaps& maps, const Patch& in,
+                 const Target& out) {
+  if (in.bytes == 1) return packed_pass<std::uint8_t>(pass, constants, maps, in, out);
+  if (in.bytes == 2) return packed_pass<std::uint16_t>(pass, constants, maps, in, out);
+  packed_pass<float>(pass, constants, maps, in, out);
 }
 
 template <class Pixel>

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/regions.hpp"
+
 namespace beadloop::kernels {
 
 // A pitch that is no power of two spreads a patch's rows over the cache.
@@ -23,16 +25,21 @@ bool CpuRegionFilters::load(const ImageView& sensor, const ImageView& source, co
   for (int i = last; i > 0; --i) rects[i - 1] = kernels::source_of(plan_->passes[i], constants, rects[i]);
   Patch in = patch_of(source);
   Patch before = in;
-  for (int i = 0; i < last; ++i) {
+  for (int i = 0; i <= last; ++i) {
     const MutableImageView patch = patches_[i % BL_PATCHES];
-    kernels_.pass(
-        plan_->passes[i], constants, in, before,
-        {patch.row<float>(0), static_cast<std::ptrdiff_t>(patch.stride_bytes / sizeof(float)), rects[i]});
+    const Target out =
+        i == last ? region
+                  : Target{patch.row<float>(0),
+                           static_cast<std::ptrdiff_t>(patch.stride_bytes / sizeof(float)), rects[i]};
+    if (i == 0 && plan_->packed_maps && out.rect.right - out.rect.left >= kMinRoiPx - 1) {
+      kernels_.packed_pass(plan_->passes[0], constants, *plan_->packed_maps, in, out);
+    } else {
+      kernels_.pass(plan_->passes[i], constants, in, before, out);
+    }
     before = in;
     in = patch_of(patch);
     in.rect = rects[i];
   }
-  kernels_.pass(plan_->passes[last], constants, in, before, region);
   return kernels_.saturated(plan_->job, constants, patch_of(sensor), sensor_rect(plan_->job, region.rect));
 }
 

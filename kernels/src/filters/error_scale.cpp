@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <boost/random/mersenne_twister.hpp>
 #include <cmath>
-#include <utility>
 
 #include "cpu/cpu_team.hpp"
 #include "filters/filtered_noise.hpp"
@@ -56,17 +55,20 @@ class Trials {
     for (const Position& p : seen) mean += place(p) / seen.size();
     for (const Position& p : seen)
       squares_ += ((place(p) - mean) / Eigen::Array3d(p.sigma_x_px, p.sigma_y_px, p.sigma_z_um)).square();
+    for (const Position& p : seen) misfits_ += p.misfit;
     freedom_ += static_cast<double>(seen.size() - 1);
   }
 
   /// Of the runs since the last call. With nothing to go by, it is the worst that smoothing does to a fit.
   ErrorScale::Factors take() {
-    const Eigen::Array3f ratios2 =
-        (std::exchange(squares_, Eigen::Array3d::Zero()) / std::exchange(freedom_, 0)).cast<float>();
+    const Eigen::Array3f ratios2 = (squares_ / freedom_).cast<float>();
     const auto root = [&](float ratio2) {
       return std::sqrt(std::isnormal(ratio2) ? ratio2 : 2 * noise_->grain());
     };
-    return {root(0.5F * (ratios2(0) + ratios2(1))), root(ratios2(2))};
+    const auto misfit = static_cast<float>(freedom_ / misfits_);
+    squares_.setZero();
+    freedom_ = misfits_ = 0;
+    return {root(0.5F * (ratios2(0) + ratios2(1))), root(ratios2(2)), std::isnormal(misfit) ? misfit : 1};
   }
 
  private:
@@ -77,6 +79,7 @@ class Trials {
   boost::mt19937 random_{1};
   Eigen::Array3d squares_ = Eigen::Array3d::Zero();
   double freedom_ = 0;
+  double misfits_ = 0;
 };
 
 // Off the pixel grid, as a bead usually is.
@@ -98,11 +101,12 @@ Subject calibrated_bead(const SplineGrid& grid, const BeadModel& model, double z
   return subject;
 }
 
-/// Rings that get finer outwards or a spot, in proportion to the region.
+/// Rings that get finer outwards or a spot, in proportion to the region. They are on the coarse side, for
+/// which error bars need the larger factor.
 Subject typical_bead(const FilteredNoise& noise, bool spot, int roi_px, int side) {
   Subject subject{noise.filtered(side, [&](float x, float y) {
     const float r = radius_px(x, y) / static_cast<float>(roi_px);
-    return spot ? 1 + 4 * std::exp(-80 * r * r) : 1 + 0.6F * std::cos(r * (28 + 90 * r)) / (1 + 60 * r * r);
+    return spot ? 1 + 4 * std::exp(-80 * r * r) : 1 + 0.6F * std::cos(r * (12 + 60 * r)) / (1 + 60 * r * r);
   })};
   subject.spread.assign(subject.light.size(), 0.02F * noise.strength());
   return subject;
@@ -133,6 +137,8 @@ std::vector<ErrorScale::Factors> measured(const Calibration& calibration, Method
                  kTrials / static_cast<int>(models.size()));
     }
     factors.push_back(trials.take());
+    // The fit knows what to expect from its calibration.
+    if (method.kind == MethodKind::fit) factors.back().misfit = 1;
   }
   return factors;
 }
@@ -151,7 +157,10 @@ ErrorScale::Factors ErrorScale::at(float height) const {
   const float place = std::clamp(height, 0.0F, 0.9999F) * last;
   const Factors* below = &factors_[static_cast<std::size_t>(place)];
   const float above = place - std::floor(place);
-  return {below[0].xy + above * (below[1].xy - below[0].xy), below[0].z + above * (below[1].z - below[0].z)};
+  const auto mixed = [&](float Factors::* factor) {
+    return std::lerp(below[0].*factor, below[1].*factor, above);
+  };
+  return {mixed(&Factors::xy), mixed(&Factors::z), mixed(&Factors::misfit)};
 }
 
 }  // namespace beadloop

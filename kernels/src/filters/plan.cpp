@@ -311,6 +311,7 @@ void FilterPlan::plan_regions(int roi_px, std::size_t beads, bool regions_only) 
     passes = {pass_over_image(BL_POINT, filtered.width, filtered.height)};
     patch_px = 0;
   }
+  packed_maps = PackedMaps::of(passes[0], constants.data());
   job = {static_cast<int>(passes.size()),
          whole_frames ? 1 : 0,
          patch_px * patch_px,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -8,7 +9,7 @@
 #include "core/huge_pages.hpp"
 #include "core/image.hpp"
 #include "core/position.hpp"
-#include "shared/passes.h"
+#include "filters/packed_maps.hpp"
 
 namespace beadloop::kernels {
 
@@ -65,6 +66,8 @@ class FilterPlan {
   RegionJob job{};
   /// Enough for the result of any pass but the last.
   int patch_px = 0;
+  /// Of the first pass.
+  std::optional<PackedMaps> packed_maps;
 
  private:
   [[nodiscard]] Pass pass_over_image(int kind, int width, int height) const;
