@@ -62,6 +62,38 @@ TEST_P(FilteredTracking, RegionsGetThePixelsOfTheFilteredFrame) {
   }
 }
 
+// Each kind of pixel is loaded its own way, and a mask that is this dense has pixels on the rim of every
+// region.
+TEST_P(FilteredTracking, CorrectionSuitsEveryKindOfPixel) {
+  sim::Settings settings = with_bad_sensor(quick(2));
+  settings.dead_pixels = 0.02;
+  for (const int bits : {8, 12, 32}) {
+    settings.bits = std::min(bits, 16);
+    const sim::Scene scene(settings);
+    Image frame(scene.format());
+    scene.render(sim::Motion(scene).next(), 0, frame.pixels());
+    const FilterChain correction = correction_for(scene);
+    const auto filtered = [&](const FilterChain& chain) {
+      const auto filterer = make_filterer(chain, frame.view().format, {BackendKind::cpu});
+      Image result(filterer->format());
+      filterer->apply(frame.view(), result.pixels());
+      return result;
+    };
+    if (bits == 32) frame = filtered({});
+    const Image corrected = filtered(correction);
+    const Calibration beads{settings.roi, scene.anchors()};
+    const Position expected =
+        Tracker(beads, corrected.view().format, {BackendKind::cpu}).track(corrected.view())[1];
+    BackendOptions live = options();
+    live.live = true;
+    const Position position = Tracker({.roi_px = beads.roi_px, .beads = beads.beads, .filters = correction},
+                                      frame.view().format, live)
+                                  .track(frame.view())[1];
+    EXPECT_NEAR(position.x_px, expected.x_px, 3e-4) << bits;
+    EXPECT_NEAR(position.y_px, expected.y_px, 3e-4) << bits;
+  }
+}
+
 TEST_P(FilteredTracking, PositionsStayOnTheSensor) {
   for (const char* spec : {"bin:2", "resize:0.5:nearest"}) {
     Rig rig = rig_through({.beads = 2, .frames_per_plane = 2}, {spec});

@@ -27,9 +27,8 @@ struct CpuFilterKernels {
   /// `dividend` is needed only if the pass divides.
   void (*pass)(const Pass& pass, const float* constants, const Patch& in, const Patch& dividend,
                const Target& out);
-  /// The same for a point pass whose maps are also at hand in this form. `out` is at least a vector wide.
-  void (*packed_pass)(const Pass& pass, const float* constants, const PackedMaps& maps, const Patch& in,
-                      const Target& out);
+  /// The plan's first pass, from its packed maps, for at least 16 columns. Returns what `saturated` would.
+  bool (*packed_pass)(const FilterPlan& plan, const PackedMaps& maps, const Patch& in, const Target& out);
   /// A bundle of rows, or of columns in place, from line `first`. The rows of the images are padded to whole
   /// bundles, and `work` has 2 * kBundleLines floats for each pixel of a padded line.
   void (*recurse_across)(const Recursion& recursion, const ImageView& in, const MutableImageView& out,

@@ -48,43 +48,6 @@ void fill_masked(const Pass& pass, const float* constants, const Patch& in, cons
 }
 
 template <class Pixel>
-void packed_pass(const Pass& pass, const float* constants, const PackedMaps& maps, const Patch& in,
-                 const Target& out) {
-  const Rect rect = out.rect;
-  const int last = rect.right - rect.left + 1 - kLanes;
-  const Lanes gain_step = splat(maps.gain_step);
-  const Lanes gain_base = splat(maps.gain_base);
-  const Lanes offset_step = splat(maps.offset_step);
-  const Lanes offset_base = splat(maps.offset_base);
-  const auto number = [](Bits code) HWY_ATTR { return hn::ConvertTo(kFloats, hn::BitCast(kInts, code)); };
-  const std::uint32_t* words = &maps.words[rect.top * pass.pitch + rect.left];
-  const auto* from = pixels_at<Pixel>(in, rect.left, rect.top);
-  const std::ptrdiff_t from_pitch = in.pitch / static_cast<int>(sizeof(Pixel));
-  float* to = out.pixels;
-  for (int y = rect.top; y <= rect.bottom; ++y, to += out.pitch, from += from_pitch, words += pass.pitch) {
-    Bits lowest = splat_bits(1);
-    const auto convert = [&](int x) HWY_ATTR {
-      const Bits word = hn::LoadU(Words(), words + x);
-      lowest = hn::Min(lowest, word);
-      store_lanes(to + x,
-                  mul_add(load_pixels(from + x), mul_add(number(shift_down_16(word)), gain_step, gain_base),
-                          mul_add(number(hn::And(word, splat_bits(0xFFFF))), offset_step, offset_base)));
-    };
-    for (int x = 0; x < last; x += kLanes) convert(x);
-    convert(last);
-    if (!hn::AllTrue(Words(), lowest == splat_bits(1)))
-      fill_masked(pass, constants, in, {to, out.pitch, {rect.left, y, rect.right, y}});
-  }
-}
-
-void packed_pass(const Pass& pass, const float* constants, const PackedMaps& maps, const Patch& in,
-                 const Target& out) {
-  if (in.bytes == 1) return packed_pass<std::uint8_t>(pass, constants, maps, in, out);
-  if (in.bytes == 2) return packed_pass<std::uint16_t>(pass, constants, maps, in, out);
-  packed_pass<float>(pass, constants, maps, in, out);
-}
-
-template <class Pixel>
 void point_pass(const Pass& pass, const float* constants, const Patch& in, const Target& out) {
   constexpr std::array kVariants{&point_pass<Pixel, false, false>, &point_pass<Pixel, false, true>,
                                  &point_pass<Pixel, true, false>, &point_pass<Pixel, true, true>};
@@ -219,4 +182,66 @@ bool any_saturated(const RegionJob& job, const float* constants, const Patch& se
   if (sensor.bytes == 1) return any_saturated<std::uint8_t>(job, constants, sensor, rect);
   if (sensor.bytes == 2) return any_saturated<std::uint16_t>(job, constants, sensor, rect);
   return any_saturated<float>(job, constants, sensor, rect);
+}
+
+template <class Pixel>
+bool packed_pass(const FilterPlan& plan, const PackedMaps& maps, const Patch& in, const Target& out) {
+  const Pass& pass = plan.passes[0];
+  const Rect rect = out.rect;
+  const int last = rect.right - rect.left + 1 - kLanes;
+  const Lanes gain_step = splat(maps.gain_step);
+  const Lanes gain_base = splat(maps.gain_base);
+  const Lanes offset_step = splat(maps.offset_step);
+  const Lanes offset_base = splat(maps.offset_base);
+  const Lanes full_scale = splat(plan.job.full_scale);
+  const auto number = [](Bits code) HWY_ATTR { return hn::ConvertTo(kFloats, hn::BitCast(kInts, code)); };
+  const std::ptrdiff_t map_pitch = pass.pitch;
+  const std::ptrdiff_t from_pitch = in.pitch / static_cast<int>(sizeof(Pixel));
+  const std::ptrdiff_t to_pitch = out.pitch;
+  const std::uint32_t* words = &maps.words[rect.top * map_pitch + rect.left];
+  const auto* from = pixels_at<Pixel>(in, rect.left, rect.top);
+  float* to = out.pixels;
+  // Rows that hold a masked or a saturated pixel. They wait, so that the loop calls nothing.
+  std::array<int, kMaxRoiPx> unusual;  // NOLINT(*-member-init)
+  bool saturated = false;
+  for (int y = rect.top; y <= rect.bottom;) {
+    std::size_t count = 0;
+    for (; y <= rect.bottom && count < unusual.size();
+         ++y, to += to_pitch, from += from_pitch, words += map_pitch) {
+      Bits lowest = splat_bits(1);
+      Lanes peak = splat(0.0F);
+      const auto convert = [&](int x) HWY_ATTR {
+        const Bits word = hn::LoadU(Words(), words + x);
+        const Lanes pixels = load_pixels(from + x);
+        lowest = hn::Min(lowest, word);
+        peak = hn::Max(peak, pixels);
+        store_lanes(to + x,
+                    mul_add(pixels, mul_add(number(shift_down_16(word)), gain_step, gain_base),
+                            mul_add(number(hn::And(word, splat_bits(0xFFFF))), offset_step, offset_base)));
+      };
+      int x = 0;
+      for (; x + 3 * kLanes <= last; x += 4 * kLanes) {
+        for (int i = 0; i < 4 * kLanes; i += 16) __builtin_prefetch(words + 2 * map_pitch + x + i);
+        __builtin_prefetch(from + 2 * from_pitch + x);
+        for (int i = 0; i < 4; ++i) convert(x + i * kLanes);
+      }
+      for (; x < last + kLanes; x += kLanes) convert(std::min(x, last));
+      unusual[count] = y;
+      const Mask masked = hn::RebindMask(kFloats, lowest == splat_bits(0));
+      count += hn::AllFalse(kFloats, hn::Or(masked, peak >= full_scale)) ? 0 : 1;
+    }
+    for (const int row : std::span(unusual).first(count)) {
+      const Rect line{rect.left, row, rect.right, row};
+      fill_masked(pass, plan.constants.data(), in,
+                  {out.pixels + (row - rect.top) * to_pitch, to_pitch, line});
+      saturated = saturated || any_saturated<Pixel>(plan.job, plan.constants.data(), in, line);
+    }
+  }
+  return saturated;
+}
+
+bool packed_pass(const FilterPlan& plan, const PackedMaps& maps, const Patch& in, const Target& out) {
+  if (in.bytes == 1) return packed_pass<std::uint8_t>(plan, maps, in, out);
+  if (in.bytes == 2) return packed_pass<std::uint16_t>(plan, maps, in, out);
+  return packed_pass<float>(plan, maps, in, out);
 }

@@ -32,7 +32,7 @@ bool CpuRegionFilters::load(const ImageView& sensor, const ImageView& source, co
                   : Target{patch.row<float>(0),
                            static_cast<std::ptrdiff_t>(patch.stride_bytes / sizeof(float)), rects[i]};
     if (i == 0 && plan_->packed_maps && out.rect.right - out.rect.left >= kMinRoiPx - 1) {
-      kernels_.packed_pass(plan_->passes[0], constants, *plan_->packed_maps, in, out);
+      if (!kernels_.packed_pass(*plan_, *plan_->packed_maps, in, out) && last == 0) return false;
     } else {
       kernels_.pass(plan_->passes[i], constants, in, before, out);
     }

@@ -102,6 +102,7 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
                 .frame_pitch = chunks(FramePool::stride_bytes(tables.format)),
                 .frame_rows = tables.format.height,
                 .region_pitch = region_pitch(tables),
+                .filtering = {unfiltered_job(tables.format)},
                 .results = device_address(results_.get()),
                 .relay = relay_.get()};
   plan_groups();
@@ -231,7 +232,9 @@ void GpuShare::start(const ImageView& frame) {
   }
   arguments_.frames = offset ? pool_on_device_ : copy_.get();
   arguments_.lines = offset ? lines_.get() : nullptr;
-  arguments_.copy = offset && (lines_ || (tables_->filters && !frames_on_gpu_)) ? copy_.get() : nullptr;
+  arguments_.copy = offset && (lines_ || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
+                        ? copy_.get()
+                        : nullptr;
   arguments_.loaded = offset ? loaded_.get() : nullptr;
   arguments_.doorbell = offset && may_stay_ ? doorbell_on_device_ : nullptr;
   launch();

@@ -7,6 +7,7 @@
 namespace beadloop::kernels {
 
 using Chunk = uint4;
+using HalfChunk = uint2;
 using Float4 = float4;
 
 constexpr int kWarp = 32;

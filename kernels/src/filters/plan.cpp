@@ -55,6 +55,15 @@ double cost_of(const FrameStep& step) {
 
 }  // namespace
 
+RegionJob unfiltered_job(const ImageFormat& frames) {
+  return {.width = frames.width,
+          .height = frames.height,
+          .bytes = static_cast<int>(pixel_bytes(frames.type)),
+          .full_scale = frames.full_scale,
+          .point = {.weights = -1, .offsets = -1},
+          .point_only = 1};
+}
+
 FilterPlan::FilterPlan(const FilterChain& chain, const ImageFormat& frames)
     : sensor(frames),
       filtered{frames.width, frames.height, PixelType::f32, frames.full_scale},
@@ -306,23 +315,20 @@ void FilterPlan::plan_regions(int roi_px, std::size_t beads, bool regions_only) 
   const bool whole_frames = passes.empty() || (!regions_only && passes.size() > 1 &&
                                                region_cost * static_cast<double>(beads) > 2 * frame_cost());
   const auto* first = std::get_if<Pass>(&steps[0].work);
-  const bool masks = first != nullptr && first->masked != 0;
+  const bool starts_with_points = first != nullptr && first->kind == BL_POINT;
   if (whole_frames) {
     passes = {pass_over_image(BL_POINT, filtered.width, filtered.height)};
     patch_px = 0;
   }
   packed_maps = PackedMaps::of(passes[0], constants.data());
-  job = {static_cast<int>(passes.size()),
-         whole_frames ? 1 : 0,
-         patch_px * patch_px,
-         sensor.width,
-         sensor.height,
-         static_cast<int>(pixel_bytes(sensor.type)),
-         sensor.full_scale,
-         static_cast<float>(step),
-         static_cast<float>(origin.x_px),
-         masks ? first->weights : -1,
-         masks ? first->pitch : 0};
+  job = unfiltered_job(sensor);
+  job.passes = static_cast<int>(passes.size());
+  job.whole_frames = whole_frames ? 1 : 0;
+  job.patch_floats = patch_px * patch_px;
+  job.step = static_cast<float>(step);
+  job.origin = static_cast<float>(origin.x_px);
+  if (starts_with_points) job.point = *first;
+  job.point_only = starts_with_points && steps.size() == 1 ? 1 : 0;
 }
 
 }  // namespace beadloop::kernels

@@ -32,6 +32,8 @@ struct FrameStep {
   std::variant<Pass, RecursiveStep, FourierStep> work;
 };
 
+RegionJob unfiltered_job(const ImageFormat& frames);
+
 /// A chain for frames of one format, in the form that the kernels read. It is the same for every back end.
 class FilterPlan {
  public:

@@ -3,6 +3,7 @@
 #if BL_MAY_FILTER
 #include "gpu/passes.inl"
 #include "gpu/region_filters.inl"
+#include "gpu/region_correction.inl"
 #endif
 #include "gpu/team.inl"
 #include "shared/region.inl"

@@ -68,20 +68,28 @@ BL_FN void convolve_run(const Pass* pass, const BL_GLOBAL float* constants, cons
                         float* values) {
   BL_EACH_OF_RUN(k) values[k] = pass->bias;
   const int top = y + pass->top;
+  const BL_GLOBAL unsigned char* from[BL_RUN];
+  BL_EACH_OF_RUN(k) from[k] = patch_row(in, top + k);
+  if (pass->rows == 1) {
+    _Pragma("unroll 2") for (int i = 0; i < pass->columns; ++i) {
+      const int column = patch_column(in, x + pass->left + i);
+      const float weight = constants[pass->weights + i];
+      BL_EACH_OF_RUN(k) values[k] += weight * float_at(from[k], column);
+    }
+    return;
+  }
   for (int i = 0; i < pass->columns; ++i) {
     const int column = patch_column(in, x + pass->left + i);
     float window[2 * BL_RUN];
-    BL_EACH_OF_RUN(k) window[k] = float_at(patch_row(in, top + k), column);
-    if (pass->rows == 1) {
-      BL_EACH_OF_RUN(k) values[k] += constants[pass->weights + i] * window[k];
-      continue;
-    }
+    BL_EACH_OF_RUN(k) window[k] = float_at(from[k], column);
     for (int row = 0; row < pass->rows; row += BL_RUN) {
       BL_EACH_OF_RUN(k) window[BL_RUN + k] = float_at(patch_row(in, top + row + BL_RUN + k), column);
+      float weights[BL_RUN];
+      BL_EACH_OF_RUN(j)
+      weights[j] = row + j < pass->rows ? constants[pass->weights + (row + j) * pass->columns + i] : 0.0f;
       BL_EACH_OF_RUN(j) {
         if (row + j >= pass->rows) continue;
-        const float weight = constants[pass->weights + (row + j) * pass->columns + i];
-        BL_EACH_OF_RUN(k) values[k] += weight * window[j + k];
+        BL_EACH_OF_RUN(k) values[k] += weights[j] * window[j + k];
       }
       BL_EACH_OF_RUN(k) window[k] = window[BL_RUN + k];
     }

@@ -8,6 +8,14 @@
        y <= rect.bottom; y += group_size() / across * BL_RUN)                                               \
     for (int x = rect.left + group_member() % across; x <= rect.right; x += across)
 
+BL_FN Patch sensor_patch(RegionJob job, const BL_GLOBAL Chunk* frame, int frame_pitch) {
+  const Patch sensor = {(const BL_GLOBAL unsigned char*)frame,
+                        16 * frame_pitch,
+                        job.bytes,
+                        {0, 0, job.width - 1, job.height - 1}};
+  return sensor;
+}
+
 BL_FN Rect needed_of_pass(const Filtering* filtering, int index, Rect rect) {
   for (int i = filtering->job.passes - 1; i > index; --i)
     rect = source_of(filtering->passes[i], filtering->constants, rect);
@@ -32,13 +40,13 @@ BL_FN bool any_saturated(const Filtering* filtering, const Patch* sensor, Rect r
 
 // Fills `region` with the filtered pixels of `rect`. Returns whether this member saw the sensor saturated
 // there. A barrier must follow.
-BL_APART_FN bool filter_region(const Filtering* filtering, FrameSource source, const BL_GLOBAL Chunk* frame,
+BL_APART_FN bool filter_region(const Filtering* given, FrameSource source, const BL_GLOBAL Chunk* frame,
                                int frame_pitch, Rect rect, BL_REGION float* region, int region_pitch) {
-  const RegionJob job = filtering->job;
-  const Patch sensor = {(const BL_GLOBAL unsigned char*)frame,
-                        16 * frame_pitch,
-                        job.bytes,
-                        {0, 0, job.width - 1, job.height - 1}};
+  // The compiler cannot know that the stores leave the caller's copy alone.
+  const Filtering own = *given;
+  const Filtering* filtering = &own;
+  const RegionJob job = own.job;
+  const Patch sensor = sensor_patch(job, frame, frame_pitch);
   const Rect under = sensor_rect(job, rect);
   Patch in = sensor;
   if (job.whole_frames != 0) {

@@ -41,6 +41,22 @@ BL_FN const BL_REGION Pixel* region_row(const Team* team, int y) {
   for (int block = group_member(), row, column; \
        row = block / (blocks), column = block - row * (blocks), row < (blocks); block += group_size())
 
+#if BL_MAY_FILTER
+
+BL_FN void team_load(Team* team) {
+  const Rect rect = {team->left, team->top, team->left + team->job.roi - 1, team->top + team->job.roi - 1};
+  const bool saturated =
+      team->filtering->job.point_only != 0
+          ? correct_region(team->filtering, team->source, team->frame, team->frame_pitch, rect,
+                           (BL_REGION Float4*)team->region, team->region_pitch)
+          : filter_region(team->filtering, team->source, team->frame, team->frame_pitch, rect,
+                          (BL_REGION float*)region_row(team, 0), 4 * team->region_pitch);
+  group_barrier();
+  team->saturated = group_any(saturated, team->partial_sums);
+}
+
+#else
+
 // A quick test of a whole chunk, which errs towards true.
 BL_FN bool may_reach(Chunk chunk, float full_scale) {
   if (sizeof(Pixel) == 4)
@@ -69,16 +85,6 @@ BL_FN bool reaches_full_scale(const Team* team) {
 
 // Reads whole aligned chunks, several at once, because the frame may be a bus's round trip away.
 BL_FN void team_load(Team* team) {
-#if BL_MAY_FILTER
-  if (team->filtering->job.passes > 0) {
-    const Rect rect = {team->left, team->top, team->left + team->job.roi - 1, team->top + team->job.roi - 1};
-    const bool saturated = filter_region(team->filtering, team->source, team->frame, team->frame_pitch, rect,
-                                         (BL_REGION float*)region_row(team, 0), 4 * team->region_pitch);
-    group_barrier();
-    team->saturated = group_any(saturated, team->partial_sums);
-    return;
-  }
-#endif
   const int first = team->left / BL_CHUNK_PIXELS;
   const int across = (team->left + team->job.roi - 1) / BL_CHUNK_PIXELS - first + 1;
   const int count = across * team->job.roi;
@@ -108,6 +114,8 @@ BL_FN void team_load(Team* team) {
   group_barrier();
   team->saturated = group_any(suspect, team->partial_sums) && reaches_full_scale(team);
 }
+
+#endif
 
 BL_FN float team_pixels(const Team* team, int x, int y) {
   return (float)region_row(team, y)[x];

@@ -5,6 +5,7 @@
 
 typedef BL_PIXEL Pixel;
 typedef uint4 Chunk;
+typedef uint2 HalfChunk;
 typedef float4 Float4;
 
 #if BL_REGION_IS_LOCAL
@@ -76,7 +77,7 @@ BL_FN bool group_any(bool vote, __local float* rows) {
 
 // The whole frame is on the device before the kernel starts.
 typedef int FrameSource;
-#define fetch_rows(source, copy, pitch, first, last, top, rows)
+#define fetch_rows(source, copy, pitch, first, last, top, rows) (void)(top)
 #define bring_rows(source, copy, pitch, first, last, top, rows) (void)(top)
 #define BL_MAY_FILTER BL_FILTERED
 

@@ -127,13 +127,14 @@ BL_FN float offset_at(const Pass* pass, const BL_GLOBAL float* constants, int x,
 BL_FN float filling(const Pass* pass, const BL_GLOBAL float* constants, const Patch* in, int x, int y) {
   float sum = 0.0f;
   float count = 0.0f;
+  BL_UNROLL
   for (int side = 0; side < 4; ++side) {
     const int u = held_to(x + (side < 2 ? 2 * side - 1 : 0), 0, pass->width - 1);
     const int v = held_to(y + (side < 2 ? 0 : 2 * side - 5), 0, pass->height - 1);
     const float gain = gain_at(pass, constants, u, v);
-    if (gain == 0.0f) continue;
-    sum += patch_pixel(in, u, v) * gain + offset_at(pass, constants, u, v);
-    count += 1.0f;
+    const float value = patch_pixel(in, u, v) * gain + offset_at(pass, constants, u, v);
+    sum += gain == 0.0f ? 0.0f : value;
+    count += gain == 0.0f ? 0.0f : 1.0f;
   }
   return count > 0.0f ? sum / count : 0.0f;
 }
@@ -164,8 +165,9 @@ BL_STRUCT(RegionJob) {
   int width, height, bytes;
   float full_scale;
   float step, origin;
-  // As in Pass, if the first filters mask pixels of the sensor, and else -1.
-  int gains, gain_pitch;
+  // What the first filters do to each pixel of the sensor, and whether that is all there is to do.
+  Pass point;
+  int point_only;
 };
 
 // The pixels of the sensor that lie under some filtered ones.
@@ -180,7 +182,7 @@ BL_FN Rect sensor_rect(RegionJob job, Rect rect) {
 }
 
 BL_FN bool is_masked(RegionJob job, const BL_GLOBAL float* constants, int x, int y) {
-  return job.gains >= 0 && constants[job.gains + y * job.gain_pitch + x] == 0.0f;
+  return job.point.masked != 0 && gain_at(&job.point, constants, x, y) == 0.0f;
 }
 
 #if !defined(__OPENCL_C_VERSION__)
