@@ -4,6 +4,7 @@ project(beadloop VERSION 0.1.0 LANGUAGES C CXX)
 option(BEADLOOP_CUDA "Build the CUDA back end when its toolkit is present" ON)
 option(BEADLOOP_TESTS "Build the tests" ON)
 option(BEADLOOP_WERROR "Treat warnings as errors" OFF)
+set(BEADLOOP_OPENCL ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)

@@ -1,3 +1,3 @@
-add_library(beadloop_datagram INTERFACE)
-add_library(beadloop::datagram ALIAS beadloop_datagram)
-target_include_directories(beadloop_datagram INTERFACE c)
+add_library(beadloop_clients INTERFACE)
+add_library(beadloop::clients ALIAS beadloop_clients)
+target_include_directories(beadloop_clients INTERFACE c)

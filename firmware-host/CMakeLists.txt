@@ -2,9 +2,11 @@ beadloop_library(host
   src/bench.cpp
   src/bench_filters.cpp
   src/calibration_commands.cpp
+  src/camera_commands.cpp
   src/cli.cpp
   src/config.cpp
   src/console.cpp
+  src/feed.cpp
   src/file_commands.cpp
   src/filter_commands.cpp
   src/listen.cpp

@@ -33,15 +33,19 @@ beadloop_library(kernels
   src/filters/plan.cpp
   src/filters/recursion.cpp
   src/gpu/frame_launches.cpp
-  src/gpu/source.cpp
-  src/opencl/device.cpp
-  src/opencl/frame_filters.cpp
-  src/opencl/opencl_backend.cpp
-  src/opencl/program.cpp)
+  src/gpu/source.cpp)
 target_link_libraries(beadloop_kernels
   PUBLIC beadloop::core
-  PRIVATE Boost::headers Eigen3::Eigen PkgConfig::CLFFT PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER
-          PkgConfig::OPENCL)
+  PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER)
+
+if(BEADLOOP_OPENCL)
+  target_sources(beadloop_kernels PRIVATE
+    src/opencl/device.cpp
+    src/opencl/frame_filters.cpp
+    src/opencl/opencl_backend.cpp
+    src/opencl/program.cpp)
+  target_link_libraries(beadloop_kernels PRIVATE PkgConfig::CLFFT PkgConfig::OPENCL)
+endif()
 
 # The source of the kernels that are built at run time goes into the program.
 file(GLOB embedded RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src CONFIGURE_DEPENDS
@@ -50,8 +54,8 @@ list(JOIN embedded "," embedded_names)
 list(TRANSFORM embedded PREPEND src/)
 add_custom_command(OUTPUT embedded_sources.inc
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/src -DFILES=${embedded_names}
-          -DOUTPUT=embedded_sources.inc -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
-  DEPENDS ${embedded} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+          -DOUTPUT=embedded_sources.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/../cmake/Embed.cmake
+  DEPENDS ${embedded} ${CMAKE_CURRENT_SOURCE_DIR}/../cmake/Embed.cmake)
 target_sources(beadloop_kernels PRIVATE embedded_sources.inc)
 target_include_directories(beadloop_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -79,7 +83,7 @@ if(BEADLOOP_HAS_CUDA)
   # The static runtime opens the driver when first used, so the program starts on a host without one.
   target_link_libraries(beadloop_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
   target_compile_options(beadloop_kernels PRIVATE
-    $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math -lineinfo $<$<BOOL:${BEADLOOP_WERROR}>:-Werror=all-warnings>>)
+    $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math -lineinfo --threads=0 $<$<BOOL:${BEADLOOP_WERROR}>:-Werror=all-warnings>>)
 else()
   target_sources(beadloop_kernels PRIVATE src/cuda/no_cuda.cpp)
 endif()

@@ -3,10 +3,10 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
-BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libboost-dev libclfft-dev libcli11-dev libeigen3-dev libfmt-dev
-  libhdf5-dev libhwy-dev libkissfft-dev libmuparser-dev libpng-dev libtiff-dev libtomlplusplus-dev
-  libturbojpeg0-dev ocl-icd-opencl-dev opencl-clhpp-headers)
-TEST_PACKAGES=(libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd time)
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libboost-dev libclfft-dev libcli11-dev libeigen3-dev
+  libfmt-dev libhdf5-dev libhwy-dev libkissfft-dev libmuparser-dev libpng-dev libpugixml-dev libtiff-dev
+  libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev ocl-icd-opencl-dev opencl-clhpp-headers)
+TEST_PACKAGES=(iproute2 libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd time)
 PRESET=${BEADLOOP_PRESET:-release}
 
 install_packages() {

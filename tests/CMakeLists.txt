@@ -1,11 +1,15 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+# Files that a unity build makes are linted by the rules beside them.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 add_library(beadloop_test_support STATIC
   reference/filters.cpp
   reference/fit.cpp
   reference/methods.cpp
+  support/fake_v4l2.cpp
   support/files.cpp
+  support/network.cpp
   support/platforms.cpp
   support/rig.cpp)
 target_include_directories(beadloop_test_support PUBLIC .)
@@ -15,12 +19,16 @@ target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_S
 
 add_executable(beadloop-tests
   clients/datagram_test.cpp
+  drivers/cameras_test.cpp
+  drivers/frame_numbering_test.cpp
   drivers/image_files_test.cpp
+  drivers/pixel_codes_test.cpp
   drivers/simulator_test.cpp
   firmware-host/bad_input_test.cpp
   firmware-host/commands_test.cpp
   firmware-host/filter_commands_test.cpp
   firmware-host/import_test.cpp
+  firmware-host/live_cameras_test.cpp
   firmware-host/opencl_test.cpp
   firmware-host/real_data_test.cpp
   formats/formats_test.cpp
@@ -43,8 +51,19 @@ target_link_libraries(beadloop-tests PRIVATE beadloop_test_support PNG::PNG PkgC
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
 target_compile_options(beadloop-tests PRIVATE -O1)
-add_dependencies(beadloop-tests beadloop receive-example)
-gtest_discover_tests(beadloop-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+add_dependencies(beadloop-tests beadloop receive-example ring-producer)
+gtest_discover_tests(beadloop-tests TEST_FILTER -*GigE* DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+
+# GigE Vision has a fixed port and broadcasts, so it gets a network with nothing but loopback.
+add_test(NAME GigE.InItsOwnNetwork
+  COMMAND unshare --map-root-user --net sh -c "ip link set lo up && $<TARGET_FILE:beadloop-tests> --gtest_filter=*GigE*")
+set_tests_properties(GigE.InItsOwnNetwork PROPERTIES TIMEOUT 600 COST 500
+  FAIL_REGULAR_EXPRESSION SKIPPED SKIP_REGULAR_EXPRESSION "unshare failed")
+
+# Only the cross-build links this. Here it is compiled, so that it is linted.
+add_library(beadloop_no_opencl OBJECT neon/no_opencl.cpp)
+target_include_directories(beadloop_no_opencl PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
+target_link_libraries(beadloop_no_opencl PRIVATE beadloop::kernels)
 
 # Oclgrind plays a GPU and watches every access. It exits with 0 whatever it finds, so its output decides.
 # It cannot run an intrinsic that inlining leaves behind.

@@ -12,31 +12,33 @@ constexpr std::size_t kRowAlignment = 128;
 
 }  // namespace
 
-FramePool::FramePool(const ImageFormat& format, int count)
-    : format_(format), count_(count), stride_bytes_(stride_bytes(format)) {
-  const std::size_t bytes = stride_bytes_ * format.height * count;
-  void* block = map_huge_pages(bytes);
-  std::memset(block, 0, bytes);
-  memory_ = {static_cast<std::byte*>(block), bytes};
+FramePool::Layout FramePool::padded(const ImageFormat& format) {
+  const std::size_t stride = (format.row_bytes() + kRowAlignment - 1) / kRowAlignment * kRowAlignment;
+  return {format, stride, stride * format.height};
 }
 
-std::size_t FramePool::stride_bytes(const ImageFormat& format) {
-  return (format.row_bytes() + kRowAlignment - 1) / kRowAlignment * kRowAlignment;
+FramePool::FramePool(const Layout& layout, int count) : layout_(layout), count_(count) {
+  const std::size_t bytes = layout.buffer_bytes * count;
+  memory_ = {static_cast<std::byte*>(map_huge_pages(bytes)),
+             [bytes](std::byte* block) { unmap_pages(block, bytes); }};
+  std::memset(memory_.get(), 0, bytes);
 }
 
-FramePool::~FramePool() {
-  unmap_pages(memory_.data(), memory_.size());
-}
-
-std::optional<std::size_t> FramePool::offset_of(const ImageView& frame) const {
+std::optional<std::size_t> FramePool::index_of(const ImageView& frame) const {
   const std::size_t offset =
-      reinterpret_cast<std::uintptr_t>(frame.data) - reinterpret_cast<std::uintptr_t>(memory_.data());
-  if (offset >= memory_.size() || offset % (stride_bytes_ * format_.height) != 0) return std::nullopt;
-  return offset;
+      reinterpret_cast<std::uintptr_t>(frame.data) - reinterpret_cast<std::uintptr_t>(memory_.get());
+  if (offset >= memory().size() || offset % layout_.buffer_bytes != 0) return std::nullopt;
+  return offset / layout_.buffer_bytes;
+}
+
+bool FramePool::aligned_to(std::size_t bytes) const {
+  return (reinterpret_cast<std::uintptr_t>(memory_.get()) | layout_.stride_bytes | layout_.buffer_bytes) %
+             bytes ==
+         0;
 }
 
 MutableImageView FramePool::operator[](int index) const {
-  return {memory_.data() + stride_bytes_ * format_.height * index, format_, stride_bytes_};
+  return {memory_.get() + layout_.buffer_bytes * index, layout_.format, layout_.stride_bytes};
 }
 
 }  // namespace beadloop

@@ -1,5 +1,7 @@
 #include "drivers/simulator.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -12,9 +14,10 @@ namespace {
 constexpr std::uint64_t kLongerThanAnyMovie = std::uint64_t{1} << 48;
 
 /// Enough frames that they do not stay in a CPU's cache, and few enough to render in a second or two.
-int footage_frames(const ImageFormat& format) {
+int footage_frames(const ImageFormat& format, int most) {
   constexpr std::size_t kPixels = std::size_t{96} << 20;
-  return static_cast<int>(std::clamp<std::size_t>(kPixels / format.width / format.height, 6, 4000));
+  return static_cast<int>(
+      std::min<std::size_t>(std::max<std::size_t>(kPixels / format.width / format.height, 6), most));
 }
 
 }  // namespace
@@ -39,8 +42,8 @@ void BlankMovie::read(std::int64_t index, const MutableImageView& into) {
   scene_->render_blank(lit_, (lit_ ? 2 : 3) * kLongerThanAnyMovie + index, into);
 }
 
-Footage::Footage(const sim::Scene& scene, const ProgressFn& progress)
-    : pool_(scene.format(), footage_frames(scene.format())) {
+Footage::Footage(const sim::Scene& scene, const ProgressFn& progress, int most_frames)
+    : pool_(scene.format(), footage_frames(scene.format(), most_frames)) {
   sim::Motion motion(scene);
   for (int i = 0; i < pool_.size(); ++i) truth_.push_back(motion.next());
   parallel_for(
@@ -56,6 +59,10 @@ int Footage::slot(std::uint64_t frame) const {
 
 SimulatedCamera::SimulatedCamera(const Footage& footage, double fps, Clock& clock)
     : footage_(&footage), clock_(&clock), period_ns_(kNsPerSecond / fps) {}
+
+std::string SimulatedCamera::description() const {
+  return fmt::format("the simulator at {:g} Hz", kNsPerSecond / period_ns_);
+}
 
 void SimulatedCamera::start() {
   start_ns_ = clock_->now_ns();

@@ -121,7 +121,8 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
   config.simulator = work.scene.settings();
   config.backend = test.backend;
   config.consumers[0].to.address = listener.address();
-  Session session(config, work.footage, work.calibration);
+  Feed feed(config, &work.footage);
+  Session session(config, feed, work.calibration);
   session.run(seconds, [&] {
     session.tap().drain(
         [&](std::uint64_t frame, auto positions) { score.add(positions, work.footage.truth(frame)); });

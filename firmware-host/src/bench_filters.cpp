@@ -60,7 +60,7 @@ double seconds_a_frame(Filterer& filterer, double seconds) {
 void bench_filters(const BenchOptions& options, const std::vector<BackendKind>& kinds) {
   const auto [width, height] = options.image.value_or(std::pair(1936, 1216));
   const PixelMap map = random_map(width, height);
-  const FramePool frames({width, height, PixelType::f32}, 1);
+  const FramePool frames(ImageFormat{width, height, PixelType::f32}, 1);
   copy_pixels(view_of(map), frames[0]);
   std::vector<FilterChain> chains;
   if (!options.filters.specs.empty()) chains.push_back(options.filters.load());

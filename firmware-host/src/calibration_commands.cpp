@@ -8,7 +8,6 @@
 #include "console.hpp"
 #include "core/median.hpp"
 #include "core/regions.hpp"
-#include "drivers/image_files.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/calibration_report.hpp"
 #include "formats/lists.hpp"
@@ -26,9 +25,9 @@ std::vector<double> heights_for(const CalibrateOptions& options, std::int64_t fr
   } else {
     z_um = read_heights(options.heights);
   }
-  about_file(options.z_step_um ? options.stack : options.heights, [&] {
+  about_file(options.z_step_um ? options.stack.path : options.heights, [&] {
     if (std::ssize(z_um) != frames) {
-      throw InputError("has {} z values, but {} has {} frames", z_um.size(), options.stack, frames);
+      throw InputError("has {} z values, but {} has {} frames", z_um.size(), options.stack.path, frames);
     }
     check_heights(z_um);
   });
@@ -86,11 +85,11 @@ Path report_path(const CalibrateOptions& options) {
 
 void calibrate_command(const CalibrateOptions& options) {
   const std::vector<Path> inputs =
-      options.filters.with_files({options.stack, options.heights, options.beads});
+      options.filters.with_files(options.stack.with_files({options.heights, options.beads}));
   refuse_to_overwrite(options.out, inputs);
-  const auto stack = open_movie(options.stack);
+  const auto stack = options.stack.open();
   const std::vector<double> z_um = heights_for(options, stack->frames());
-  about_file(options.stack, [&] { check_roi(options.roi_px, stack->format()); });
+  about_file(options.stack.path, [&] { check_roi(options.roi_px, stack->format()); });
   const Calibration beads =
       BeadSource{.beads = options.beads, .roi_px = options.roi_px, .filters = options.filters}.load(
           stack->format());
@@ -108,8 +107,8 @@ void calibrate_command(const CalibrateOptions& options) {
 
   const auto usable = std::ranges::count_if(calibration.models, &BeadModel::usable);
   if (usable == 0) {
-    throw InputError("{}: no bead of {} could be calibrated; for bead 0, {}", options.stack, options.beads,
-                     calibration.models[0].failure);
+    throw InputError("{}: no bead of {} could be calibrated; for bead 0, {}", options.stack.path,
+                     options.beads, calibration.models[0].failure);
   }
   write_calibration(out, calibration);
   out.commit();

@@ -71,6 +71,28 @@ CLI::Option* add_filters(CLI::App* app, FilterSource& filters) {
       ->allow_extra_args(false);
 }
 
+void add_movie_options(CLI::App* app, MovieOptions& options) {
+  app->add_option("--channel", options.channel, "Which of several channels to read, from 0")
+      ->check(between(0, kMostPlanes));
+  app->add_option("--position", options.position, "Which of several stage positions to read, from 0")
+      ->check(between(0, kMostPlanes));
+  app->add_option("--raw", options.raw, "WIDTHxHEIGHT:FORMAT[:HEADER_BYTES], for raw frames");
+}
+
+void add_movie(CLI::App* app, const char* name, MovieSource& movie,
+               const char* meaning = "A file, a folder or a quoted pattern") {
+  app->add_option(name, movie.path, meaning)->required();
+  add_movie_options(app, movie.options);
+}
+
+void add_scene(CLI::App* app, sim::Settings& scene) {
+  sim::for_each_setting(
+      scene, [&](std::string name, auto& value, auto lowest, auto highest, const char* meaning) {
+        std::ranges::replace(name, '_', '-');
+        app->add_option("--" + name, value, meaning)->check(between(lowest, highest))->capture_default_str();
+      });
+}
+
 void add_z_step(CLI::App* app, std::optional<double>& step_um) {
   const auto check = [](const std::string& text) {
     return std::isnormal(std::strtod(text.c_str(), nullptr)) ? "" : "must be a number other than 0";
@@ -140,7 +162,7 @@ void add_listen(CLI::App& root) {
 
 void add_find(CLI::App& root) {
   const auto [app, o] = command<FindOptions>(root, "find", "List the beads in an image", find_command);
-  app->add_option("image", o->image, "An image, or a movie whose first frame is used")->required();
+  add_movie(app, "image", o->image, "An image, or a movie whose first frame is used");
   add_roi(app, o->roi_px)->required();
   add_filters(app, o->filters);
   app->add_option("--out", o->out, "Bead list to write")->required();
@@ -149,7 +171,7 @@ void add_find(CLI::App& root) {
 void add_calibrate(CLI::App& root) {
   const auto [app, o] = command<CalibrateOptions>(
       root, "calibrate", "Learn each bead's image from a focus stack", calibrate_command);
-  app->add_option("stack", o->stack, "The focus stack")->required();
+  add_movie(app, "stack", o->stack, "The focus stack");
   CLI::App* heights = app->add_option_group("Heights")->require_option(1);
   heights->add_option("--z", o->heights, "CSV file with a z_um for each frame");
   add_z_step(heights, o->z_step_um);
@@ -205,7 +227,7 @@ void add_kernel(CLI::App& root) {
 
 void add_track(CLI::App& root) {
   const auto [app, o] = command<TrackOptions>(root, "track", "Track the beads of a movie", track_command);
-  app->add_option("movie", o->movie, "A file, or a folder of images")->required();
+  add_movie(app, "movie", o->movie);
   CLI::App* source = app->add_option_group("Beads")->require_option(1);
   source->add_option("--calibration", o->source.calibration, "Calibration, for x, y and z");
   CLI::Option* beads = source->add_option("--beads", o->source.beads, "Bead list, for x and y only");
@@ -226,7 +248,7 @@ void add_track(CLI::App& root) {
 
 void add_filter(CLI::App& root) {
   const auto [app, o] = command<FilterOptions>(root, "filter", "Filter an image or a movie", filter_command);
-  app->add_option("in", o->in, "A file, or a folder of images")->required();
+  add_movie(app, "in", o->in);
   app->add_option("out", o->out, "TIFF file of floats to write")->required();
   add_filters(app, o->filters);
   add_backend(app, o->backend);
@@ -236,27 +258,56 @@ void add_filter(CLI::App& root) {
 
 void add_flatfield(CLI::App& root) {
   const auto [app, o] = command<FlatfieldOptions>(
-      root, "flatfield", "Measure each pixel's dark level and gain", flatfield_command);
-  app->add_option("--dark", o->dark, "A movie with the light off")->required();
-  app->add_option("--flat", o->flat, "A movie with the light on and no bead")->required();
+      root, "flatfield", "Measure each pixel's dark level and gain", [](FlatfieldOptions& options) {
+        options.dark.options = options.flat.options;
+        flatfield_command(options);
+      });
+  app->add_option("--dark", o->dark.path, "A movie with the light off")->required();
+  add_movie(app, "--flat", o->flat, "A movie with the light on and no bead");
   app->add_option("--out", o->out, "Write OUT-dark.tif and OUT-gain.tif")->required();
 }
 
 void add_simulate(CLI::App& root) {
-  const auto added = command<SimulateOptions>(
+  const auto [app, o] = command<SimulateOptions>(
       root, "simulate", "Write a focus stack, a movie and their truth", simulate_command);
-  CLI::App* app = added.first;
-  SimulateOptions* o = added.second;
   app->add_option("--out", o->out, "Folder to write to")->required();
   app->add_option("--table", o->table, "Draw the beads from this QTrk or MagTrack table, not from optics");
   app->add_option("--frames", o->frames, "Length of the movie")
       ->check(between(1, 1e8))
       ->capture_default_str();
-  sim::for_each_setting(
-      o->scene, [&](std::string name, auto& value, auto lowest, auto highest, const char* meaning) {
-        std::ranges::replace(name, '_', '-');
-        app->add_option("--" + name, value, meaning)->check(between(lowest, highest))->capture_default_str();
-      });
+  add_scene(app, o->scene);
+}
+
+void add_serve(CLI::App& root) {
+  const auto [app, o] =
+      command<ServeOptions>(root, "serve", "Play the simulator as a GigE Vision camera", serve_command);
+  app->add_option("--address", o->address, "The address of this host at which it answers")
+      ->capture_default_str();
+  app->add_option("--fps", o->fps, "Frames a second, until a client sets another rate")
+      ->check(between(0.1, 1e5))
+      ->capture_default_str();
+  app->add_option("--frames", o->frames, "How many frames to play forwards and backwards")
+      ->check(between(2, 4000))
+      ->capture_default_str();
+  app->add_option("--first-id", o->first_id, "The first frame's id")
+      ->check(between(1, 65535))
+      ->capture_default_str();
+  app->add_option("--packet-loss", o->packet_loss, "The share of the packets to lose")->check(between(0, 1));
+  add_seconds(app, o->seconds);
+  add_scene(app, o->scene);
+}
+
+void add_grab(CLI::App& root) {
+  const auto [app, o] =
+      command<GrabOptions>(root, "grab", "Save frames from a configuration's camera", grab_command);
+  app->add_option("config", o->config, "TOML file")->required();
+  app->add_option("--frames", o->frames, "How many")->check(between(1, 1e8))->capture_default_str();
+  app->add_option("--out", o->out, "TIFF file to write")->required();
+}
+
+void add_devices(CLI::App& root) {
+  const auto [app, network] = command<bool>(root, "devices", "List back ends and cameras", devices_command);
+  app->add_flag("--network", *network, "Also ask for GigE Vision cameras, by a broadcast on every interface");
 }
 
 void add_bench(CLI::App& root) {
@@ -289,10 +340,10 @@ int run_cli(int argc, const char* const* argv) {
     CLI::App app("Real-time bead tracking for magnetic tweezers", "beadloop");
     app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
     app.require_subcommand(0, 1);
-    for (const auto add : {add_demo, add_run, add_listen, add_find, add_calibrate, add_import, add_bound,
-                           add_track, add_filter, add_flatfield, add_kernel, add_simulate, add_bench})
+    for (const auto add :
+         {add_demo, add_run, add_listen, add_grab, add_find, add_calibrate, add_import, add_bound, add_track,
+          add_filter, add_flatfield, add_kernel, add_simulate, add_serve, add_bench, add_devices})
       add(app);
-    app.add_subcommand("devices", "List back ends and cameras")->callback(devices_command);
     catch_interrupts();
     try {
       app.parse(argc, argv);

@@ -12,7 +12,7 @@
 namespace beadloop {
 
 struct FindOptions {
-  std::string image;
+  MovieSource image;
   int roi_px = 0;
   FilterSource filters;
   std::string out;
@@ -20,7 +20,7 @@ struct FindOptions {
 void find_command(const FindOptions& options);
 
 struct CalibrateOptions {
-  std::string stack;
+  MovieSource stack;
   std::string heights;
   std::optional<double> z_step_um;
   std::string beads;
@@ -61,7 +61,7 @@ struct KernelOptions {
 void kernel_command(const KernelOptions& options);
 
 struct TrackOptions {
-  std::string movie;
+  MovieSource movie;
   BeadSource source;
   std::string out;
   std::string backend = "auto";
@@ -75,7 +75,7 @@ struct TrackOptions {
 void track_command(const TrackOptions& options);
 
 struct FilterOptions {
-  std::string in;
+  MovieSource in;
   std::string out;
   FilterSource filters;
   std::string backend = "auto";
@@ -85,8 +85,8 @@ struct FilterOptions {
 void filter_command(const FilterOptions& options);
 
 struct FlatfieldOptions {
-  std::string dark;
-  std::string flat;
+  MovieSource dark;
+  MovieSource flat;
   std::string out;
 };
 void flatfield_command(const FlatfieldOptions& options);
@@ -107,7 +107,25 @@ void run_command(const Config& config, const RunOptions& options);
 
 void listen_command(const UdpAddress& at, std::optional<double> seconds);
 
-void devices_command();
+struct GrabOptions {
+  std::string config;
+  int frames = 1;
+  std::string out;
+};
+void grab_command(const GrabOptions& options);
+
+struct ServeOptions {
+  sim::Settings scene;
+  std::string address = "127.0.0.1";
+  double fps = 100;
+  int frames = 1000;
+  int first_id = 1;
+  double packet_loss = 0;
+  std::optional<double> seconds;
+};
+void serve_command(const ServeOptions& options);
+
+void devices_command(bool search_network);
 
 struct BenchOptions {
   std::optional<std::string> backend;

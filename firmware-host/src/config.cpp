@@ -1,8 +1,8 @@
 #include "host/config.hpp"
 
 #include "config_section.hpp"
+#include "console.hpp"
 #include "core/regions.hpp"
-#include "drivers/image_files.hpp"
 #include "drivers/simulator.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/lists.hpp"
@@ -13,14 +13,62 @@
 namespace beadloop {
 namespace {
 
-void read_camera(Section section, Config& config) {
-  std::string driver;
-  section.read("driver", driver);
-  section.read("fps", config.fps, kLeastFps, kMostFps);
+Driver parse_driver(const std::string& name) {
+  constexpr std::array kNames{"simulator", "genicam", "v4l2", "ring", "replay"};
+  const auto found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<Driver>(found - kNames.begin());
+  throw InputError("{}; the drivers are {}",
+                   name.empty() ? "[camera] needs a driver" : "unknown camera driver '" + name + "'",
+                   fmt::join(kNames, ", "));
+}
+
+void read_replay(Section& section, const Path& folder, Config& config) {
+  MovieSource& movie = config.replay;
+  section.read("file", movie.path);
+  section.read("repeat", config.repeat);
+  section.read("channel", movie.options.channel, 0, kMostPlanes);
+  section.read("position", movie.options.position, 0, kMostPlanes);
+  section.read("raw", movie.options.raw);
+  if (movie.path.empty()) throw InputError("[camera] needs the file to replay");
+  movie.path = folder / movie.path;
+}
+
+void read_device(Section& section, const Path& folder, Driver driver, CameraSettings& camera) {
+  constexpr int kMostPx = 32'000;
+  section.read("device", camera.device);
+  section.read("full_scale", camera.full_scale, 1.0, 1e30);
+  if (driver == Driver::ring) {
+    if (camera.device.empty()) throw InputError("[camera] needs the ring's file as its device");
+    camera.device = folder / camera.device;
+    return;
+  }
+  section.read("pixel_format", camera.pixel_format);
+  section.read("fps", camera.fps, kLeastFps, kMostFps);
+  section.read("width", camera.width, 1, kMostPx);
+  section.read("height", camera.height, 1, kMostPx);
+  section.read("features", camera.features);
+  // V4L2 devices have no common units for the rest.
+  if (driver == Driver::v4l2) return;
+  section.read("left", camera.left, 0, kMostPx);
+  section.read("top", camera.top, 0, kMostPx);
+  section.read("exposure_us", camera.exposure_us, 0.0, 1e9);
+  section.read("gain", camera.gain, -1e6, 1e6);
+  section.read("trigger", camera.trigger);
+}
+
+// Each driver refuses the keys that it would not act on.
+void read_camera(Section section, const Path& folder, Config& config) {
+  std::string name;
+  section.read("driver", name);
+  const Driver driver = config.driver = parse_driver(name);
+  if (driver == Driver::simulator || driver == Driver::replay) {
+    section.read("fps", config.fps, kLeastFps, kMostFps);
+  } else {
+    read_device(section, folder, driver, config.camera);
+  }
+  if (driver == Driver::replay) read_replay(section, folder, config);
+  if (driver != Driver::simulator) section.read("pixel_um", config.pixel_um, 1e-6, 1e6);
   section.refuse_other_keys();
-  if (driver.empty()) throw InputError("[camera] needs a driver; the only one is \"simulator\"");
-  if (driver != "simulator")
-    throw InputError("unknown camera driver '{}'; the only one is \"simulator\"", driver);
 }
 
 void read_simulator(Section section, const Path& folder, Config& config) {
@@ -124,9 +172,21 @@ toml::table parse(const Path& path) {
 
 }  // namespace
 
+std::unique_ptr<Movie> MovieSource::open() const {
+  MovieOptions aloud = options;
+  aloud.warn = [](const std::string& text) { say("warning: {}", text); };
+  return open_movie(path, aloud);
+}
+
+std::vector<Path> MovieSource::with_files(std::vector<Path> inputs) const {
+  std::ranges::copy(files_of_movie(path, options), std::back_inserter(inputs));
+  inputs.emplace_back(path);
+  return inputs;
+}
+
 FilterChain FilterSource::load() const {
   return parse_filters(specs, [&](const std::string& file) {
-    const auto movie = open_movie(folder / file);
+    const auto movie = MovieSource{folder / file}.open();
     return mean_frame(*movie, folder / file);
   });
 }
@@ -157,7 +217,7 @@ Config read_config(const Path& path) {
   return about_file(path, [&] {
     const toml::table document = parse(path);
     Config config;
-    read_camera({document.get("camera"), "[camera]"}, config);
+    read_camera({document.get("camera"), "[camera]"}, path.parent_path(), config);
     read_simulator({document.get("simulator"), "[simulator]"}, path.parent_path(), config);
     read_tracking({document.get("tracking"), "[tracking]"}, path.parent_path(), config);
     config.backend.method = method_in({document.get("method"), "[method]"});

@@ -45,6 +45,13 @@ class Section {
   }
 
   template <class Number>
+  void read(const char* key, std::optional<Number>& value, Number lowest, Number highest) {
+    Number given{};
+    read(key, given, lowest, highest);
+    if (table_ != nullptr && table_->contains(key)) value = given;
+  }
+
+  template <class Number>
   void read(const char* key, std::vector<Number>& values, Number lowest, Number highest) {
     const std::string wanted = fmt::format("a list of numbers from {} to {}", lowest, highest);
     for (const toml::node& item : list(key, wanted)) {

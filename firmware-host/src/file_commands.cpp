@@ -4,7 +4,6 @@
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "drivers/image_files.hpp"
 #include "formats/lists.hpp"
 #include "kernels/find.hpp"
 
@@ -37,17 +36,17 @@ FrameRange parse_range(std::string_view text, const Path& movie, std::int64_t fr
 }  // namespace
 
 void find_command(const FindOptions& options) {
-  refuse_to_overwrite(options.out, options.filters.with_files({options.image}));
+  refuse_to_overwrite(options.out, options.filters.with_files(options.image.with_files({})));
   const FilterChain filters = options.filters.load();
   const int roi_px = filtered_roi(options.roi_px, filters);
-  const auto movie = open_movie(options.image);
+  const auto movie = options.image.open();
   Image image(movie->format());
   movie->read(0, image.pixels());
   const FoundBeads found =
-      about_file(options.image, [&] { return find_beads(image.view(), roi_px, filters); });
+      about_file(options.image.path, [&] { return find_beads(image.view(), roi_px, filters); });
   const std::string at_edge =
       found.at_edge == 0 ? "" : fmt::format(", and left out {} at the image's edge", found.at_edge);
-  if (found.beads.empty()) throw InputError("{}: found no bead{}", options.image, at_edge);
+  if (found.beads.empty()) throw InputError("{}: found no bead{}", options.image.path, at_edge);
   AtomicFile out(options.out);
   write_beads(out, found.beads);
   out.commit();
@@ -55,16 +54,16 @@ void find_command(const FindOptions& options) {
 }
 
 void track_command(const TrackOptions& options) {
-  refuse_to_overwrite(
-      options.out, options.source.filters.with_files(
-                       {options.movie, options.source.file(), options.method.config, options.kernel_binary}));
+  refuse_to_overwrite(options.out,
+                      options.source.filters.with_files(options.movie.with_files(
+                          {options.source.file(), options.method.config, options.kernel_binary})));
   const BackendOptions backend_options{.kind = parse_backend(options.backend),
                                        .threads = options.threads,
                                        .method = options.method.load(),
                                        .device = options.device,
                                        .kernel_binary = options.kernel_binary};
-  const auto movie = open_movie(options.movie);
-  const FrameRange range = parse_range(options.frames, options.movie, movie->frames());
+  const auto movie = options.movie.open();
+  const FrameRange range = parse_range(options.frames, options.movie.path, movie->frames());
   const Calibration calibration = options.source.load(movie->format());
   AtomicFile out(options.out);
 

@@ -3,7 +3,6 @@
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "drivers/image_files.hpp"
 #include "drivers/tiff_writer.hpp"
 #include "kernels/filterer.hpp"
 #include "kernels/flat_field.hpp"
@@ -32,9 +31,9 @@ void write_map(const AtomicFile& file, const PixelMap& map) {
 }  // namespace
 
 void filter_command(const FilterOptions& options) {
-  refuse_to_overwrite(options.out, options.filters.with_files({options.in}));
+  refuse_to_overwrite(options.out, options.filters.with_files(options.in.with_files({})));
   const FilterChain chain = options.filters.load();
-  const auto movie = open_movie(options.in);
+  const auto movie = options.in.open();
   FilteredMovie filtered(
       *movie, chain,
       {.kind = parse_backend(options.backend), .threads = options.threads, .device = options.device});
@@ -50,21 +49,22 @@ void flatfield_command(const FlatfieldOptions& options) {
   constexpr int kEnoughFrames = 20;
   const Path dark_path = options.out + "-dark.tif";
   const Path gain_path = options.out + "-gain.tif";
-  for (const Path& out : {dark_path, gain_path}) refuse_to_overwrite(out, {options.dark, options.flat});
-  const auto darks = open_movie(options.dark);
-  const auto flats = open_movie(options.flat);
+  for (const Path& out : {dark_path, gain_path})
+    refuse_to_overwrite(out, options.dark.with_files(options.flat.with_files({})));
+  const auto darks = options.dark.open();
+  const auto flats = options.flat.open();
   AtomicFile dark_file(dark_path);
   AtomicFile gain_file(gain_path);
-  const PixelMap dark = mean_frame(*darks, options.dark, progress_of("averaging the dark frames"));
-  const PixelMap flat = mean_frame(*flats, options.flat, progress_of("averaging the flat frames"));
+  const PixelMap dark = mean_frame(*darks, options.dark.path, progress_of("averaging the dark frames"));
+  const PixelMap flat = mean_frame(*flats, options.flat.path, progress_of("averaging the flat frames"));
   const PixelMap gains =
-      about_file(options.flat, [&] { return gains_of(dark, flat, flats->format().full_scale); });
+      about_file(options.flat.path, [&] { return gains_of(dark, flat, flats->format().full_scale); });
   write_map(dark_file, dark);
   write_map(gain_file, gains);
   dark_file.commit();
   gain_file.commit();
   if (flats->frames() < kEnoughFrames) {
-    say("warning: {} has only {} frames, so the gains hold its noise; take {} or more", options.flat,
+    say("warning: {} has only {} frames, so the gains hold its noise; take {} or more", options.flat.path,
         flats->frames(), kEnoughFrames);
   }
   say("masked {} dead, hot or saturated pixels; use --filter dark:{} --filter gain:{}",

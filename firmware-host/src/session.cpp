@@ -12,29 +12,31 @@ namespace {
 
 constexpr auto kWatchInterval = std::chrono::milliseconds(20);
 
-/// A fifth of a second of frames, within a few tens of megabytes.
-std::size_t tap_frames(double fps, std::size_t beads) {
-  return std::clamp<std::size_t>(static_cast<std::size_t>(fps / 5), 8, 500'000 / beads);
+/// A fifth of a second of frames at any rate that so many beads allow, within a few tens of megabytes.
+std::size_t tap_frames(std::size_t beads) {
+  return std::clamp<std::size_t>(250'000 / beads, 50, 20'000);
 }
 
-BackendOptions for_loop(BackendOptions options, const Realtime& realtime) {
-  if (options.threads == 0) options.threads = realtime.threads();
+BackendOptions for_loop(const Config& config, Feed& feed) {
+  BackendOptions options = config.backend;
+  if (options.threads == 0) options.threads = feed.realtime().threads();
   options.live = true;
-  options.on_worker_start = [&realtime](int thread) { realtime.pin(thread); };
+  options.on_worker_start = [&feed](int thread) { feed.realtime().pin(thread); };
+  options.sample = feed.camera().sample();
   return options;
 }
 
 }  // namespace
 
-Session::Session(const Config& config, const Footage& footage, const Calibration& calibration)
-    : fps_(config.fps),
-      realtime_(config.realtime),
-      clock_(realtime_.spin_ns()),
-      camera_(footage, config.fps, clock_),
-      publisher_(calibration, config.simulator.pixel_um, clock_),
-      backend_(make_backend(calibration, camera_.pool(), for_loop(config.backend, realtime_))),
-      tap_(calibration.beads.size(), tap_frames(config.fps, calibration.beads.size())),
-      loop_({&camera_, backend_.get(), &publisher_, &clock_, &tap_}, calibration.beads.size()) {
+Session::Session(const Config& config, Feed& feed, const Calibration& calibration)
+    : spinning_fps_(config.driver == Driver::simulator ? config.fps : 0),
+      feed_(&feed),
+      publisher_(calibration,
+                 config.driver == Driver::simulator ? config.simulator.pixel_um : config.pixel_um,
+                 feed.clock()),
+      backend_(make_backend(calibration, feed.camera().pool(), for_loop(config, feed))),
+      tap_(calibration.beads.size(), tap_frames(calibration.beads.size())),
+      loop_({&feed.camera(), backend_.get(), &publisher_, &feed.clock(), &tap_}, calibration.beads.size()) {
   for (const ConsumerSettings& consumer : config.consumers) {
     publisher_.add_consumer(open_udp_sink(consumer.to), consumer.max_bytes);
   }
@@ -42,7 +44,8 @@ Session::Session(const Config& config, const Footage& footage, const Calibration
 
 void Session::run(std::optional<double> seconds, const std::function<void()>& watch) {
   std::packaged_task<void(std::stop_token)> task([&](const std::stop_token& stop) {
-    if (const std::string refused = realtime_.enter(fps_); !refused.empty()) say("note: {}", refused);
+    if (const std::string refused = feed_->realtime().enter(spinning_fps_); !refused.empty())
+      say("note: {}", refused);
     loop_.run(stop,
               seconds ? std::optional<std::int64_t>(std::llround(*seconds * kNsPerSecond)) : std::nullopt);
   });

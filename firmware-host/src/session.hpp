@@ -4,8 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "drivers/simulator.hpp"
-#include "host/config.hpp"
+#include "feed.hpp"
 #include "rt/loop.hpp"
 
 namespace beadloop {
@@ -13,8 +12,8 @@ namespace beadloop {
 /// A live run, assembled: camera, back end, consumers, and the loop on a thread of its own.
 class Session {
  public:
-  /// The footage must outlive it.
-  Session(const Config& config, const Footage& footage, const Calibration& calibration);
+  /// The feed must outlive it.
+  Session(const Config& config, Feed& feed, const Calibration& calibration);
 
   /// Runs until the time is over or the program is interrupted. Meanwhile, and once at the end, the calling
   /// thread calls `watch` often enough to drain the tap.
@@ -25,10 +24,8 @@ class Session {
   [[nodiscard]] Tap& tap() { return tap_; }
 
  private:
-  double fps_;
-  Realtime realtime_;
-  MonotonicClock clock_;
-  SimulatedCamera camera_;
+  double spinning_fps_;
+  Feed* feed_;
   Publisher publisher_;
   std::unique_ptr<Backend> backend_;
   Tap tap_;

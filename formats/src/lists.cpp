@@ -7,7 +7,12 @@ namespace beadloop {
 std::vector<Point> read_beads(const Path& path) {
   std::vector<Point> beads;
   about_file(path, [&] {
-    for (const auto& row : read_columns(read_text(path), {"x", "y"}, true)) beads.push_back({row[0], row[1]});
+    // ImageJ calls a centre of mass XM and YM.
+    const auto column = [](const std::string& axis) {
+      return Column{{axis}, {axis + "_px"}, {axis + "_pixel"}, {axis + "_pixels"}, {axis + "m"}};
+    };
+    for (const auto& row : read_columns(read_text(path), {column("x"), column("y")}))
+      beads.push_back({row[0], row[1]});
   });
   return beads;
 }
@@ -20,7 +25,8 @@ void write_beads(AtomicFile& file, std::span<const Point> beads) {
 std::vector<double> read_heights(const Path& path) {
   std::vector<double> z_um;
   about_file(path, [&] {
-    for (const auto& row : read_columns(read_text(path), {"z_um"})) z_um.push_back(row[0]);
+    const Column z{{"z_um"}, {"z_micron"}, {"z_microns"}, {"z_nm", 1e-3}, {"z_mm", 1e3}};
+    for (const auto& row : read_columns(read_text(path), {z})) z_um.push_back(row[0]);
   });
   return z_um;
 }

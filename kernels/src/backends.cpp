@@ -8,7 +8,6 @@
 #include "cuda/cuda_backend.hpp"
 #include "kernels/filterer.hpp"
 #include "opencl/opencl_backend.hpp"
-#include "opencl/program.hpp"
 
 namespace beadloop {
 namespace {
@@ -21,14 +20,15 @@ constexpr Microseconds kGpuFloor{12};
 constexpr std::size_t kOpenClFloorPixels = 65'536;
 
 /// The median time for a frame.
-Microseconds time_backend(Backend& backend, const FramePool& pool, std::size_t beads) {
+Microseconds time_backend(Backend& backend, const FramePool& pool, const BackendOptions& options,
+                          std::size_t beads) {
   constexpr int kMostTrials = 21;
   const auto enough = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
   std::vector<Position> positions(beads);
   std::vector<Microseconds> times;
   for (int i = 0; i < 3 || (i < kMostTrials && std::chrono::steady_clock::now() < enough); ++i) {
     const auto start = std::chrono::steady_clock::now();
-    backend.track(pool[i % pool.size()], positions);
+    backend.track(options.sample.value_or(pool[i % pool.size()]), positions);
     times.emplace_back(std::chrono::steady_clock::now() - start);
   }
   backend.reset();
@@ -84,7 +84,7 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
   auto cpu = kernels::make_cpu_backend(tables, options);
   if (options.kind == BackendKind::cpu) return cpu;
   const std::size_t beads = calibration.beads.size();
-  const Microseconds cpu_time = time_backend(*cpu, pool, beads);
+  const Microseconds cpu_time = time_backend(*cpu, pool, options, beads);
   if (cpu_time < kGpuFloor) return cpu;
   std::unique_ptr<Backend> gpu;
   if (kernels::cuda_device().available) {
@@ -93,15 +93,7 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
              kernels::has_opencl_gpu()) {
     gpu = attached(kernels::make_opencl_backend(tables, options), pool);
   }
-  return gpu && time_backend(*gpu, pool, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
-}
-
-std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered,
-                          const Method& method) {
-  kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
-  tables.job.z_intervals = calibrated ? 1 : 0;
-  if (filtered) tables.filters.emplace(FilterChain(), tables.format);
-  return kernels::KernelText(tables, 1).source;
+  return gpu && time_backend(*gpu, pool, options, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
 }
 
 void check_formula(const Method& method) {

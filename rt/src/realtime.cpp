@@ -81,17 +81,21 @@ void Realtime::pin(int thread) const {
   pthread_setaffinity_np(pthread_self(), sizeof set, &set);
 }
 
-std::string Realtime::enter(double fps) const {
+bool Realtime::raise_priority() const {
+  const sched_param parameter{settings_.priority};
+  return settings_.priority > 0 && pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameter) == 0;
+}
+
+std::string Realtime::enter(double spinning_fps) const {
   pin(0);
   prctl(PR_SET_TIMERSLACK, 1);
   std::vector<std::string> refused;
   std::vector<std::string> remedies;
   if (settings_.priority > 0) {
-    const sched_param parameter{settings_.priority};
-    if (throttles() && kNsPerSecond / fps < 4 * MonotonicClock::kSpinNs) {
+    if (throttles() && spinning_fps * 4 * MonotonicClock::kSpinNs > kNsPerSecond) {
       refused.emplace_back("real-time priority at this frame rate");
       remedies.emplace_back("run 'sysctl kernel.sched_rt_runtime_us=-1'");
-    } else if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameter) != 0) {
+    } else if (!raise_priority()) {
       refused.emplace_back("real-time priority");
       remedies.emplace_back("add 'USER - rtprio 99' to /etc/security/limits.conf");
     }

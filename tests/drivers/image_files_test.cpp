@@ -30,6 +30,51 @@ class ImageFiles : public InFolder {
     return to_floats(read_movie(at(name)).at(frame).view());
   }
 
+  /// The first pixel of each frame.
+  std::vector<float> firsts(const std::string& name, MovieOptions options = {}) {
+    warnings.clear();
+    options.warn = [this](const std::string& text) { warnings += text; };
+    std::vector<float> values;
+    for (const Image& frame : read_movie(at(name), options)) values.push_back(to_floats(frame.view())[0]);
+    return values;
+  }
+
+  /// Pages of 40x1 pixels that hold their own number, with the first directory ahead of all pixels and the
+  /// others behind them, as ImageJ has it. `labels` are Micro-Manager's.
+  static std::string stack(int pages, int directories, const std::string& description,
+                           const std::vector<std::string>& labels = {}) {
+    std::string file = "MM\0*\0\0\0\x08"s;
+    const auto add = [&](std::size_t value, int bytes) {
+      while (bytes-- > 0) file += static_cast<char>(value >> 8 * bytes);
+    };
+    const auto label = [&](int page) { return labels.empty() ? "none."s : labels[page]; };
+    const auto directory_bytes = [&](int page) {
+      return 2 + 7 * 12 + 4 + description.size() + label(page).size() + 2;
+    };
+    const std::size_t pixels_at = 8 + directory_bytes(0);
+    for (int page = 0; page < directories; ++page) {
+      const std::size_t texts_at = file.size() + 2 + 7 * 12 + 4;
+      const std::size_t next = file.size() + directory_bytes(page) + (page == 0 ? 40 * pages : 0);
+      add(7, 2);
+      for (const auto& [tag, type, count, value] : std::vector<std::array<std::size_t, 4>>{
+               {256, 4, 1, 40},
+               {257, 4, 1, 1},
+               {258, 3, 1, 8 << 16},
+               {270, 2, description.size() + 1, texts_at},
+               {273, 4, 1, pixels_at + 40 * page},
+               {279, 4, 1, 40},
+               {51123, 2, label(page).size() + 1, texts_at + description.size() + 1}}) {
+        add(tag, 2), add(type, 2), add(count, 4), add(value, 4);
+      }
+      add(page + 1 < directories ? next : 0, 4);
+      file += description + '\0' + label(page) + '\0';
+      for (int i = 0; page == 0 && i < pages; ++i) file.append(40, static_cast<char>(i));
+    }
+    return file;
+  }
+
+  std::string warnings;
+
   void expect_refused_when_cut(const std::string& name) const {
     const std::string whole = read(name);
     for (const std::size_t size : {std::size_t{6}, whole.size() / 2, whole.size() * 9 / 10}) {
@@ -70,7 +115,12 @@ TEST_F(ImageFiles, TiffPagesComeBackInAnyOrder) {
   }
   must("tiffcp -B -8 movie.tif big.tif");
   EXPECT_EQ(pixels("big.tif", 599), to_floats(frames[599].view()));
-  expect_refused_when_cut("movie.tif");
+  const std::string whole = read("movie.tif");
+  write("cut.tif", whole.substr(0, whole.size() / 2 + 100));
+  EXPECT_EQ(firsts("cut.tif").back(), 299);
+  EXPECT_THAT(warnings, HasSubstr("cut.tif: the file is cut short; reading its 300 whole frames"));
+  write_movie("one.tif", {frames[0]});
+  expect_refused_when_cut("one.tif");
 }
 
 TEST_F(ImageFiles, TiffMayBeCompressedTiledBigOrBigEndian) {
@@ -89,8 +139,83 @@ TEST_F(ImageFiles, TiffSamplesMayBePackedSignedFloatOrColour) {
   EXPECT_THAT(pixels("row.tif"), ElementsAre(-2, 3, -32768));
   write_tiff_row("wb", 32, 1, SAMPLEFORMAT_IEEEFP, "\x3F\x80\0\0\xC0\x20\0\0\0\0\0\0"s);
   EXPECT_THAT(pixels("row.tif"), ElementsAre(1, -2.5, 0));
+  write_tiff_row("w", 10, 1, SAMPLEFORMAT_UINT, "\x00\x6A\xAF\xFC"s);
+  EXPECT_THAT(pixels("row.tif"), ElementsAre(1, 0x2AA, 1023));
+  write_tiff_row("w", 12, 1, SAMPLEFORMAT_INT, "\x00\x1F\xFE\x80\x00"s);
+  EXPECT_THAT(pixels("row.tif"), ElementsAre(1, -2, -2048));
+  write_tiff_row("wb", 24, 1, SAMPLEFORMAT_UINT, "\0\0\x01\x01\0\0\0\x01\0"s);
+  EXPECT_THAT(pixels("row.tif"), ElementsAre(1, 65536, 256));
+  write_tiff_row("wb", 16, 1, SAMPLEFORMAT_IEEEFP, "\x3C\0\xC1\0\0\x01"s);
+  EXPECT_THAT(pixels("row.tif"), ElementsAre(1, -2.5, 0x1p-24));
   write_tiff_row("w", 8, 3, SAMPLEFORMAT_UINT, "\x09\x09\x09\xFF\0\0\0\xFF\0"s);
   EXPECT_THAT(pixels("row.tif"), ElementsAre(9, 76, 150));
+  EXPECT_THAT(to_floats(read_movie(at("row.tif"), {.channel = 1})[0].view()), ElementsAre(9, 0, 255));
+}
+
+TEST_F(ImageFiles, AnImageJStackMayHaveOneDirectoryOrBeCutAnywhere) {
+  const std::string description = "ImageJ=1.54f\nimages=4\nframes=4\n";
+  write("huge.tif", stack(4, 1, description));
+  EXPECT_THAT(firsts("huge.tif"), ElementsAre(0, 1, 2, 3));
+  EXPECT_EQ(warnings, "");
+  const std::string whole = stack(4, 4, description);
+  const std::size_t pixels_at = whole.find(std::string(40, '\1')) - 40;
+  for (std::size_t size = pixels_at + 40; size <= whole.size(); ++size) {
+    write("cut.tif", whole.substr(0, size));
+    std::vector<float> expected{0, 1, 2, 3};
+    expected.resize(std::min<std::size_t>((size - pixels_at) / 40, 4));
+    ASSERT_EQ(firsts("cut.tif"), expected) << size;
+    ASSERT_EQ(warnings.empty(), expected.size() == 4) << size;
+  }
+}
+
+TEST_F(ImageFiles, SeveralChannelsOrPositionsNeedAChoice) {
+  for (const int directories : {1, 6}) {
+    write("ij.tif", stack(6, directories, "ImageJ=1.54f\nimages=6\nchannels=2\nframes=3\n"));
+    EXPECT_THAT(refusal([&] { firsts("ij.tif"); }),
+                HasSubstr("ij.tif: has 2 channels; choose one with --channel: 0, 1"));
+    EXPECT_THAT(firsts("ij.tif", {.channel = 1}), ElementsAre(1, 3, 5));
+  }
+  const auto image = [](const char* order, int page) {
+    return fmt::format(
+        R"(<Image><Pixels DimensionOrder="{}" SizeC="2" SizeZ="1" SizeT="2"><TiffData IFD="{}" PlaneCount="4"/></Pixels></Image>)",
+        order, page);
+  };
+  write("ome.tif",
+        stack(8, 8,
+              R"(<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">)" +
+                  image("XYCZT", 0) + image("XYZTC", 4) + "</OME>"));
+  EXPECT_THAT(refusal([&] { firsts("ome.tif", {.channel = 0}); }), HasSubstr("has 2 positions"));
+  EXPECT_THAT(firsts("ome.tif", {.channel = 1, .position = 0}), ElementsAre(1, 3));
+  EXPECT_THAT(firsts("ome.tif", {.channel = 1, .position = 1}), ElementsAre(6, 7));
+
+  const std::string bright = R"({"ChannelIndex":0,"PositionIndex":3})";
+  const std::string dark = R"({"PositionIndex": "3", "ChannelIndex": "1"})";
+  write("mm.tif", stack(4, 4, "ImageJ=1.51\nimages=4\nchannels=2\n", {bright, bright, dark, bright}));
+  EXPECT_THAT(firsts("mm.tif", {.channel = 0}), ElementsAre(0, 1, 3));
+  EXPECT_THAT(refusal([&] { firsts("mm.tif", {.position = 0}); }), HasSubstr("has no position 0, only 3"));
+}
+
+TEST_F(ImageFiles, RawFramesHaveAStatedShape) {
+  write("frames.raw", "head\x01\x02\0\0\x03\x04\0\0\x05"s);
+  EXPECT_THAT(firsts("frames.raw", {.raw = "2x1:u16:4"}), ElementsAre(0x201, 0x403));
+  EXPECT_THAT(warnings, HasSubstr("of another shape, or cut short; reading its 2 whole frames"));
+  EXPECT_THAT(firsts("frames.raw", {.raw = "1x2:U16BE:4"}), ElementsAre(0x102, 0x304));
+  EXPECT_THAT(firsts("frames.raw", {.raw = "2x1:Mono12p:4"}), ElementsAre(0x201, 0x300, 0));
+  EXPECT_EQ(warnings, "");
+}
+
+TEST_F(ImageFiles, NetpbmMayHaveColourOrTransparency) {
+  write("plain.ppm", "P3 2 1 255  9 9 9  255 0 0");
+  EXPECT_THAT(pixels("plain.ppm"), ElementsAre(9, 76));
+  write("deep.ppm", "P6 1 1 65535\n\x01\0\x02\0\x03\0"s);
+  EXPECT_THAT(firsts("deep.ppm", {.channel = 2}), ElementsAre(768));
+  const std::string header = "P7\nWIDTH 2\n# a note\nHEIGHT 1\nDEPTH 2\nMAXVAL 255\n";
+  write("a.pam", header + "TUPLTYPE GRAYSCALE_ALPHA\nENDHDR\n\x20\xFF\x07\xFF" + header);
+  EXPECT_THAT(pixels("a.pam"), ElementsAre(32, 7));
+  EXPECT_THAT(firsts("a.pam"), ElementsAre(32));
+  EXPECT_THAT(warnings, HasSubstr("cut short"));
+  write("b.pam", header + "ENDHDR\n\x01\x02\x03\x04");
+  EXPECT_THAT(refusal([&] { firsts("b.pam"); }), HasSubstr("has 2 channels"));
 }
 
 TEST_F(ImageFiles, TiffPagesMustBeAlike) {
@@ -144,8 +269,29 @@ TEST_F(ImageFiles, AFolderIsAMovieInNaturalOrder) {
   for (const int number : {10, 2, 1})
     write(fmt::format("run/frame{}.pgm", number), fmt::format("P2 1 1 255 {}", number));
   write("run/notes.txt", "not an image");
-  EXPECT_THAT(pixels("run", 1), ElementsAre(2));
-  EXPECT_THAT(pixels("run", 2), ElementsAre(10));
+  EXPECT_THAT(firsts("run"), ElementsAre(1, 2, 10));
+  EXPECT_THAT(firsts("run/frame1*.pgm"), ElementsAre(1, 10));
+  write("run/frame011.pgm", "P5 1 1 255\n");
+  EXPECT_THAT(firsts("run"), ElementsAre(1, 2, 10));
+  EXPECT_THAT(warnings, HasSubstr("frame011.pgm: the file is cut short"));
+}
+
+TEST_F(ImageFiles, MicroManagersFilesAreJoinedOrChosenByName) {
+  must("mkdir parts new old");
+  write("parts/a_MMStack_Pos0.ome.tif", stack(2, 2, "ImageJ=1.51\nimages=5\n"));
+  write("parts/a_MMStack_Pos0_1.ome.tif", stack(3, 3, "ImageJ=1.51\nimages=5\n"));
+  EXPECT_THAT(firsts("parts"), ElementsAre(0, 1, 0, 1, 2));
+  EXPECT_EQ(warnings, "");
+  write("parts/a_MMStack_Pos1.ome.tif", stack(2, 2, "ImageJ=1.51\n"));
+  EXPECT_THAT(refusal([&] { firsts("parts"); }), HasSubstr("parts: has 2 positions"));
+  EXPECT_THAT(firsts("parts", {.position = 1}), ElementsAre(0, 1));
+  for (int i = 0; i < 4; ++i) {
+    const std::string image = fmt::format("P2 1 1 255 {}", i);
+    write(fmt::format("new/img_channel{:03}_position000_time{:09}_z000.tif", i % 2, i / 2), image);
+    write(fmt::format("old/img_{:09}_{}_000.tif", i / 2, i % 2 == 0 ? "Bright_field" : "GFP"), image);
+  }
+  EXPECT_THAT(firsts("new", {.channel = 1}), ElementsAre(1, 3));
+  EXPECT_THAT(firsts("old", {.channel = 1}), ElementsAre(1, 3));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ class BadInput : public InFolder {};
 TEST_F(BadInput, GetsStatus2ACauseAndLeavesTheOutput) {
   must("beadloop simulate --out . --beads 1 --frames 30 --frames-per-plane 1");
   must("beadloop calibrate stack.tif --z stack-z.csv --beads beads.csv --roi 64 --out cal.h5");
-  must("head -c 100000 movie.tif > cut.tif; head -c 3000 cal.h5 > cut.h5; head -n 9 stack-z.csv > short.csv");
+  must("head -c 5000 movie.tif > cut.tif; head -c 3000 cal.h5 > cut.h5; head -n 9 stack-z.csv > short.csv");
   write("outside.csv", "x,y\n40,40\n500,40\n");
   write("blank.pgm", "P5 80 80 255\n" + std::string(6400, 'a'));
   write_movie("blank.tif", std::vector(41, read_movie(at("blank.pgm"))[0]));
@@ -23,7 +23,7 @@ TEST_F(BadInput, GetsStatus2ACauseAndLeavesTheOutput) {
   const Cases cases{
       {"track nowhere.tif --calibration cal.h5", "nowhere.tif: cannot be read: No such file"},
       {"track cut.tif --calibration cal.h5", "cut.tif: the TIFF file is cut short"},
-      {"track beads.csv --calibration cal.h5", "beads.csv: is not a TIFF, PGM, PNG or JPEG"},
+      {"track beads.csv --calibration cal.h5", "beads.csv: is not a TIFF, Netpbm, PNG or JPEG"},
       {"track movie.tif --calibration cut.h5", "cut.h5: the HDF5 file is cut short"},
       {"track movie.tif --calibration stack.tif", "stack.tif: is not an HDF5 file"},
       {"track movie.tif --beads outside.csv --roi 64",
@@ -39,7 +39,7 @@ TEST_F(BadInput, GetsStatus2ACauseAndLeavesTheOutput) {
       {"calibrate stack.tif --z short.csv --beads beads.csv --roi 64",
        "short.csv: has 8 z values, but stack.tif has 41 frames"},
       {"calibrate stack.tif --z beads.csv --beads beads.csv --roi 64",
-       "beads.csv: no header line names the column z_um"},
+       "beads.csv: no header line names z_um"},
       {"calibrate stack.tif --z-step 0 --beads beads.csv --roi 64",
        "--z-step: must be a number other than 0"},
       {"calibrate stack.tif --z-step 1 --beads beads.csv --roi 128",
@@ -47,6 +47,11 @@ TEST_F(BadInput, GetsStatus2ACauseAndLeavesTheOutput) {
       {"calibrate blank.tif --z-step 1 --beads beads.csv --roi 32",
        "blank.tif: no bead of beads.csv could be calibrated"},
       {"find blank.pgm --roi 32", "blank.pgm: found no bead"},
+      {"find 'ou?' --roi 32", "out: is an input"},
+      {"find 'frame*.tif' --roi 32", "frame*.tif: no file matches"},
+      {"find movie.tif --roi 32 --channel 1", "movie.tif: has no channel 1, only 0"},
+      {"find movie.tif --roi 32 --raw 96x96", "WIDTHxHEIGHT:FORMAT"},
+      {"find movie.tif --roi 32 --raw 96x96:u12", "the formats are Mono8"},
       {"find out --roi 32", "out: is an input"},
       {"find movie.tif --roi 32 --rio 32", "--rio"},
   };
@@ -94,6 +99,23 @@ TEST_F(BadInput, AConfigurationIsRefusedWithItsLineAndKey) {
   for (const auto& [text, cause] : cases) {
     const Path path = write("run.toml", "[camera]\ndriver = 'simulator'\n" + text);
     EXPECT_THAT(refusal([&] { read_config(path); }), AllOf(HasSubstr("run.toml: "), HasSubstr(cause)));
+  }
+}
+
+TEST_F(BadInput, ACameraIsRefusedWithTheCause) {
+  write("beads.csv", "x,y\n40,40\n");
+  write("text", std::string(200, 'x'));
+  const Cases cases{{"driver = 'gige'", "the drivers are simulator, genicam, v4l2, ring, replay"},
+                    {"driver = 'ring'\ndevice = 'text'", "needs pixel_um"},
+                    {"driver = 'ring'\npixel_um = 1\ndevice = 'text'", "text: is not a ring of frames"},
+                    {"driver = 'ring'\npixel_um = 1\ndevice = 'text'\ngain = 2", "unknown key 'gain'"},
+                    {"driver = 'v4l2'\npixel_um = 1\ndevice = 'text'", "text: is not a V4L2 device"},
+                    {"driver = 'replay'\npixel_um = 1", "needs the file to replay"}};
+  for (const auto& [text, cause] : cases) {
+    write("run.toml", "[tracking]\nbeads = 'beads.csv'\nroi = 32\n[camera]\n" + text);
+    const Outcome outcome = shell("beadloop run run.toml");
+    EXPECT_EQ(outcome.status, 2) << text;
+    EXPECT_THAT(outcome.err, HasSubstr(cause));
   }
 }
 

@@ -34,6 +34,42 @@ TEST_F(RealData, FindPicksTheBeadsOfAField) {
   EXPECT_LE(std::ssize(found) - beads, 3);
 }
 
+/// The samples of a little-endian NumPy file.
+std::vector<double> samples_of(const std::string& npy) {
+  const std::string type = npy.substr(npy.find("'descr': '") + 11, 2);
+  const std::size_t start = npy.find('\n', 10) + 1;
+  std::vector<double> samples;
+  const auto add_if = [&](const char* name, auto sample) {
+    for (std::size_t at = start; type == name && at < npy.size(); at += sizeof sample) {
+      npy.copy(reinterpret_cast<char*>(&sample), sizeof sample, at);
+      samples.push_back(sample);
+    }
+  };
+  add_if("u1", std::uint8_t{}), add_if("u2", std::uint16_t{}), add_if("i2", std::int16_t{});
+  add_if("i4", std::int32_t{}), add_if("f4", float{});
+  return samples;
+}
+
+TEST_F(RealData, OrdinaryFilesGiveTheirStoredSamples) {
+  int files = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(at("data/formats/expected"))) {
+    const std::string name = entry.path().stem();
+    must("beadloop filter data/formats/" + name + " out.tif");
+    std::vector<double> pixels;
+    for (const Image& frame : read_movie(at("out.tif")))
+      std::ranges::copy(to_floats(frame.view()), std::back_inserter(pixels));
+    std::vector<double> stored = samples_of(read_bytes(entry.path()));
+    if (name.starts_with("rgb")) {
+      for (std::size_t i = 0; i < stored.size(); i += 3)
+        stored[i / 3] = std::round(0.299 * stored[i] + 0.587 * stored[i + 1] + 0.114 * stored[i + 2]);
+      stored.resize(stored.size() / 3);
+    }
+    EXPECT_TRUE(pixels == stored) << name;
+    ++files;
+  }
+  EXPECT_GE(files, 16);
+}
+
 TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
   const std::vector<Image> sweep = read_movie(at("data/sweep/sweep-024.tif"));
   const std::vector<double> log = read_heights(at("data/sweep/sweep-024-z.csv"));

@@ -23,10 +23,15 @@ class Formats : public InFolder {
 };
 
 TEST_F(Formats, BeadListsAreReadAsPeopleSaveThem) {
-  for (const char* text : {"x,y\n10.5,20\n30,40.25\n", "\xEF\xBB\xBFx,y\r\n10.5,20\r\n\r\n30,40.25",
-                           "X;Y\n10,5;20\n30;40,25\n;\n",
-                           "Beads of 3 May\n\n\"y\", \"name\", \"x\"\n20, \"a, b\", 10.5\n40.25, c, 3e1\n",
-                           "# x\ty\r+10.5\t20\r30\t40.25\r", " ,X,Y\n1,10.5,20\n2,30,40.25,,\n"}) {
+  for (const char* text :
+       {"x,y\n10.5,20\n30,40.25\n", "\xEF\xBB\xBFx,y\r\n10.5,20\r\n\r\n30,40.25",
+        "X;Y\n10,5;20\n30;40,25\n;\n",
+        "Beads of 3 May\n\n\"y\", \"name\", \"x\"\n20, \"a, b\", 10.5\n40.25, c, 3e1\n",
+        "# x\ty\r+10.5\t20\r30\t40.25\r", " ,X,Y\n1,10.5,20\n2,30,40.25,,\n", "10.5,20\n30,40.25\n",
+        "10.5\t20\n30\t40.25\n", "Beads of 3 May\n\n10,5;20\n30;40,25\n", "  10,5   20\n  30   40,25\n",
+        "# x y\n1.05e+01 2.0e+01\n3.0e+01 4.025e+01\n", "x y of the beads\nX (px)|Y (px)\n10.5|20\n30|40.25",
+        " \tLabel\tArea\tXM\tYM\n1\ta b.tif\t7\t10.5\t20\n2\ta b.tif\t7\t30\t40.25\n",
+        "x,y\n\"10,5\",20\n30,\"40,25\"\n"}) {
     const std::vector<Point> beads = read_beads(write("beads.csv", text));
     ASSERT_EQ(beads.size(), 2) << text;
     EXPECT_EQ(std::tie(beads[0].x_px, beads[0].y_px, beads[1].x_px, beads[1].y_px),
@@ -37,8 +42,10 @@ TEST_F(Formats, BeadListsAreReadAsPeopleSaveThem) {
 
 TEST_F(Formats, BadListsAreRefusedWithTheLineAndCause) {
   for (const auto& [text, cause] :
-       std::map<std::string, std::string>{{"", "no header line names the columns x,y"},
-                                          {"10,20\n", "no header line"},
+       std::map<std::string, std::string>{{"", "no header line names x,y"},
+                                          {"1,10,20\n", "line 1 has 3 numbers"},
+                                          {"x_um,y_um\n1,2\n", "may name other columns or units"},
+                                          {"10,20\nten,20\n", "line 2: x is 'ten'"},
                                           {"x,y\n", "no rows"},
                                           {"x,y,x\n1,2,3\n", "'x' twice"},
                                           {"x,y\n1,2\n3\n", "line 3: y is ''"},
@@ -50,6 +57,18 @@ TEST_F(Formats, BadListsAreRefusedWithTheLineAndCause) {
     const Path path = write("beads.csv", text);
     EXPECT_THAT(refusal([&] { read_beads(path); }), AllOf(HasSubstr("beads.csv"), HasSubstr(cause)));
   }
+}
+
+TEST_F(Formats, HeightListsAreReadAsPeopleSaveThemOrRefusedAsAmbiguous) {
+  for (const char* text : {"z_um\n0.25\n0.5\n", "Z (\u00B5m)\r\n0,25\r\n0,5\r\n", "0.25\n0.5", "0,25\n0,5\n",
+                           "frame;z [nm]\n0;250\n1;500\n", "Stack 3\n\nz_um,,\n0.25,,\n,,\n0.5,,\n",
+                           "# z_um\n2.5e-01\n5e-01\n"}) {
+    EXPECT_THAT(read_heights(write("z.csv", text)), testing::ElementsAre(0.25, 0.5)) << text;
+  }
+  EXPECT_THAT(refusal([&] { read_heights(write("z.csv", "z\n250\n500\n")); }),
+              HasSubstr("other columns or units"));
+  EXPECT_THAT(refusal([&] { read_heights(write("z.csv", "0,5\n1,6\n2,7\n")); }),
+              HasSubstr("may be decimal marks"));
 }
 
 TEST_F(Formats, AnOutputAppearsOnlyWhenCommitted) {

@@ -48,6 +48,7 @@ class WatchedCamera final : public Camera {
  public:
   WatchedCamera(const Footage& footage, Clock& clock)
       : camera_(footage, 1000, clock), clock_(&clock), dark_(footage.image(0).format) {}
+  [[nodiscard]] std::string description() const override { return "watched"; }
   [[nodiscard]] const FramePool& pool() const override { return camera_.pool(); }
   void start() override {
     camera_.start();

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "drivers/simulator.hpp"
+#include "support/network.hpp"
 #include "support/rig.hpp"
 
 namespace beadloop::test {
@@ -10,23 +11,12 @@ namespace {
 
 constexpr std::int64_t kMs = 1'000'000;
 
-struct Datagram {
-  std::size_t bytes = 0;
-  beadloop_header header{};
-  std::vector<beadloop_record> records;
-};
-
 class Recorder final : public DatagramSink {
  public:
   explicit Recorder(std::vector<Datagram>* into) : into_(into) {}
   bool send(std::span<const std::byte> bytes) override {
     if (into_ == nullptr) return false;
-    Datagram& datagram = into_->emplace_back(Datagram{bytes.size()});
-    EXPECT_TRUE(beadloop_decode_header(bytes.data(), bytes.size(), &datagram.header));
-    beadloop_record record{};
-    while (beadloop_decode_record(bytes.data(), bytes.size(), datagram.records.size(), &record) != 0) {
-      datagram.records.push_back(record);
-    }
+    into_->emplace_back(bytes);
     return true;
   }
 
@@ -54,6 +44,21 @@ class ScriptedBackend final : public Backend {
  private:
   bool started_ = false;
   int calls_ = 0;
+};
+
+class OverwrittenCamera final : public Camera {
+ public:
+  OverwrittenCamera(const Footage& footage, Clock& clock) : camera_(footage, 1000, clock) {}
+  [[nodiscard]] std::string description() const override { return "overwritten"; }
+  [[nodiscard]] const FramePool& pool() const override { return camera_.pool(); }
+  void start() override { camera_.start(); }
+  std::optional<Frame> newest(std::int64_t deadline_ns) override { return camera_.newest(deadline_ns); }
+  [[nodiscard]] bool intact() const override { return whole; }
+
+  bool whole = true;
+
+ private:
+  SimulatedCamera camera_;
 };
 
 class LoopTest : public testing::Test {
@@ -144,17 +149,49 @@ TEST_F(LoopTest, KeepsTheLastValidPositionAndSendsNoNan) {
   EXPECT_THAT(fields(4), testing::ElementsAre(2, 5, 10, 0, 0.125, 0.25, 0, 0));
 }
 
-TEST_F(LoopTest, SkipsToTheNewestFrameAndCountsTheRest) {
+TEST_F(LoopTest, SendsTheNewestFrameAfterAStallAndCountsTheRest) {
   backend.script = [&](int call, std::span<Position>) {
-    clock.time_ns += call == 2 ? 5'000 * kMs + 500 : 20'000;
+    clock.time_ns += call == 2 ? 100 * kMs + 500 : 20'000;
   };
-  const LoopStatistics& statistics = run(1000, 5'100 * kMs);
+  const LoopStatistics& statistics = run(1000, 200 * kMs);
   EXPECT_EQ(sent[0].header.age_ns, 20'000);
-  EXPECT_EQ(sent[4].header.age_ns, 0xFFFFFFFF);
-  EXPECT_EQ(sent[6].header.frame, 5'002);
-  EXPECT_EQ(sent[6].header.untracked_frames, 4'999);
-  EXPECT_EQ(statistics.tracked.get() + statistics.dropped.get(), 5'100);
+  EXPECT_EQ(std::tie(sent[4].header.frame, sent[4].header.untracked_frames, sent[4].header.flags),
+            std::tuple(102U, 100U, 0U));
+  EXPECT_EQ(statistics.captured(), 200);
   EXPECT_NEAR(statistics.latency.quantile_ns(0.5), 20'000, 200);
+}
+
+TEST_F(LoopTest, SendsLateFramesIfItIsAlwaysSlow) {
+  backend.script = [&](int, std::span<Position>) { clock.time_ns += 5'000 * kMs; };
+  EXPECT_EQ(run(1000, 14'000 * kMs).tracked.get(), 3);
+  EXPECT_EQ(sent[0].header.age_ns, 0xFFFFFFFF);
+}
+
+TEST_F(LoopTest, SendsNoValidPositionFromAFrameThatWasOverwritten) {
+  constexpr std::size_t kMany = 200;
+  Publisher many({.beads = std::vector<Point>(kMany)}, 1, clock);
+  many.add_consumer(std::make_unique<Recorder>(&sent), BEADLOOP_MAX_DATAGRAM_BYTES);
+  OverwrittenCamera camera(footage, clock);
+  int waits_left = 0;
+  backend.script = [&](int call, std::span<Position> positions) {
+    std::ranges::fill(positions, Position{.x_px = 1, .y_px = 1, .status = status::kValid});
+    waits_left = call == 2 ? 99 : call;
+  };
+  backend.on_wait = [&] { camera.whole = waits_left-- > 0; };
+  loop = std::make_unique<Loop>(Loop::Parts{&camera, &backend, &many, &clock}, kMany);
+  loop->run({}, 3 * kMs);
+
+  std::map<std::uint64_t, std::pair<int, int>> valid_and_all;
+  for (const Datagram& datagram : sent) {
+    for (const beadloop_record& record : datagram.records) {
+      valid_and_all[datagram.header.frame].first += record.status == BEADLOOP_VALID ? 1 : 0;
+      ++valid_and_all[datagram.header.frame].second;
+    }
+  }
+  using testing::Pair;
+  EXPECT_THAT(valid_and_all, testing::ElementsAre(Pair(1, Pair(116, 200)), Pair(2, Pair(200, 200))));
+  EXPECT_EQ(loop->statistics().broken.get(), 1);
+  EXPECT_EQ(sent[0].header.untracked_frames, 1);
 }
 
 TEST_F(LoopTest, SendsAHeartbeatEveryTenthOfASecondWithoutFrames) {

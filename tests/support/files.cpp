@@ -1,12 +1,13 @@
 #include "support/files.hpp"
 
+#include <spawn.h>
 #include <sys/wait.h>
 
 #include <atomic>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
-#include "drivers/image_files.hpp"
 #include "drivers/tiff_writer.hpp"
 
 namespace beadloop::test {
@@ -58,14 +59,39 @@ void InFolder::write_movie(const std::string& name, const std::vector<Image>& fr
   write_tiff(at(name), movie);
 }
 
-Outcome InFolder::shell(const std::string& command) const {
-  static std::atomic<int> calls = 0;
-  const std::string log = fmt::format(".log{}", calls++);
+std::string InFolder::script_for(const std::string& command, const std::string& log) const {
   const Path programs = fs::read_symlink("/proc/self/exe").parent_path();
-  const int status = std::system(fmt::format("cd '{0}' && PATH='{1}':$PATH && ({2}) >{3}.out 2>{3}.err",
-                                             folder_.string(), programs.string(), command, log)
-                                     .c_str());
-  return {WEXITSTATUS(status), read(log + ".out"), read(log + ".err")};
+  return fmt::format("cd '{0}' && PATH='{1}':$PATH && exec >{3}.out 2>{3}.err; {2}", folder_.string(),
+                     programs.string(), command, log);
+}
+
+Outcome InFolder::shell(const std::string& command) const {
+  return Background(*this, command).end(0);
+}
+
+Background::Background(const InFolder& test, const std::string& command) : test_(&test) {
+  static std::atomic<int> calls = 0;
+  log_ = fmt::format(".log{}", calls++);
+  const std::string script = test.script_for(command, log_);
+  const std::array<const char*, 4> arguments{"sh", "-c", script.c_str(), nullptr};
+  if (posix_spawn(&process_, "/bin/sh", nullptr, nullptr, const_cast<char**>(arguments.data()), environ) != 0)
+    throw std::runtime_error("no shell can be started");
+}
+
+Background::~Background() {
+  if (process_ != 0) end(SIGKILL);
+}
+
+void Background::signal(int number) const {
+  kill(process_, number);
+}
+
+Outcome Background::end(int number) {
+  signal(number);
+  int status = 0;
+  waitpid(std::exchange(process_, 0), &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), test_->read(log_ + ".out"),
+          said()};
 }
 
 void InFolder::must(const std::string& command) const {
@@ -82,8 +108,8 @@ Path public_data(const std::string& relative) {
   return source_path("../shared/data") / relative;
 }
 
-std::vector<Image> read_movie(const Path& path) {
-  const auto movie = open_movie(path);
+std::vector<Image> read_movie(const Path& path, const MovieOptions& options) {
+  const auto movie = open_movie(path, options);
   std::vector<Image> frames(movie->frames(), Image(movie->format()));
   for (std::int64_t i = 0; i < movie->frames(); ++i) movie->read(i, frames[i].pixels());
   return frames;

@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/files.hpp"
-#include "core/movie.hpp"
+#include "drivers/image_files.hpp"
 
 namespace beadloop::test {
 
@@ -41,7 +40,31 @@ class InFolder : public testing::Test {
   void must(const std::string& command) const;
 
  private:
+  friend class Background;
+  [[nodiscard]] std::string script_for(const std::string& command, const std::string& log) const;
+
   Path folder_;
+};
+
+/// A shell command that runs beside a test, in its folder, and is killed at the end. Signals reach a program
+/// that it starts with exec.
+class Background {
+ public:
+  Background(const InFolder& test, const std::string& command);
+  ~Background();
+  Background(const Background&) = delete;
+  Background& operator=(const Background&) = delete;
+
+  void signal(int number) const;
+  /// What it has written to standard error.
+  [[nodiscard]] std::string said() const { return test_->read(log_ + ".err"); }
+  /// Sends the signal, unless it is 0, and waits for the end.
+  Outcome end(int number);
+
+ private:
+  const InFolder* test_;
+  std::string log_;
+  pid_t process_ = 0;
 };
 
 Path source_path(const std::string& relative);
@@ -49,7 +72,7 @@ Path source_path(const std::string& relative);
 /// A file of the public data beside the checkout, which may be absent.
 Path public_data(const std::string& relative);
 
-std::vector<Image> read_movie(const Path& path);
+std::vector<Image> read_movie(const Path& path, const MovieOptions& options = {});
 
 /// A movie in memory.
 class Frames final : public Movie {

@@ -18,8 +18,8 @@ class Backend {
   /// What does the work, for people to read.
   [[nodiscard]] virtual std::string description() const = 0;
 
-  /// Says where frames will lie, so that a GPU can read them in place. The pool must outlive the back end.
-  /// Not real-time-safe.
+  /// Says where frames will lie, so that a GPU can read them in place. The pool must stay until the back end
+  /// ends or is given another. Not real-time-safe.
   virtual void attach(const FramePool& /*pool*/) {}
 
   /// Locates every bead, starting from where the last frame left it. Real-time-safe, unless the device fails.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "core/frame_pool.hpp"
 #include "core/image.hpp"
@@ -14,24 +15,41 @@ struct Frame {
   std::uint64_t number = 0;
   /// The camera's own timestamp, or 0.
   std::int64_t camera_time_ns = 0;
-  /// When the last pixel was in host memory, on the loop's clock.
+  /// When the last pixel was in host memory, on the loop's clock. It never goes back.
   std::int64_t complete_ns = 0;
+  /// How many of all the frames with lower numbers arrived damaged.
+  std::uint64_t broken = 0;
 };
 
-/// A live source of frames, used from the loop's thread only.
+/// A live source of frames, used from one thread at a time. One that loses its device gives no frames until
+/// it has found it again.
 class Camera {
  public:
   virtual ~Camera() = default;
 
-  /// The memory in which every frame will lie.
+  /// For people to read.
+  [[nodiscard]] virtual std::string description() const = 0;
+
+  /// The memory in which the frames lie. newest() may move to another pool of the same format; the old one
+  /// then stays until it has done so again.
   [[nodiscard]] virtual const FramePool& pool() const = 0;
 
-  /// Begins the acquisition. Not real-time-safe.
+  /// Before start(): a frame to plan with, unless the pool is full of them. It may wait a moment for one.
+  virtual std::optional<ImageView> sample() { return std::nullopt; }
+
+  /// Only frames from now on are handed out. Not real-time-safe.
   virtual void start() = 0;
 
-  /// The newest frame not yet handed out, waiting for one until the deadline. Older frames are skipped.
-  /// The pixels stay untouched until the next call. Real-time-safe.
+  /// The newest whole frame not yet handed out, waiting for one until the deadline. Older frames are skipped.
+  /// The pixels are lent until the next call. Real-time-safe while frames come.
   virtual std::optional<Frame> newest(std::int64_t deadline_ns) = 0;
+
+  /// Whether the lent pixels have stayed untouched so far. Only a source that cannot be held back ever
+  /// overwrites them. Real-time-safe.
+  [[nodiscard]] virtual bool intact() const { return true; }
+
+  /// Whether no frame will come again. Real-time-safe.
+  [[nodiscard]] virtual bool ended() const { return false; }
 };
 
 }  // namespace beadloop

@@ -1,14 +1,30 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "core/files.hpp"
 #include "core/movie.hpp"
 
 namespace beadloop {
 
-/// Opens a TIFF, PGM, PNG or JPEG file by its content, or a folder of such files in natural order.
-/// Only one frame is in memory at a time. Every InputError, now or from read(), names the file.
-std::unique_ptr<Movie> open_movie(const Path& path);
+struct MovieOptions {
+  /// Both count from 0. A colour image's channels are red, green and blue; without a choice it is made grey.
+  std::optional<int> channel;
+  std::optional<int> position;
+  /// WIDTHxHEIGHT:FORMAT[:HEADER_BYTES], for files that do not describe themselves.
+  std::string raw;
+  /// Told of frames that are left out. The text names the file.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
+};
+
+/// Opens a TIFF, Netpbm, PNG or JPEG file by its content, or a folder or pattern of such files in natural
+/// order. Only one frame is in memory at a time. Every InputError, now or from read(), names the file.
+std::unique_ptr<Movie> open_movie(const Path& path, const MovieOptions& options = {});
+
+/// The files that open_movie() would read.
+std::vector<Path> files_of_movie(const Path& path, const MovieOptions& options);
 
 }  // namespace beadloop

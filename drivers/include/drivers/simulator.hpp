@@ -57,7 +57,7 @@ class BlankMovie final : public Movie {
 /// and backwards in turn, which Brownian motion allows without a jump.
 class Footage {
  public:
-  explicit Footage(const sim::Scene& scene, const ProgressFn& progress = {});
+  explicit Footage(const sim::Scene& scene, const ProgressFn& progress = {}, int most_frames = 4000);
 
   [[nodiscard]] const FramePool& pool() const { return pool_; }
   /// Both are thread-safe and real-time-safe.
@@ -80,6 +80,7 @@ class SimulatedCamera final : public Camera {
   /// `fps` is from kLeastFps to kMostFps.
   SimulatedCamera(const Footage& footage, double fps, Clock& clock);
 
+  [[nodiscard]] std::string description() const override;
   [[nodiscard]] const FramePool& pool() const override { return footage_->pool(); }
   void start() override;
   std::optional<Frame> newest(std::int64_t deadline_ns) override;

@@ -6,6 +6,8 @@
 #include "beadloop_datagram.h"
 #include "core/calibration.hpp"
 #include "core/files.hpp"
+#include "drivers/cameras.hpp"
+#include "drivers/image_files.hpp"
 #include "kernels/backends.hpp"
 #include "rt/realtime.hpp"
 #include "rt/udp.hpp"
@@ -14,6 +16,19 @@
 namespace beadloop {
 
 inline constexpr const char* kDefaultAddress = "127.0.0.1:47800";
+/// The highest number of a channel or a position.
+inline constexpr int kMostPlanes = 1'000'000;
+
+/// A file, folder or pattern, and what to take from it.
+struct MovieSource {
+  std::string path;
+  MovieOptions options;
+
+  /// Prints its warnings. Throws InputError, naming the file.
+  [[nodiscard]] std::unique_ptr<Movie> open() const;
+  /// Adds its files to a command's other inputs.
+  [[nodiscard]] std::vector<Path> with_files(std::vector<Path> inputs) const;
+};
 
 /// A chain as the user wrote it.
 struct FilterSource {
@@ -54,9 +69,18 @@ struct ConsumerSettings {
   int max_bytes = BEADLOOP_MAX_DATAGRAM_BYTES;
 };
 
+enum class Driver : std::uint8_t { simulator, genicam, v4l2, ring, replay };
+
 /// A live run.
 struct Config {
+  Driver driver = Driver::simulator;
+  /// Of the simulator or a replay.
   double fps = 1000;
+  /// In the sample; 0 if it was not given.
+  double pixel_um = 0;
+  CameraSettings camera;
+  MovieSource replay;
+  bool repeat = false;
   sim::Settings simulator;
   /// With no file, the simulator's own beads are calibrated at the start.
   BeadSource source;

@@ -8,11 +8,11 @@
 
 namespace beadloop {
 
-/// A CSV file with the columns x and y, or QTrk's beadlist.txt. Throws InputError, naming the file.
+/// A table with the columns x and y. Throws InputError, naming the file.
 std::vector<Point> read_beads(const Path& path);
 void write_beads(AtomicFile& file, std::span<const Point> beads);
 
-/// A CSV file with the column z_um. Throws InputError, naming the file.
+/// A table with the column z_um. Throws InputError, naming the file.
 std::vector<double> read_heights(const Path& path);
 void write_heights(AtomicFile& file, std::span<const double> z_um);
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct BackendOptions {
   bool frames_on_gpu = false;
   /// The CUDA devices to share the beads among; one may be named twice. Empty for as many as help.
   std::vector<int> gpus;
+  /// The one frame of the pool that the automatic choice may time on, if the others do not hold the beads.
+  std::optional<ImageView> sample;
 };
 
 /// Throws InputError if the back end that was named is not there, or does not take these options.

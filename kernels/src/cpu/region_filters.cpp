@@ -9,7 +9,8 @@ namespace beadloop::kernels {
 // A pitch that is no power of two spreads a patch's rows over the cache.
 CpuRegionFilters::CpuRegionFilters(const FilterPlan& plan)
     : plan_(&plan),
-      patches_({(plan.patch_px + 31) / 32 * 32 | 32, plan.patch_px + 1, PixelType::f32}, BL_PATCHES) {}
+      patches_(ImageFormat{(plan.patch_px + 31) / 32 * 32 | 32, plan.patch_px + 1, PixelType::f32},
+               BL_PATCHES) {}
 
 Rect CpuRegionFilters::source_of(Rect region) const {
   for (auto pass = plan_->passes.rbegin(); pass != plan_->passes.rend(); ++pass)

@@ -54,11 +54,11 @@ struct LaunchArguments {
   int guides_per_bead;
   int scratch_floats;
   BeadState* states;
-  const void* frames;  ///< one after the other; their address and pitch are whole chunks
-  int frame_pitch;     ///< in chunks
-  int frame_rows;
-  int region_pitch;  ///< in chunks
-  void* regions;     ///< one for each group, or null when a region fits in shared memory
+  const void* frames;               ///< one after the other; their address and pitch are whole chunks
+  int frame_pitch;                  ///< in chunks
+  unsigned long long frame_chunks;  ///< from one to the next
+  int region_pitch;                 ///< in chunks
+  void* regions;                    ///< one for each group, or null when a region fits in shared memory
   /// If not null, regions are read from this frame, which the groups fill as they need it.
   void* copy;
   /// If not null, they share the lines of that copy.

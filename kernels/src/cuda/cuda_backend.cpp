@@ -5,6 +5,7 @@
 
 #include "cuda/gpu_share.hpp"
 #include "cuda/launch.hpp"
+#include "gpu/source.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -45,10 +46,19 @@ class CudaBackend final : public Backend {
   }
 
   void attach(const FramePool& pool) override {
+    for (GpuShare& share : shares_) share.detach();
     registration_.reset();
+    if (!pool.aligned_to(kChunkBytes)) return;
     const std::span<std::byte> memory = pool.memory();
-    check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterMapped | cudaHostRegisterPortable),
-          "pinning the frame buffers");
+    const cudaError_t error = cudaHostRegister(memory.data(), memory.size(),
+                                               cudaHostRegisterMapped | cudaHostRegisterPortable |
+                                                   (pool.read_only() ? cudaHostRegisterReadOnly : 0));
+    // Another device's memory may be beyond a GPU's reach.
+    if (error != cudaSuccess && pool.read_only()) {
+      cudaGetLastError();
+      return;
+    }
+    check(error, "pinning the frame buffers");
     registration_.reset(memory.data());
     for (GpuShare& share : shares_) share.attach(pool);
   }

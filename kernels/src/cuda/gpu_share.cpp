@@ -22,10 +22,9 @@ constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
 
 /// Fetching each line only once takes a few microseconds longer for a bead. It pays when the bus is what
 /// limits and enough lines are shared.
-bool sharing_lines_pays(const Tables& tables, std::span<const Bead> beads) {
+bool sharing_lines_pays(const Tables& tables, std::size_t stride, std::span<const Bead> beads) {
   constexpr std::size_t kLeastLines = 32'768;
   const std::size_t size = pixel_bytes(tables.format.type);
-  const std::size_t stride = FramePool::stride_bytes(tables.format);
   const auto [width, height, type, full_scale] = tables.format;
   const double step = tables.filters ? tables.filters->step : 1;
   const auto on_sensor = [&](int px) { return static_cast<int>(px * step); };
@@ -99,8 +98,6 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
                 .guides_per_bead = tables.guides_per_bead,
                 .scratch_floats = tables.scratch_floats,
                 .states = states_.get(),
-                .frame_pitch = chunks(FramePool::stride_bytes(tables.format)),
-                .frame_rows = tables.format.height,
                 .region_pitch = region_pitch(tables),
                 .filtering = {unfiltered_job(tables.format)},
                 .results = device_address(results_.get()),
@@ -174,11 +171,22 @@ void GpuShare::set_up_filters(const FilterPlan& plan) {
                           frame_filters_ ? frame_filters_->result() : nullptr};
 }
 
-void GpuShare::attach(const FramePool& pool) {
+void GpuShare::detach() {
   dismiss_kernel();
+  select();
+  check(cudaStreamSynchronize(stream_.get()), "tracking");
+  pool_ = nullptr;
+  lines_.reset();
+}
+
+void GpuShare::attach(const FramePool& pool) {
   select();
   if (frame_filters_) return;
   pool_ = &pool;
+  const std::size_t stride = pool.layout().stride_bytes;
+  const std::size_t copy_bytes = std::max(stride * tables_->format.height, frame_bytes());
+  copy_ = device_array<std::byte>(copy_bytes);
+  arguments_.frame_chunks = pool.layout().buffer_bytes / kChunkBytes;
   if (frames_on_gpu_) {
     pool_copy_ = uploaded<std::byte>(pool.memory());
     pool_on_device_ = pool_copy_.get();
@@ -187,10 +195,11 @@ void GpuShare::attach(const FramePool& pool) {
   pool_on_device_ = device_address(pool.memory().data());
   // A GPU that shares the host's memory has no bus.
   if (properties_.integrated != 0) return;
-  if (sharing_lines_pays(*tables_, std::span(tables_->beads).subspan(first_, end_ - first_)))
-    lines_ = uploaded<LineState>(std::vector<LineState>(frame_bytes() / kLineBytes));
+  if (pool.aligned_to(kLineBytes) &&
+      sharing_lines_pays(*tables_, stride, std::span(tables_->beads).subspan(first_, end_ - first_)))
+    lines_ = uploaded<LineState>(std::vector<LineState>(copy_bytes / kLineBytes));
   // Taking turns needs every earlier bead's group to be running, as those of a resident kernel are.
-  if (may_stay_) loaded_ = uploaded<unsigned>(std::vector<unsigned>(end_ - first_));
+  if (may_stay_ && !loaded_) loaded_ = uploaded<unsigned>(std::vector<unsigned>(end_ - first_));
   const std::size_t fetched =
       region_bytes(*tables_) * pixel_bytes(tables_->format.type) / pixel_bytes(tables_->region_type());
   arguments_.loading_at_once = static_cast<int>(std::max<std::size_t>(kBytesInFlight / fetched, 8));
@@ -218,25 +227,26 @@ void GpuShare::dismiss_kernel() {
 
 // The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
 void GpuShare::start(const ImageView& frame) {
-  const auto offset = pool_ == nullptr ? std::nullopt : pool_->offset_of(frame);
-  if (!offset) dismiss_kernel();
-  order_ = static_cast<unsigned>(order_ + 1) | Ring{offset.value_or(0) / frame_bytes()} << 32;
+  const auto index = pool_ == nullptr ? std::nullopt : pool_->index_of(frame);
+  if (!index) dismiss_kernel();
+  order_ = static_cast<unsigned>(order_ + 1) | Ring{index.value_or(0)} << 32;
   if (resident_) {
     std::atomic_ref(doorbell_->order).store(order_, std::memory_order_release);
     return;
   }
-  if (!offset) {
+  if (!index) {
     select();
     enqueue_frame(frame, copy_.get(), stream_.get());
     if (frame_filters_) frame_filters_->enqueue();
   }
-  arguments_.frames = offset ? pool_on_device_ : copy_.get();
-  arguments_.lines = offset ? lines_.get() : nullptr;
-  arguments_.copy = offset && (lines_ || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
+  arguments_.frames = index ? pool_on_device_ : copy_.get();
+  arguments_.frame_pitch = chunks(index ? frame.stride_bytes : FramePool::stride_bytes(frame.format));
+  arguments_.lines = index ? lines_.get() : nullptr;
+  arguments_.copy = index && (lines_ || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
                         ? copy_.get()
                         : nullptr;
-  arguments_.loaded = offset ? loaded_.get() : nullptr;
-  arguments_.doorbell = offset && may_stay_ ? doorbell_on_device_ : nullptr;
+  arguments_.loaded = index ? loaded_.get() : nullptr;
+  arguments_.doorbell = index && may_stay_ ? doorbell_on_device_ : nullptr;
   launch();
 }
 

@@ -29,6 +29,8 @@ class GpuShare {
 
   /// The pool's memory must be registered with CUDA.
   void attach(const FramePool& pool);
+  /// Frames are then copied, until the next pool is attached.
+  void detach();
 
   // These are real-time-safe. Every result of a frame must be taken before the next one starts.
   void start(const ImageView& frame);

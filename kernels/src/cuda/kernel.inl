@@ -31,7 +31,7 @@ BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
 }
 
 BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Ring order) {
-  const Chunk* frame = static_cast<const Chunk*>(a.frames) + (order >> 32) * a.frame_pitch * a.frame_rows;
+  const Chunk* frame = static_cast<const Chunk*>(a.frames) + (order >> 32) * a.frame_chunks;
   team->source = {frame, a.lines, static_cast<unsigned>(order)};
   team->frame = a.copy ? static_cast<const Chunk*>(a.copy) : frame;
 }

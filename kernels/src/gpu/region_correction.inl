@@ -54,16 +54,24 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
       rows[k] = rect.top + y;
       const Chunk none = {0U, 0U, 0U, 0U};
       quads[k] = none;
-      if (i >= count) continue;
-      const BL_GLOBAL Chunk* row = frame + (long)rows[k] * frame_pitch;
-      if (job->bytes == 1) quads[k].x = ((const BL_GLOBAL unsigned int*)row)[columns[k]];
-      if (job->bytes == 2) {
-        const HalfChunk words = ((const BL_GLOBAL HalfChunk*)row)[columns[k]];
+    }
+    // One branch for all, since a load that is skipped still waits for the last one into its register.
+#define BL_QUAD(Type) ((const BL_GLOBAL Type*)(frame + (long)rows[k] * frame_pitch))[columns[k]]
+    if (job->bytes == 1) {
+      BL_EACH_QUAD(k) quads[k].x = rows[k] > rect.bottom ? 0U : BL_QUAD(unsigned int);
+    } else if (job->bytes == 2) {
+      BL_EACH_QUAD(k) {
+        if (rows[k] > rect.bottom) continue;
+        const HalfChunk words = BL_QUAD(HalfChunk);
         quads[k].x = words.x;
         quads[k].y = words.y;
       }
-      if (job->bytes == 4) quads[k] = row[columns[k]];
+    } else {
+      BL_EACH_QUAD(k) {
+        if (rows[k] <= rect.bottom) quads[k] = BL_QUAD(Chunk);
+      }
     }
+#undef BL_QUAD
     BL_EACH_QUAD(k) {
       const Float4 ones = {1.0f, 1.0f, 1.0f, 1.0f};
       const Float4 zeros = {0.0f, 0.0f, 0.0f, 0.0f};
@@ -84,7 +92,9 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
   masked |= (gains[k].part == 0.0f ? 1 : 0) << k;                                                 \
   values.part = values.part * gains[k].part + offsets[k].part;
       BL_CORRECT(0, x)
-      BL_CORRECT(1, y) BL_CORRECT(2, z) BL_CORRECT(3, w)
+      BL_CORRECT(1, y)
+      BL_CORRECT(2, z)
+      BL_CORRECT(3, w)
 #undef BL_CORRECT
           region[(rows[k] - rect.top) * region_pitch + columns[k] - first] = values;
     }

@@ -13,7 +13,7 @@ namespace {
 
 using Kind = FrameLaunches::Kind;
 
-void check(clfftStatus status) {
+void check_clfft(clfftStatus status) {
   if (status != CLFFT_SUCCESS) throw cl::Error(status, "clFFT");
 }
 
@@ -23,7 +23,7 @@ std::shared_ptr<void> use_clfft() {
   static int users = 0;
   const std::scoped_lock lock(mutex);
   clfftSetupData setup{};
-  if (users++ == 0 && clfftInitSetupData(&setup) == CLFFT_SUCCESS) check(clfftSetup(&setup));
+  if (users++ == 0 && clfftInitSetupData(&setup) == CLFFT_SUCCESS) check_clfft(clfftSetup(&setup));
   return {nullptr, [](void*) {
             const std::scoped_lock last(mutex);
             if (--users == 0) clfftTeardown();
@@ -40,22 +40,22 @@ class OpenClFrameFilters::Transform {
     const std::array sides{width, static_cast<std::size_t>(launch.arguments.height)};
     std::array<std::size_t, 2> image{1, width};
     std::array<std::size_t, 2> spectrum{1, width / 2 + 1};
-    check(clfftCreateDefaultPlan(&plan_, queue.getInfo<CL_QUEUE_CONTEXT>()(), CLFFT_2D, sides.data()));
-    check(clfftSetLayout(plan_, forward_ ? CLFFT_REAL : CLFFT_HERMITIAN_INTERLEAVED,
-                         forward_ ? CLFFT_HERMITIAN_INTERLEAVED : CLFFT_REAL));
-    check(clfftSetResultLocation(plan_, CLFFT_OUTOFPLACE));
-    check(clfftSetPlanInStride(plan_, CLFFT_2D, (forward_ ? image : spectrum).data()));
-    check(clfftSetPlanOutStride(plan_, CLFFT_2D, (forward_ ? spectrum : image).data()));
-    check(clfftSetPlanScale(plan_, CLFFT_BACKWARD, 1));
-    check(clfftBakePlan(plan_, 1, &queue(), nullptr, nullptr));
+    check_clfft(clfftCreateDefaultPlan(&plan_, queue.getInfo<CL_QUEUE_CONTEXT>()(), CLFFT_2D, sides.data()));
+    check_clfft(clfftSetLayout(plan_, forward_ ? CLFFT_REAL : CLFFT_HERMITIAN_INTERLEAVED,
+                               forward_ ? CLFFT_HERMITIAN_INTERLEAVED : CLFFT_REAL));
+    check_clfft(clfftSetResultLocation(plan_, CLFFT_OUTOFPLACE));
+    check_clfft(clfftSetPlanInStride(plan_, CLFFT_2D, (forward_ ? image : spectrum).data()));
+    check_clfft(clfftSetPlanOutStride(plan_, CLFFT_2D, (forward_ ? spectrum : image).data()));
+    check_clfft(clfftSetPlanScale(plan_, CLFFT_BACKWARD, 1));
+    check_clfft(clfftBakePlan(plan_, 1, &queue(), nullptr, nullptr));
   }
   ~Transform() { clfftDestroyPlan(&plan_); }
   Transform(const Transform&) = delete;
   Transform& operator=(const Transform&) = delete;
 
   void enqueue(cl::CommandQueue& queue, cl::Buffer& in, cl::Buffer& out) const {
-    check(clfftEnqueueTransform(plan_, forward_ ? CLFFT_FORWARD : CLFFT_BACKWARD, 1, &queue(), 0, nullptr,
-                                nullptr, &in(), &out(), nullptr));
+    check_clfft(clfftEnqueueTransform(plan_, forward_ ? CLFFT_FORWARD : CLFFT_BACKWARD, 1, &queue(), 0,
+                                      nullptr, nullptr, &in(), &out(), nullptr));
   }
 
  private:

@@ -45,7 +45,10 @@ class OpenClBackend final : public Backend {
 
   void attach(const FramePool& pool) override {
     const std::span<std::byte> memory = pool.memory();
-    if (frame_filters_ || memory.size() > cl_.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()) return;
+    pool_ = nullptr;
+    if (frame_filters_ || pool.read_only() || !pool.aligned_to(kChunkBytes) ||
+        memory.size() > cl_.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())
+      return;
     with_opencl([&] {
       pool_buffer_ =
           cl::Buffer(cl_.context, CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, memory.size(), memory.data());
@@ -95,10 +98,11 @@ class OpenClBackend final : public Backend {
   /// Writing a buffer from its own host memory tells the driver that the pixels have changed. One that shares
   /// memory with the host has nothing to copy.
   void hand_over(const ImageView& frame) {
-    if (const auto offset = pool_ == nullptr ? std::nullopt : pool_->offset_of(frame)) {
-      cl_.queue.enqueueWriteBuffer(pool_buffer_, CL_FALSE, *offset, frame.stride_bytes * frame.format.height,
+    if (const auto index = pool_ == nullptr ? std::nullopt : pool_->index_of(frame)) {
+      const std::size_t offset = *index * pool_->layout().buffer_bytes;
+      cl_.queue.enqueueWriteBuffer(pool_buffer_, CL_FALSE, offset, frame.stride_bytes * frame.format.height,
                                    frame.data);
-      set_arguments(kernel_, kFirstFrameArgument, pool_buffer_, cl_ulong{*offset / kChunkBytes},
+      set_arguments(kernel_, kFirstFrameArgument, pool_buffer_, cl_ulong{offset / kChunkBytes},
                     chunks(frame.stride_bytes));
       return;
     }

@@ -144,3 +144,15 @@ cl::Kernel load_kernel(const cl::Context& context, const cl::Device& device, con
 }
 
 }  // namespace beadloop::kernels
+
+namespace beadloop {
+
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered,
+                          const Method& method) {
+  kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
+  tables.job.z_intervals = calibrated ? 1 : 0;
+  if (filtered) tables.filters.emplace(FilterChain(), tables.format);
+  return kernels::KernelText(tables, 1).source;
+}
+
+}  // namespace beadloop

@@ -16,8 +16,10 @@ namespace beadloop {
 /// Any thread may read these while the loop runs.
 struct LoopStatistics {
   Counter tracked;
-  /// Frames that a newer one overtook. The camera has captured tracked + dropped.
+  /// Frames that never came, or that a newer one overtook.
   Counter dropped;
+  /// Frames that came damaged, or were overwritten while they were read.
+  Counter broken;
   Counter unsent_datagrams;
   /// From a frame being complete until its last datagram has been handed to the kernel.
   Histogram latency;
@@ -25,6 +27,9 @@ struct LoopStatistics {
   Histogram waking;
   Histogram tracking;
   Histogram sending;
+
+  [[nodiscard]] std::uint64_t untracked() const { return dropped.get() + broken.get(); }
+  [[nodiscard]] std::uint64_t captured() const { return tracked.get() + untracked(); }
 };
 
 /// Camera, back end, datagrams: one frame at a time, with no allocation, lock or file once it runs.
@@ -41,20 +46,29 @@ class Loop {
 
   Loop(const Parts& parts, std::size_t beads) : parts_(parts), positions_(beads) {}
 
-  /// Runs on the calling thread until it is told to stop or the time is over. However it ends, consumers
-  /// get the last-datagram flag.
+  /// Runs on the calling thread until it is told to stop, the time is over or the camera ends. However it
+  /// ends, consumers get the last-datagram flag.
   void run(const std::stop_token& stop, std::optional<std::int64_t> duration_ns);
 
   [[nodiscard]] const LoopStatistics& statistics() const { return statistics_; }
 
  private:
   void serve(const std::stop_token& stop, std::int64_t end_ns);
-  /// Returns the time when it is done.
-  std::int64_t track_and_send(const Frame& frame);
+  /// Counts the frames between the last one and this.
+  void account_for_gap(const Frame& frame);
+  /// Whether the loop was held up for so long that a newer frame is waiting.
+  bool is_stale(std::int64_t age_ns);
+  void track_and_send(const Frame& frame);
 
   Parts parts_;
   std::vector<Position> positions_;
   LoopStatistics statistics_;
+  std::optional<Frame> previous_;
+  /// Between the last two frames, and the last one's age when its first positions were there.
+  std::optional<std::int64_t> interval_ns_;
+  std::int64_t age_ns_ = 0;
+  /// When the consumers last got a datagram.
+  std::int64_t sent_ns_ = 0;
 };
 
 }  // namespace beadloop

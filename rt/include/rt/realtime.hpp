@@ -46,9 +46,12 @@ class Realtime {
   /// Pins the calling thread. The loop is thread 0.
   void pin(int thread) const;
 
+  /// Gives the calling thread the loop's priority, if that is permitted.
+  [[nodiscard]] bool raise_priority() const;
+
   /// Called on the loop's thread, after everything is allocated. Returns a line on what was refused and how
-  /// to permit it, or nothing.
-  [[nodiscard]] std::string enter(double fps) const;
+  /// to permit it, or nothing. `spinning_fps` is the rate at which the loop spins on the clock, or 0.
+  [[nodiscard]] std::string enter(double spinning_fps) const;
 
  private:
   RealtimeSettings settings_;

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "core/image.hpp"
-#include "tiff_handle.hpp"
+#include "files/grey.hpp"
+#include "files/tiff_handle.hpp"
 
 namespace beadloop {
 
@@ -9,7 +10,10 @@ namespace beadloop {
 /// others as floats. Throws InputError for a page that is no intensity image.
 ImageFormat tiff_page_format(TIFF* tiff);
 
+/// Throws InputError if the page has several channels, and the options do not choose one.
+Grey tiff_page_grey(TIFF* tiff, MovieOptions options);
+
 /// False if the page's pixels are missing or damaged.
-[[nodiscard]] bool read_tiff_page(TIFF* tiff, const MutableImageView& into);
+[[nodiscard]] bool read_tiff_page(TIFF* tiff, const Grey& grey, const MutableImageView& into);
 
 }  // namespace beadloop

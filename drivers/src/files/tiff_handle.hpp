@@ -23,8 +23,12 @@ class TiffSource {
   /// The source must outlive the handle, and serves only the newest one.
   TiffHandle open(std::uint64_t first_directory);
 
-  /// Whether libtiff has asked for bytes beyond the end.
+  /// Whether libtiff has asked for bytes beyond the end, since the opening.
   [[nodiscard]] bool ran_out() const { return ran_out_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+
+  /// Until the next opening, libtiff gets the bytes this far beyond those that it asks for.
+  void shift(std::uint64_t bytes) { shift_ = bytes; }
 
  private:
   tmsize_t read(void* into, tmsize_t count);
@@ -32,6 +36,7 @@ class TiffSource {
   File file_;
   std::uint64_t size_;
   std::uint64_t position_ = 0;
+  std::uint64_t shift_ = 0;
   /// What libtiff reads in place of the file's own first bytes.
   std::string header_;
   bool ran_out_ = false;

@@ -27,7 +27,7 @@ struct Decoder {
 }  // namespace
 
 // The library's simplified interface is no use here, because it applies gamma to the samples.
-Image read_png(const Path& path) {
+Image read_png(const Path& path, const MovieOptions& options) {
   const File file = open_input(path);
   const Decoder d;
   png_init_io(d.png, file.get());
@@ -39,13 +39,14 @@ Image read_png(const Path& path) {
                                                    static_cast<int>(png_get_image_height(d.png, d.info)),
                                                    png_get_bit_depth(d.png, d.info));
   const std::ptrdiff_t channels = png_get_channels(d.png, d.info);
+  const Grey grey(static_cast<int>(channels), channels == 3, options);
   Image image(format);
   with_pixel_type(format.type, [&]<class Pixel>(Pixel) {
     for (int y = 0; y < format.height; ++y) {
       const auto* from = reinterpret_cast<const Pixel*>(png_get_rows(d.png, d.info)[y]);
       Pixel* to = image.pixels().row<Pixel>(y);
       for (int x = 0; x < format.width; ++x, from += channels) {
-        to[x] = channels < 3 ? from[0] : rounded<Pixel>(luma(from[0], from[1], from[2]));
+        to[x] = grey.of<Pixel>([&](int sample) { return from[sample]; });
       }
     }
   });

@@ -1,10 +1,11 @@
 #include <turbojpeg.h>
 
+#include "grey.hpp"
 #include "readers.hpp"
 
 namespace beadloop {
 
-Image read_jpeg(const Path& path) {
+Image read_jpeg(const Path& path, const MovieOptions& options) {
   const std::string bytes = read_bytes(path);
   const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
@@ -21,8 +22,15 @@ Image read_jpeg(const Path& path) {
   if (width == 0) throw InputError("the JPEG image is cut short");
   check_image_size(width, height);
   Image image(ImageFormat::of_depth(width, height, 8));
-  check(tjDecompress2(decoder.get(), data, bytes.size(), image.pixels().row<unsigned char>(0), width, width,
-                      height, TJPF_GRAY, TJFLAG_ACCURATEDCT));
+  // Without a choice of channel, the file's own brightness serves.
+  const int channels = options.channel && colour_space != TJCS_GRAY ? 3 : 1;
+  const Grey grey(channels, channels == 3, options);
+  std::vector<unsigned char> samples(image.view().format.bytes() * channels);
+  check(tjDecompress2(decoder.get(), data, bytes.size(), samples.data(), width, 0, height,
+                      channels == 3 ? TJPF_RGB : TJPF_GRAY, TJFLAG_ACCURATEDCT));
+  auto* pixels = image.pixels().row<std::uint8_t>(0);
+  for (std::size_t i = 0; i < samples.size(); i += channels)
+    *pixels++ = grey.of<std::uint8_t>([&](int sample) { return samples[i + sample]; });
   return image;
 }
 

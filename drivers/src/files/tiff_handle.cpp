@@ -33,7 +33,8 @@ TiffSource::TiffSource(const Path& path) : file_(open_input(path)), size_(std::f
 TiffHandle TiffSource::open(std::uint64_t first_directory) {
   silence_library();
   header_.clear();
-  position_ = 0;
+  position_ = shift_ = 0;
+  ran_out_ = false;
   if (first_directory != 0) {
     // The header ends with the first directory's offset, which is 4 bytes long or, in a BigTIFF, 8.
     std::string header(16, '\0');
@@ -62,9 +63,9 @@ TiffHandle TiffSource::open(std::uint64_t first_directory) {
 
 tmsize_t TiffSource::read(void* into, tmsize_t count) {
   const tmsize_t got =
-      std::max<tmsize_t>(pread(fileno(file_.get()), into, count, static_cast<off_t>(position_)), 0);
+      std::max<tmsize_t>(pread(fileno(file_.get()), into, count, static_cast<off_t>(position_ + shift_)), 0);
   if (position_ < header_.size()) header_.copy(static_cast<char*>(into), got, position_);
-  ran_out_ = ran_out_ || position_ + count > size_;
+  ran_out_ = ran_out_ || position_ + shift_ + count > size_;
   position_ += got;
   return got;
 }

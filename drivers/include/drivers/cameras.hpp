@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/camera.hpp"
+#include "core/clock.hpp"
+#include "core/movie.hpp"
+
+namespace beadloop {
+
+/// docs/cameras.md explains each. What is not given stays as the camera has it.
+struct CameraSettings {
+  std::string device;
+  std::string pixel_format;
+  std::optional<double> fps, exposure_us, gain;
+  std::optional<int> left, top, width, height;
+  std::string trigger;
+  /// NAME=VALUE, or the name of a command.
+  std::vector<std::string> features;
+  std::optional<double> full_scale;
+};
+
+/// What a driver needs from the program. The functions may be called from any thread.
+struct CameraHost {
+  /// CLOCK_MONOTONIC. It must outlive the camera.
+  Clock* clock = nullptr;
+  /// For how long the loop may spin while it waits for a frame.
+  std::int64_t spin_ns = 0;
+  /// Tells the user that the camera was lost or found.
+  std::function<void(const std::string&)> note = [](const std::string&) {};
+  /// Called on the thread that receives the frames, as it starts.
+  std::function<void()> on_receiver_start = [] {};
+};
+
+// Each throws InputError if the camera is not there or refuses a setting.
+
+std::unique_ptr<Camera> open_genicam(const CameraSettings& settings, const CameraHost& host);
+std::unique_ptr<Camera> open_ring(const CameraSettings& settings, const CameraHost& host);
+std::unique_ptr<Camera> open_replay(std::unique_ptr<Movie> movie, double fps, bool repeat,
+                                    const CameraHost& host);
+
+struct FoundCamera {
+  std::string driver;
+  std::string device;
+  std::string description;
+};
+
+/// Those on USB and, by a broadcast on every interface, those on the network.
+std::vector<FoundCamera> find_genicam_cameras(bool search_network);
+
+}  // namespace beadloop

@@ -1,0 +1,186 @@
+// Streaming from GigE Vision and USB3 Vision cameras.
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+#include "cameras/genicam_setup.hpp"
+#include "cameras/link.hpp"
+#include "drivers/pixel_codes.hpp"
+
+namespace beadloop {
+namespace {
+
+constexpr auto kWatchInterval = std::chrono::milliseconds(20);
+constexpr std::size_t kLeastSocketBytes = std::size_t{4} << 20;
+// GigE Vision's short ids go from 1 to this.
+constexpr std::uint64_t kShortIds = 65535;
+
+class GenicamLink final : public Link {
+ public:
+  explicit GenicamLink(const CameraSettings& settings) : camera_(set_up_genicam(settings)) {
+    ArvCamera* camera = camera_.get();
+    const char* doing = "the camera does not describe its frames";
+    const ArvPixelFormat pfnc = checked(doing, arv_camera_get_pixel_format, camera);
+    const auto code = std::ranges::find(pixel_codes(), pfnc, &PixelCode::pfnc);
+    if (code == pixel_codes().end() || pfnc == 0) {
+      throw InputError("the camera's pixel format is {}; set pixel_format to a grey one, such as Mono8",
+                       checked(doing, arv_camera_get_pixel_format_as_string, camera));
+    }
+    code_ = *code;
+    const auto side = [&](const char* name) {
+      return static_cast<int>(checked(doing, arv_camera_get_integer, camera, name));
+    };
+    format_ = code_.format(side("Width"), side("Height"));
+    if (settings.full_scale) format_.full_scale = static_cast<float>(*settings.full_scale);
+    const std::size_t pixels = static_cast<std::size_t>(format_.width) * format_.height;
+    payload_bytes_ =
+        std::max<std::size_t>(checked(doing, arv_camera_get_payload, camera), code_.bytes(pixels));
+    const char* trigger_mode = arv_camera_get_string(camera, "TriggerMode", nullptr);
+    const bool triggered =
+        (!settings.trigger.empty() && settings.trigger != "off") || g_strcmp0(trigger_mode, "On") == 0;
+    // A rate that it does not tell is taken to be a slow one.
+    fps_ = triggered ? 0 : std::max(arv_camera_get_frame_rate(camera, nullptr), settings.fps.value_or(0.5));
+    g_signal_connect_swapped(arv_camera_get_device(camera), "control-lost",
+                             G_CALLBACK(+[](GenicamLink* link) { link->lost_ = true; }), this);
+  }
+
+  [[nodiscard]] std::string description() const override {
+    const auto text = [&](auto get) {
+      const char* value = get(camera_.get(), nullptr);
+      return std::string(value == nullptr ? "" : value);
+    };
+    return fmt::format("{} {}", text(arv_camera_get_vendor_name), text(arv_camera_get_model_name));
+  }
+
+  [[nodiscard]] FramePool::Layout layout() const override {
+    constexpr std::size_t kPage = 4096;
+    if (!in_place()) return FramePool::padded(format_);
+    return {format_, format_.row_bytes(), (payload_bytes_ + kPage - 1) / kPage * kPage};
+  }
+
+  void stream(Receiver& receiver, const std::stop_token& stop) override {
+    receiver_ = &receiver;
+    const std::unique_ptr<GenicamLink, void (*)(GenicamLink*)> ending(
+        this, [](GenicamLink* link) { link->end_stream(); });
+    start_stream();
+    while (!stop.stop_requested()) {
+      std::this_thread::sleep_for(kWatchInterval);
+      if (lost_) throw std::runtime_error("it does not answer, or has been restarted");
+      receiver.watch(fps_, "check the cable, the packet size and net.core.rmem_max");
+    }
+  }
+
+ private:
+  /// Whether the camera can fill the loop's buffers itself.
+  [[nodiscard]] bool in_place() const { return code_.packing == Packing::none; }
+
+  void start_stream() {
+    ArvCamera* camera = camera_.get();
+    const bool gige = arv_camera_is_gv_device(camera) != FALSE;
+    receiver_->numbering.set_period(gige ? kShortIds : 0);
+    // The packet socket, which root would get, holds packets back for milliseconds.
+    if (gige) arv_camera_gv_set_stream_options(camera, ARV_GV_STREAM_OPTION_PACKET_SOCKET_DISABLED);
+    stream_ = checked("it gives no stream", arv_camera_create_stream, camera, &on_event, this);
+    // Waiting for a packet to be sent again would hold up the frames behind it.
+    if (gige) {
+      g_object_set(stream_, "packet-resend", ARV_GV_STREAM_PACKET_RESEND_NEVER, "socket-buffer",
+                   ARV_GV_STREAM_SOCKET_BUFFER_FIXED, "socket-buffer-size",
+                   static_cast<int>(std::clamp<std::size_t>(2 * payload_bytes_, kLeastSocketBytes, G_MAXINT)),
+                   nullptr);
+    }
+    for (int i = 0; i < Inbox::kBuffers; ++i)
+      buffers_[i].reset(
+          arv_buffer_new(payload_bytes_, in_place() ? receiver_->inbox.pool()[i].data : nullptr));
+    if (in_place()) queue_free_buffers();
+    for (int i = 0; !in_place() && i < Inbox::kBuffers; ++i) queue(i);
+    ready_ = true;
+    checked("it does not start", arv_camera_start_acquisition, camera);
+  }
+
+  void end_stream() {
+    ready_ = false;
+    if (stream_ == nullptr) return;
+    if (!lost_) arv_camera_stop_acquisition(camera_.get(), nullptr);
+    g_object_unref(stream_);
+  }
+
+  void queue(int index) {
+    arv_stream_push_buffer(stream_, static_cast<ArvBuffer*>(g_object_ref(buffers_[index].get())));
+  }
+
+  void queue_free_buffers() {
+    while (const std::optional<int> index = receiver_->inbox.take()) queue(*index);
+  }
+
+  static void on_event(void* self, ArvStreamCallbackType type, ArvBuffer* /*buffer*/) {
+    GenicamLink& link = *static_cast<GenicamLink*>(self);
+    if (type == ARV_STREAM_CALLBACK_TYPE_INIT) link.receiver_->host().on_receiver_start();
+    if (type != ARV_STREAM_CALLBACK_TYPE_BUFFER_DONE) return;
+    while (ArvBuffer* buffer = link.ready_ ? arv_stream_try_pop_buffer(link.stream_) : nullptr)
+      link.on_buffer(Referenced<ArvBuffer>(buffer).get());
+  }
+
+  /// Nothing unless the buffer holds a whole image, of the kind that was set up.
+  [[nodiscard]] std::optional<std::size_t> stride_of(ArvBuffer* buffer) const {
+    if (arv_buffer_get_status(buffer) != ARV_BUFFER_STATUS_SUCCESS || arv_buffer_get_n_parts(buffer) < 1)
+      return std::nullopt;
+    std::size_t bytes = 0;
+    int padding = 0;
+    arv_buffer_get_data(buffer, &bytes);
+    arv_buffer_get_image_padding(buffer, &padding, nullptr);
+    const std::size_t width = format_.width;
+    const std::size_t stride = padding > 0 ? code_.bytes(width) + padding : 0;
+    const bool as_set_up = arv_buffer_get_image_pixel_format(buffer) == code_.pfnc &&
+                           arv_buffer_get_image_width(buffer) == format_.width &&
+                           arv_buffer_get_image_height(buffer) == format_.height;
+    if (!as_set_up || bytes < std::max(code_.bytes(width * format_.height), stride * format_.height))
+      return std::nullopt;
+    return stride;
+  }
+
+  void on_buffer(ArvBuffer* buffer) {
+    Inbox& inbox = receiver_->inbox;
+    const auto index =
+        static_cast<int>(std::ranges::find(buffers_, buffer, &Referenced<ArvBuffer>::get) - buffers_.begin());
+    const std::optional<std::size_t> stride = stride_of(buffer);
+    const auto fill = [&] {
+      const auto* pixels = static_cast<const std::byte*>(arv_buffer_get_image_data(buffer, nullptr));
+      const int target = in_place() ? index : inbox.take().value();
+      const MutableImageView image = inbox.pool()[target];
+      if (!in_place()) unpack(code_, pixels, stride.value(), image);
+      for (int y = 0; in_place() && stride > 0U && y < format_.height; ++y)
+        std::memmove(image.row(y), pixels + y * stride.value(), format_.row_bytes());
+      return target;
+    };
+    if (stride) {
+      const std::uint64_t id = arv_buffer_get_frame_id(buffer);
+      if (id > kShortIds) receiver_->numbering.set_period(0);
+      receiver_->receive({id, static_cast<std::int64_t>(arv_buffer_get_timestamp(buffer))}, fill);
+    } else {
+      receiver_->receive_broken();
+    }
+    if (!in_place()) return queue(index);
+    inbox.give_back(index);
+    queue_free_buffers();
+  }
+
+  std::atomic<bool> lost_ = false;
+  Referenced<ArvCamera> camera_;
+  PixelCode code_{};
+  ImageFormat format_;
+  std::size_t payload_bytes_ = 0;
+  double fps_ = 0;
+  Receiver* receiver_ = nullptr;
+  std::array<Referenced<ArvBuffer>, Inbox::kBuffers> buffers_;
+  ArvStream* stream_ = nullptr;
+  /// Whether the stream's thread may use the members.
+  std::atomic<bool> ready_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Camera> open_genicam(const CameraSettings& settings, const CameraHost& host) {
+  return make_linked_camera([settings] { return std::make_unique<GenicamLink>(settings); }, host);
+}
+
+}  // namespace beadloop
