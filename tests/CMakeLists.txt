@@ -43,6 +43,7 @@ add_executable(beadloop-tests
   kernels/following_test.cpp
   kernels/formula_test.cpp
   kernels/methods_test.cpp
+  kernels/pools_test.cpp
   kernels/trust_test.cpp
   rt/loop_test.cpp
   rt/udp_test.cpp

@@ -149,5 +149,13 @@ TEST_F(Formats, AStoredVersion2CalibrationStillTracks) {
                     {18.301332, 17.418140, 1.7549948}));
 }
 
+TEST_F(Formats, AStoredVersion3CalibrationStillTracks) {
+  const Calibration calibration = read_calibration(source_path("tests/samples/calibration-v3.h5"));
+  EXPECT_EQ(describe(calibration.filters), "dark:s-dark.tif gain:s-gain.tif");
+  const Image image = read_movie(source_path("tests/samples/patterned-bead.tif"))[0];
+  EXPECT_TRUE(is_at(Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0],
+                    {16.584471, 18.333358, 1.8319338}));
+}
+
 }  // namespace
 }  // namespace beadloop::test

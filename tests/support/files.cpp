@@ -115,13 +115,4 @@ std::vector<Image> read_movie(const Path& path, const MovieOptions& options) {
   return frames;
 }
 
-std::string refusal(const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "(it was accepted)";
-}
-
 }  // namespace beadloop::test

@@ -89,6 +89,13 @@ class Frames final : public Movie {
 };
 
 /// The message of the InputError that `body` throws, or a note that it threw none.
-std::string refusal(const std::function<void()>& body);
+inline std::string refusal(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(it was accepted)";
+}
 
 }  // namespace beadloop::test
