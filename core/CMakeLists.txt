@@ -1,2 +1,12 @@
-beadloop_library(core src/files.cpp src/filter.cpp src/frame_pool.cpp src/huge_pages.cpp src/image.cpp src/method.cpp src/parallel.cpp src/regions.cpp)
+beadloop_library(core
+  src/files.cpp
+  src/filter.cpp
+  src/frame_pool.cpp
+  src/huge_pages.cpp
+  src/image.cpp
+  src/method.cpp
+  src/parallel.cpp
+  src/physical.cpp
+  src/regions.cpp
+  src/setup.cpp)
 target_link_libraries(beadloop_core PUBLIC fmt::fmt Threads::Threads)

@@ -1,4 +1,5 @@
 beadloop_library(drivers
+  src/instrument.cpp
   src/pixel_codes.cpp
   src/simulator.cpp
   src/cameras/frame_numbering.cpp
@@ -7,6 +8,7 @@ beadloop_library(drivers
   src/cameras/gige_server.cpp
   src/cameras/inbox.cpp
   src/cameras/link.cpp
+  src/cameras/lockstep.cpp
   src/cameras/replay.cpp
   src/cameras/ring.cpp
   src/cameras/v4l2.cpp

@@ -6,21 +6,35 @@ beadloop_library(host
   src/cli.cpp
   src/config.cpp
   src/console.cpp
+  src/data_folder.cpp
+  src/export.cpp
   src/feed.cpp
   src/file_commands.cpp
   src/filter_commands.cpp
   src/listen.cpp
   src/live_commands.cpp
+  src/monitor.cpp
+  src/recorder.cpp
   src/rig.cpp
   src/session.cpp
   src/simulate.cpp
-  src/table_files.cpp)
+  src/sources.cpp
+  src/summaries.cpp
+  src/table_files.cpp
+  src/text_listener.cpp
+  src/trace_commands.cpp
+  src/track.cpp
+  src/control/experiment.cpp
+  src/control/http_server.cpp
+  src/control/live_stack.cpp
+  src/control/routes.cpp
+  src/control/views.cpp)
 target_link_libraries(beadloop_host
-  PUBLIC beadloop::drivers beadloop::formats beadloop::kernels beadloop::rt
-  PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
-set_source_files_properties(src/cli.cpp PROPERTIES
-  COMPILE_DEFINITIONS BEADLOOP_VERSION="${PROJECT_VERSION}"
-  COMPILE_OPTIONS -O1)
+  PUBLIC beadloop::analysis beadloop::drivers beadloop::formats beadloop::kernels beadloop::rt
+  PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+target_compile_definitions(beadloop_host PRIVATE BEADLOOP_VERSION="${PROJECT_VERSION}")
+# These are slow to optimise, and nothing waits on them.
+set_source_files_properties(src/cli.cpp src/control/http_server.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(beadloop src/main.cpp)
 target_link_libraries(beadloop PRIVATE beadloop::host)

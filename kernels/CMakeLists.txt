@@ -6,6 +6,7 @@ beadloop_library(kernels
   src/fit_tables.cpp
   src/formula.cpp
   src/tables.cpp
+  src/tracker.cpp
   src/calibrate/axial_fit.cpp
   src/calibrate/backdrop_fit.cpp
   src/calibrate/bead_model.cpp

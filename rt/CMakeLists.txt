@@ -1,2 +1,10 @@
-beadloop_library(rt src/histogram.cpp src/loop.cpp src/publisher.cpp src/realtime.cpp src/udp.cpp)
-target_link_libraries(beadloop_rt PUBLIC beadloop::core beadloop::clients Boost::headers)
+beadloop_library(rt
+  src/histogram.cpp
+  src/loop.cpp
+  src/patches.cpp
+  src/publisher.cpp
+  src/realtime.cpp
+  src/snapshot.cpp
+  src/tap.cpp
+  src/udp.cpp)
+target_link_libraries(beadloop_rt PUBLIC beadloop::core beadloop::clients PRIVATE Boost::headers)

@@ -5,8 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libboost-dev libclfft-dev libcli11-dev libeigen3-dev
   libfmt-dev libhdf5-dev libhwy-dev libkissfft-dev libmuparser-dev libpng-dev libpugixml-dev libtiff-dev
-  libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev ocl-icd-opencl-dev opencl-clhpp-headers)
-TEST_PACKAGES=(iproute2 libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd time)
+  libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev nlohmann-json3-dev ocl-icd-opencl-dev
+  opencl-clhpp-headers zlib1g-dev)
+TEST_PACKAGES=(curl iproute2 libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd python3 time)
 PRESET=${BEADLOOP_PRESET:-release}
 
 install_packages() {

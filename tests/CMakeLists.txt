@@ -18,19 +18,24 @@ target_link_libraries(beadloop_test_support
 target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(beadloop-tests
+  analysis/force_test.cpp
   clients/datagram_test.cpp
+  core/physical_test.cpp
   drivers/cameras_test.cpp
   drivers/frame_numbering_test.cpp
   drivers/image_files_test.cpp
   drivers/pixel_codes_test.cpp
   drivers/simulator_test.cpp
   firmware-host/bad_input_test.cpp
+  firmware-host/closed_loop_test.cpp
   firmware-host/commands_test.cpp
+  firmware-host/control_test.cpp
   firmware-host/filter_commands_test.cpp
   firmware-host/import_test.cpp
   firmware-host/live_cameras_test.cpp
   firmware-host/opencl_test.cpp
   firmware-host/real_data_test.cpp
+  firmware-host/recording_test.cpp
   formats/formats_test.cpp
   kernels/calibrate_test.cpp
   kernels/conformance_test.cpp
@@ -47,19 +52,22 @@ add_executable(beadloop-tests
   kernels/trust_test.cpp
   rt/loop_test.cpp
   rt/udp_test.cpp
+  sim/instrument_test.cpp
   sim/scene_test.cpp)
-target_link_libraries(beadloop-tests PRIVATE beadloop_test_support PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
+target_link_libraries(beadloop-tests PRIVATE beadloop_test_support nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
 target_compile_options(beadloop-tests PRIVATE -O1)
-add_dependencies(beadloop-tests beadloop receive-example ring-producer)
-gtest_discover_tests(beadloop-tests TEST_FILTER -*GigE* DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+add_dependencies(beadloop-tests beadloop focus-lock receive-example ring-producer)
+gtest_discover_tests(beadloop-tests TEST_FILTER -*GigE*:*Tutorial* DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 
-# GigE Vision has a fixed port and broadcasts, so it gets a network with nothing but loopback.
-add_test(NAME GigE.InItsOwnNetwork
-  COMMAND unshare --map-root-user --net sh -c "ip link set lo up && $<TARGET_FILE:beadloop-tests> --gtest_filter=*GigE*")
-set_tests_properties(GigE.InItsOwnNetwork PROPERTIES TIMEOUT 600 COST 500
-  FAIL_REGULAR_EXPRESSION SKIPPED SKIP_REGULAR_EXPRESSION "unshare failed")
+# These have fixed ports, and GigE Vision broadcasts, so each gets a network with nothing but loopback.
+foreach(group GigE Tutorial)
+  add_test(NAME ${group}.InItsOwnNetwork COMMAND unshare --map-root-user --net
+    sh -c "ip link set lo up && $<TARGET_FILE:beadloop-tests> --gtest_filter=*${group}*")
+  set_tests_properties(${group}.InItsOwnNetwork PROPERTIES TIMEOUT 600 COST 500
+    FAIL_REGULAR_EXPRESSION SKIPPED SKIP_REGULAR_EXPRESSION "unshare failed")
+endforeach()
 
 # Only the cross-build links this. Here it is compiled, so that it is linted.
 add_library(beadloop_no_opencl OBJECT neon/no_opencl.cpp)

@@ -122,13 +122,17 @@ Measurement paced(const Case& test, double fps, const Workload& work, double sec
   config.backend = test.backend;
   config.consumers[0].to.address = listener.address();
   Feed feed(config, &work.footage);
-  Session session(config, feed, work.calibration);
-  session.run(seconds, [&] {
-    session.tap().drain(
-        [&](std::uint64_t frame, auto positions) { score.add(positions, work.footage.truth(frame)); });
-  });
+  RunSetup setup = RunSetup::of(work.calibration, work.scene.format(), config.simulator.pixel_um);
+  setup.method = test.backend.method;
+  Session session(config, feed, setup);
+  session.run(
+      seconds,
+      [&](const Message& frame, const RunSetup&) {
+        score.add(frame.positions, work.footage.truth(frame.report.frame));
+      },
+      [] {});
   const LoopStatistics& loop = session.statistics();
-  Measurement result{session.backend().description(),
+  Measurement result{session.state()->backend,
                      static_cast<double>(loop.tracked.get()) * test.beads / seconds};
   result.set_times(loop.latency);
   result.dropped = loop.dropped.get();

@@ -6,13 +6,13 @@
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "core/median.hpp"
 #include "core/regions.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/calibration_report.hpp"
 #include "formats/lists.hpp"
 #include "kernels/bound.hpp"
 #include "kernels/calibrate.hpp"
+#include "summaries.hpp"
 #include "table_files.hpp"
 
 namespace beadloop {
@@ -32,27 +32,6 @@ std::vector<double> heights_for(const CalibrateOptions& options, std::int64_t fr
     check_heights(z_um);
   });
   return z_um;
-}
-
-BeadSummary summary_of(const Calibration& calibration, const BeadModel& model, const ErrorScale& scale) {
-  if (!model.usable()) return {};
-  const SplineGrid& grid = calibration.grid;
-  BeadSummary summary{grid.z_min_um + model.unusable_below_um, grid.z_max_um - model.unusable_above_um};
-  const std::vector<Bound> bounds = bounds_of(grid, model, calibration.roi_px, 1, scale);
-  std::vector<double> across;
-  std::vector<double> along;
-  for (std::size_t i = 0; i < bounds.size(); ++i) {
-    const double beyond_um =
-        std::max(summary.lowest_um - bounds[i].z_um, bounds[i].z_um - summary.highest_um);
-    if (beyond_um > 0.5 * grid.z_step_um()) continue;
-    const double misfit = std::sqrt(std::max(model.residual[i] / model.noise_gain, 1.0F));
-    across.push_back(misfit * bounds[i].sigma_xy_px);
-    along.push_back(misfit * bounds[i].sigma_z_um);
-  }
-  summary.typical_xy_px = median(across);
-  summary.typical_z_um = median(along);
-  summary.worst_z_um = std::ranges::max(along);
-  return summary;
 }
 
 /// Warnings always, and the figures only while they fit on a screen.
@@ -112,11 +91,7 @@ void calibrate_command(const CalibrateOptions& options) {
   }
   write_calibration(out, calibration);
   out.commit();
-  std::vector<BeadSummary> summaries;
-  const ErrorScale scale(calibration);
-  summaries.reserve(calibration.models.size());
-  for (const BeadModel& model : calibration.models)
-    summaries.push_back(summary_of(calibration, model, scale));
+  const std::vector<BeadSummary> summaries = summaries_of(calibration);
   tell_of_beads(calibration, summaries);
   if (report) {
     write_report(*report, calibration, summaries);

@@ -63,11 +63,7 @@ void grab_command(const GrabOptions& options) {
   const Config config = read_config(options.config);
   refuse_to_overwrite(options.out, config.replay.with_files({options.config, config.camera.device}));
   AtomicFile out(options.out);
-  std::optional<sim::Scene> scene;
-  std::optional<Footage> footage;
-  if (config.driver == Driver::simulator)
-    footage.emplace(scene.emplace(config.simulator), progress_of("rendering frames"));
-  Feed feed(config, footage ? &*footage : nullptr);
+  Feed feed(config);
   LiveMovie movie(feed, options.frames);
   write_tiff(out.temporary_path(), movie, progress_of("grabbing"));
   out.commit();

@@ -93,11 +93,15 @@ void add_scene(CLI::App* app, sim::Settings& scene) {
       });
 }
 
+CLI::Validator is_not_zero() {
+  return {[](const std::string& text) {
+            return std::isnormal(std::strtod(text.c_str(), nullptr)) ? "" : "must be a number other than 0";
+          },
+          ""};
+}
+
 void add_z_step(CLI::App* app, std::optional<double>& step_um) {
-  const auto check = [](const std::string& text) {
-    return std::isnormal(std::strtod(text.c_str(), nullptr)) ? "" : "must be a number other than 0";
-  };
-  app->add_option("--z-step", step_um, "Frame or plane n is at n times this many um")->check(check);
+  app->add_option("--z-step", step_um, "Frame or plane n is at n times this many um")->check(is_not_zero());
 }
 
 void add_run_options(CLI::App* app, RunOptions& options) {
@@ -227,8 +231,8 @@ void add_kernel(CLI::App& root) {
 
 void add_track(CLI::App& root) {
   const auto [app, o] = command<TrackOptions>(root, "track", "Track the beads of a movie", track_command);
-  add_movie(app, "movie", o->movie);
-  CLI::App* source = app->add_option_group("Beads")->require_option(1);
+  add_movie(app, "movie", o->movie, "A file, a folder, a quoted pattern, or a recording with pixels");
+  CLI::App* source = app->add_option_group("Beads")->require_option(0, 1);
   source->add_option("--calibration", o->source.calibration, "Calibration, for x, y and z");
   CLI::Option* beads = source->add_option("--beads", o->source.beads, "Bead list, for x and y only");
   beads->needs(add_roi(app, o->source.roi_px)->needs(beads));
@@ -244,6 +248,57 @@ void add_track(CLI::App& root) {
   add_fps(app, o->scales.fps, "The movie's frame rate; adds time_s");
   app->add_option("--pixel-um", o->scales.pixel_um, "Pixel size in the sample; adds x_um and y_um")
       ->check(between(1e-6, 1e6));
+  app->add_option("--axial-scale", o->output.axial_scale, "Multiplies z, as for refraction")
+      ->check(between(-10, 10) & is_not_zero());
+  app->add_option("--reference", o->output.references,
+                  "A bead whose drift to subtract; repeat it for several")
+      ->allow_extra_args(false);
+}
+
+void add_export(CLI::App& root) {
+  const auto [app, o] =
+      command<ExportOptions>(root, "export", "Write a recording in another format", export_command);
+  app->add_option("recording", o->recording, "It may still be growing")->required();
+  app->add_option("--format", o->format, "By default that of the name: .h5, .csv, or .txt for qtrk")
+      ->check(CLI::IsMember({"hdf5", "csv", "qtrk", "calibration"}));
+  app->add_option("--out", o->out, "File to write")->required();
+}
+
+void add_trace(CLI::App* app, TraceSource& trace, std::string& out) {
+  app->add_option("trace", trace.path, "A CSV trace, or a recording")->required();
+  app->add_option("--time", trace.time, "A:B, from A up to B seconds");
+  app->add_option("--bead", trace.beads, "Just this bead; repeat it for several")->allow_extra_args(false);
+  add_fps(app, trace.scales.fps, "For a trace without time_s");
+  app->add_option("--pixel-um", trace.scales.pixel_um, "For a trace without x_um and y_um")
+      ->check(between(1e-6, 1e6));
+  app->add_option("--out", out, "CSV file to write")->required();
+}
+
+void add_force(CLI::App& root) {
+  const auto [app, o] =
+      command<ForceOptions>(root, "force", "Find each bead's force from its fluctuations", force_command);
+  add_trace(app, o->trace, o->out);
+  app->add_option("--axis", o->axis, "The one along the field")
+      ->check(CLI::IsMember({"x", "y"}))
+      ->capture_default_str();
+  app->add_option("--exposure-us", o->exposure_us, "By default the trace's, or else the whole frame")
+      ->check(between(0, 1e9));
+  app->add_option("--temperature-k", o->temperature_k, "Of the sample")
+      ->check(between(200, 400))
+      ->capture_default_str();
+  app->add_option("--z-offset-um", o->z_offset_um, "What must be added to z to give the pendulum's length")
+      ->check(between(-1e6, 1e6));
+  app->add_option("--by", o->by,
+                  "A channel or column; finds a force for each stretch in which it stays the same");
+  app->add_option("--settle-s", o->settle_s, "What to leave out at the start of each stretch")
+      ->check(between(0, 1e9))
+      ->capture_default_str();
+}
+
+void add_allan(CLI::App& root) {
+  const auto [app, o] =
+      command<AllanOptions>(root, "allan", "Write each bead's Allan deviation", allan_command);
+  add_trace(app, o->trace, o->out);
 }
 
 void add_filter(CLI::App& root) {
@@ -340,9 +395,9 @@ int run_cli(int argc, const char* const* argv) {
     CLI::App app("Real-time bead tracking for magnetic tweezers", "beadloop");
     app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
     app.require_subcommand(0, 1);
-    for (const auto add :
-         {add_demo, add_run, add_listen, add_grab, add_find, add_calibrate, add_import, add_bound, add_track,
-          add_filter, add_flatfield, add_kernel, add_simulate, add_serve, add_bench, add_devices})
+    for (const auto add : {add_demo, add_run, add_listen, add_grab, add_find, add_calibrate, add_import,
+                           add_bound, add_track, add_export, add_force, add_allan, add_filter, add_flatfield,
+                           add_kernel, add_simulate, add_serve, add_bench, add_devices})
       add(app);
     catch_interrupts();
     try {

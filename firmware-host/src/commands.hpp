@@ -71,8 +71,42 @@ struct TrackOptions {
   int threads = 0;
   std::string frames = ":";
   TraceScales scales;
+  OutputConfig output;
 };
 void track_command(const TrackOptions& options);
+
+struct ExportOptions {
+  std::string recording;
+  std::string format;
+  std::string out;
+};
+void export_command(const ExportOptions& options);
+
+struct TraceSource {
+  std::string path;
+  TraceScales scales;
+  std::string time = ":";
+  /// Empty for all.
+  std::vector<std::uint32_t> beads;
+};
+
+struct ForceOptions {
+  TraceSource trace;
+  std::string axis = "x";
+  std::optional<double> exposure_us;
+  double temperature_k = 297;
+  double z_offset_um = 0;
+  std::string by;
+  double settle_s = 1;
+  std::string out;
+};
+void force_command(const ForceOptions& options);
+
+struct AllanOptions {
+  TraceSource trace;
+  std::string out;
+};
+void allan_command(const AllanOptions& options);
 
 struct FilterOptions {
   MovieSource in;

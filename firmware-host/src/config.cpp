@@ -1,20 +1,17 @@
 #include "host/config.hpp"
 
+#include <sstream>
+
 #include "config_section.hpp"
-#include "console.hpp"
 #include "core/regions.hpp"
 #include "drivers/simulator.hpp"
-#include "formats/calibration_file.hpp"
-#include "formats/lists.hpp"
-#include "kernels/flat_field.hpp"
-#include "rt/publisher.hpp"
 #include "table_files.hpp"
 
 namespace beadloop {
 namespace {
 
 Driver parse_driver(const std::string& name) {
-  constexpr std::array kNames{"simulator", "genicam", "v4l2", "ring", "replay"};
+  constexpr std::array kNames{"simulator", "genicam", "v4l2", "ring", "replay", "instrument"};
   const auto found = std::ranges::find(kNames, name);
   if (found != kNames.end()) return static_cast<Driver>(found - kNames.begin());
   throw InputError("{}; the drivers are {}",
@@ -61,13 +58,15 @@ void read_camera(Section section, const Path& folder, Config& config) {
   std::string name;
   section.read("driver", name);
   const Driver driver = config.driver = parse_driver(name);
-  if (driver == Driver::simulator || driver == Driver::replay) {
+  if (config.is_simulated() || driver == Driver::replay) {
     section.read("fps", config.fps, kLeastFps, kMostFps);
   } else {
     read_device(section, folder, driver, config.camera);
   }
   if (driver == Driver::replay) read_replay(section, folder, config);
-  if (driver != Driver::simulator) section.read("pixel_um", config.pixel_um, 1e-6, 1e6);
+  if (driver == Driver::instrument)
+    section.read("exposure_us", config.camera.exposure_us, 0.001, 1e6 / config.fps);
+  if (!config.is_simulated()) section.read("pixel_um", config.pixel_um, 1e-6, 1e6);
   section.refuse_other_keys();
 }
 
@@ -79,6 +78,51 @@ void read_simulator(Section section, const Path& folder, Config& config) {
   section.refuse_other_keys();
   sim::check(config.simulator);
   if (!table.empty()) use_measured_table(folder / table, config.simulator);
+}
+
+void read_instrument(Section section, InstrumentConfig& instrument) {
+  section.read("address", instrument.address);
+  section.read("lockstep", instrument.lockstep);
+  sim::for_each_instrument_setting(instrument.physics,
+                                   [&](const char* key, auto& value, auto lowest, auto highest, const char*) {
+                                     section.read(key, value, lowest, highest);
+                                   });
+  section.refuse_other_keys();
+}
+
+void read_output(Section section, OutputConfig& output) {
+  section.read("axial_scale", output.axial_scale, -10.0, 10.0);
+  section.read("references", output.references, 0U, kLastBeadId);
+  section.read("zero_um", output.zero_um, -1e6, 1e6);
+  section.refuse_other_keys();
+  if (output.axial_scale == 0) throw InputError("axial_scale in [output] must not be 0");
+}
+
+// The token has a file of its own, since recordings keep the configuration.
+void read_control(Section section, const Path& folder, ControlConfig& control) {
+  constexpr std::size_t kShortestToken = 16;
+  std::string token_file;
+  section.read("address", control.address);
+  section.read("token_file", token_file);
+  section.read("host_names", control.host_names);
+  section.refuse_other_keys();
+  if (token_file.empty()) return;
+  about_file(folder / token_file, [&] {
+    std::istringstream(read_text(folder / token_file)) >> control.token;
+    if (control.token.size() < kShortestToken)
+      throw InputError("a token must be one word of {} characters or more", kShortestToken);
+  });
+}
+
+void read_data(Section section, const Path& folder, DataConfig& data) {
+  std::string own;
+  section.read("folder", own);
+  section.read("record", data.record);
+  section.read("pixels", data.pixels);
+  section.read("channels", data.channels);
+  section.refuse_other_keys();
+  if (!own.empty()) data.folder = folder / own;
+  if (data.record && own.empty()) throw InputError("[data] needs a folder to record in");
 }
 
 void read_tracking(Section section, const Path& folder, Config& config) {
@@ -100,8 +144,10 @@ void read_tracking(Section section, const Path& folder, Config& config) {
   if (!source.calibration.empty() && !source.beads.empty()) {
     throw InputError("[tracking] takes a calibration or beads, not both");
   }
-  if (source.beads.empty() != (source.roi_px == 0))
-    throw InputError("in [tracking], beads and roi go together");
+  const bool beads_come_later = config.control && source.file().empty();
+  if (source.beads.empty() != (source.roi_px == 0) && !beads_come_later)
+    throw InputError(
+        "in [tracking], beads and roi go together, unless the beads are to come through [control]");
   for (std::string* file : {&source.calibration, &source.beads, &config.backend.kernel_binary}) {
     if (!file->empty()) *file = folder / *file;
   }
@@ -139,6 +185,8 @@ void read_consumers(const toml::node* list, Config& config) {
     ConsumerSettings& consumer = config.consumers.emplace_back(ConsumerSettings{.to = {}});
     section.read("address", consumer.to.address);
     section.read("max_bytes", consumer.max_bytes, kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES);
+    section.read("beads", consumer.beads, 0U, kLastBeadId);
+    section.read("max_fps", consumer.max_fps, kLeastFps, kMostFps);
     section.read("interface", consumer.to.interface);
     section.read("ttl", consumer.to.ttl, 0, 255);
     section.refuse_other_keys();
@@ -157,11 +205,12 @@ void read_realtime(Section section, Config& config) {
   const Realtime checks_the_cores(config.realtime);
 }
 
-toml::table parse(const Path& path) {
+toml::table parse(const std::string& text) {
   try {
-    toml::table document = toml::parse(read_text(path));
+    toml::table document = toml::parse(text);
     Section root(&document, "the file");
-    for (const char* table : {"camera", "simulator", "tracking", "method", "consumer", "realtime"})
+    for (const char* table : {"camera", "simulator", "instrument", "tracking", "method", "output", "consumer",
+                              "control", "data", "realtime"})
       root.find(table);
     root.refuse_other_keys();
     return document;
@@ -172,53 +221,17 @@ toml::table parse(const Path& path) {
 
 }  // namespace
 
-std::unique_ptr<Movie> MovieSource::open() const {
-  MovieOptions aloud = options;
-  aloud.warn = [](const std::string& text) { say("warning: {}", text); };
-  return open_movie(path, aloud);
-}
-
-std::vector<Path> MovieSource::with_files(std::vector<Path> inputs) const {
-  std::ranges::copy(files_of_movie(path, options), std::back_inserter(inputs));
-  inputs.emplace_back(path);
-  return inputs;
-}
-
-FilterChain FilterSource::load() const {
-  return parse_filters(specs, [&](const std::string& file) {
-    const auto movie = MovieSource{folder / file}.open();
-    return mean_frame(*movie, folder / file);
-  });
-}
-
-std::vector<Path> FilterSource::with_files(std::vector<Path> inputs) const {
-  parse_filters(specs, [&](const std::string& file) {
-    inputs.push_back(folder / file);
-    return PixelMap{};
-  });
-  return inputs;
-}
-
-Calibration BeadSource::load(const ImageFormat& images) const {
-  const FilterChain chain = filters.load();
-  Calibration result =
-      calibration.empty()
-          ? Calibration{.roi_px = filtered_roi(roi_px, chain), .beads = read_beads(beads), .filters = chain}
-          : read_calibration(calibration);
-  about_file(file(), [&] {
-    if (!chain.empty()) require_same_filters(result.filters, chain);
-    check_beads(result.beads, images);
-    if (scale_of(result.filters) == 1) check_roi(result.roi_px, images);
-  });
-  return result;
-}
-
 Config read_config(const Path& path) {
   return about_file(path, [&] {
-    const toml::table document = parse(path);
-    Config config;
+    Config config{.text = read_text(path)};
+    const toml::table document = parse(config.text);
     read_camera({document.get("camera"), "[camera]"}, path.parent_path(), config);
     read_simulator({document.get("simulator"), "[simulator]"}, path.parent_path(), config);
+    read_instrument({document.get("instrument"), "[instrument]"}, config.instrument);
+    read_output({document.get("output"), "[output]"}, config.output);
+    if (document.contains("control"))
+      read_control({document.get("control"), "[control]"}, path.parent_path(), config.control.emplace());
+    read_data({document.get("data"), "[data]"}, path.parent_path(), config.data);
     read_tracking({document.get("tracking"), "[tracking]"}, path.parent_path(), config);
     config.backend.method = method_in({document.get("method"), "[method]"});
     read_consumers(document.get("consumer"), config);
@@ -230,7 +243,8 @@ Config read_config(const Path& path) {
 Method MethodSource::load() const {
   Method method;
   if (!config.empty())
-    method = about_file(config, [&] { return method_in({parse(config).get("method"), "[method]"}); });
+    method =
+        about_file(config, [&] { return method_in({parse(read_text(config)).get("method"), "[method]"}); });
   if (!name.empty()) method.kind = parse_method(name);
   return method;
 }

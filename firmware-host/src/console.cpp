@@ -45,6 +45,8 @@ void catch_interrupts() {
   action.sa_handler = [](int) { stop_requested = true; };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // A file that may not grow is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   // Under nohup a hang-up is ignored, and must stay so.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }

@@ -1,12 +1,17 @@
 #include "feed.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "console.hpp"
+#include "drivers/instrument.hpp"
 #include "drivers/v4l2.hpp"
 
 namespace beadloop {
 
 Feed::Feed(const Config& config, const Footage* footage)
-    : realtime_(config.realtime), spin_ns_(realtime_.spin_ns()), clock_(spin_ns_) {
+    : realtime_(config.realtime), spin_ns_(realtime_.spin_ns()), clock_(spin_ns_), footage_(footage) {
+  if (config.is_simulated() && footage == nullptr) scene_ = std::make_unique<sim::Scene>(config.simulator);
   // Nobody knows when a real camera's frame will come, so a short spin would be wasted.
   const CameraHost host{.clock = &clock_,
                         .spin_ns = spin_ns_ == MonotonicClock::kLavishSpinNs ? spin_ns_ : 0,
@@ -14,7 +19,12 @@ Feed::Feed(const Config& config, const Footage* footage)
                         .on_receiver_start = [this] { std::ignore = realtime_.raise_priority(); }};
   switch (config.driver) {
     case Driver::simulator:
-      camera_ = std::make_unique<SimulatedCamera>(*footage, config.fps, clock_);
+      if (footage == nullptr)
+        footage_ = (own_footage_ = std::make_unique<Footage>(*scene_, progress_of("rendering frames"))).get();
+      camera_ = std::make_unique<SimulatedCamera>(*footage_, config.fps, clock_);
+      break;
+    case Driver::instrument:
+      open_instrument(config, host);
       break;
     case Driver::genicam:
       camera_ = open_genicam(config.camera, host);
@@ -29,6 +39,26 @@ Feed::Feed(const Config& config, const Footage* footage)
       camera_ = open_replay(config.replay.open(), config.fps, config.repeat, host);
       break;
   }
+}
+
+void Feed::open_instrument(const Config& config, const CameraHost& host) {
+  const InstrumentConfig& own = config.instrument;
+  const double period_s = 1 / config.fps;
+  const double exposure_s = std::min(1e-6 * config.camera.exposure_us.value_or(INFINITY), period_s);
+  auto movie = std::make_unique<InstrumentMovie>(
+      *scene_, sim::Instrument(own.physics, config.simulator, period_s, exposure_s));
+  InstrumentMovie* instrument = movie.get();
+  camera_ = own.lockstep ? open_lockstep(std::move(movie), config.fps, steps_, clock_)
+                         : open_replay(std::move(movie), config.fps, false, host);
+  actuators_ =
+      std::make_unique<TextListener>(own.address, [this, instrument](const std::string& name, double value) {
+        if (name == "step") {
+          steps_ += static_cast<std::int64_t>(std::clamp(value, 0.0, 1e9));
+        } else if (!instrument->command(name, value)) {
+          throw InputError("the commands are magnet_mm, piezo_um, step, and break with a bead's number");
+        }
+      });
+  say("the instrument takes commands at {}", actuators_->address());
 }
 
 }  // namespace beadloop

@@ -2,24 +2,36 @@
 
 #include "drivers/simulator.hpp"
 #include "host/config.hpp"
+#include "text_listener.hpp"
 
 namespace beadloop {
 
 /// The camera that a configuration names, with the clock and the cores that it and the loop share.
 class Feed {
  public:
-  /// The simulator plays `footage`, which must outlive it. Throws InputError if the camera is not there.
-  Feed(const Config& config, const Footage* footage);
+  /// The simulator renders its own footage unless it is given some, which must then outlive it. Throws
+  /// InputError if the camera is not there.
+  explicit Feed(const Config& config, const Footage* footage = nullptr);
 
   [[nodiscard]] Camera& camera() { return *camera_; }
   [[nodiscard]] Clock& clock() { return clock_; }
   [[nodiscard]] const Realtime& realtime() const { return realtime_; }
+  /// Null unless the camera is simulated, and unless it is the simulator.
+  [[nodiscard]] const sim::Scene* scene() const { return scene_.get(); }
+  [[nodiscard]] const Footage* footage() const { return footage_; }
 
  private:
+  void open_instrument(const Config& config, const CameraHost& host);
+
   Realtime realtime_;
   std::int64_t spin_ns_;
   MonotonicClock clock_;
+  std::unique_ptr<sim::Scene> scene_;
+  std::unique_ptr<Footage> own_footage_;
+  const Footage* footage_;
+  std::atomic<std::int64_t> steps_ = 0;
   std::unique_ptr<Camera> camera_;
+  std::unique_ptr<TextListener> actuators_;
 };
 
 }  // namespace beadloop

@@ -3,22 +3,23 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "core/error.hpp"
+#include "control/routes.hpp"
 #include "host/rig.hpp"
-#include "session.hpp"
 
 namespace beadloop {
 namespace {
 
 /// Which simulated bead each tracked one is: a bead list may hold any of them, in any order.
-std::vector<std::size_t> match_beads(const std::vector<Point>& tracked, const std::vector<Point>& anchors) {
+std::vector<std::size_t> match_beads(const std::vector<TrackedBead>& tracked,
+                                     const std::vector<Point>& anchors) {
   std::vector<std::size_t> matches;
-  for (const Point& bead : tracked) {
+  for (const TrackedBead& bead : tracked) {
     const auto distance2 = [&](const Point& a) {
-      return std::pow(a.x_px - bead.x_px, 2) + std::pow(a.y_px - bead.y_px, 2);
+      return std::pow(a.x_px - bead.home.x_px, 2) + std::pow(a.y_px - bead.home.y_px, 2);
     };
     matches.push_back(std::ranges::min_element(anchors, {}, distance2) - anchors.begin());
   }
@@ -28,33 +29,34 @@ std::vector<std::size_t> match_beads(const std::vector<Point>& tracked, const st
 /// How the positions are doing: against the truth, if the frames are simulated.
 class Judge {
  public:
-  Judge() = default;
-  Judge(const sim::Scene& scene, const Footage& footage, const Calibration& calibration)
-      : footage_(&footage),
-        pixel_nm_(1e3 * scene.settings().pixel_um),
-        matches_(match_beads(calibration.beads, scene.anchors())),
-        truth_(matches_.size()),
-        score_(scene) {}
+  explicit Judge(const Feed& feed) : feed_(&feed) {
+    if (feed.footage() != nullptr) score_.emplace(*feed.scene());
+  }
 
-  void add(std::uint64_t frame, std::span<const Position> positions) {
-    seen_ += static_cast<double>(positions.size());
-    valid_ += static_cast<double>(std::ranges::count_if(positions, &Position::valid));
+  void add(const Message& frame, const RunSetup& setup) {
+    seen_ += static_cast<double>(frame.positions.size());
+    valid_ += static_cast<double>(std::ranges::count_if(frame.positions, &Position::valid));
     if (!score_) return;
-    for (std::size_t i = 0; i < truth_.size(); ++i) truth_[i] = footage_->truth(frame)[matches_[i]];
-    score_->add(positions, truth_);
+    if (std::exchange(generation_, setup.generation) != setup.generation)
+      matches_ = match_beads(setup.beads, feed_->scene()->anchors());
+    truth_.clear();
+    for (const std::size_t match : matches_)
+      truth_.push_back(feed_->footage()->truth(frame.report.frame)[match]);
+    score_->add(frame.positions, truth_);
   }
 
   [[nodiscard]] std::string verdict() const {
     std::string text = fmt::format("valid {:.2f}%", 100 * valid_ / std::max(seen_, 1.0));
-    if (!score_) return text;
+    if (!score_ || valid_ == 0) return text;
+    const double pixel_nm = 1e3 * feed_->scene()->settings().pixel_um;
     const sim::Place error = score_->error();
-    text += fmt::format(" | error nm: x {:.2f}, y {:.2f}", pixel_nm_ * error.x_px, pixel_nm_ * error.y_px);
+    text += fmt::format(" | error nm: x {:.2f}, y {:.2f}", pixel_nm * error.x_px, pixel_nm * error.y_px);
     return std::isnan(error.z_um) ? text : text + fmt::format(", z {:.2f}", 1e3 * error.z_um);
   }
 
  private:
-  const Footage* footage_ = nullptr;
-  double pixel_nm_ = 0;
+  const Feed* feed_;
+  std::uint32_t generation_ = 0;
   std::vector<std::size_t> matches_;
   std::vector<sim::Place> truth_;
   std::optional<Scorecard> score_;
@@ -81,38 +83,58 @@ std::string stages_line(const LoopStatistics& loop) {
                      us(loop.tracking), us(loop.sending));
 }
 
-void run_and_report(const Config& config, const RunOptions& options, Feed& feed,
-                    const Calibration& calibration, Judge judge) {
-  Session session(config, feed, calibration);
+std::string recording_line(const Recorder& recorder) {
+  const Recorder::Status status = recorder.status();
+  std::string line = fmt::format("recorded {} frames in {}", status.frames, recorder.path().string());
+  return status.trouble.empty() ? line
+                                : line + fmt::format(", and not {} more: {}", status.missed, status.trouble);
+}
+
+RunSetup first_setup(const Config& config, Feed& feed) {
+  const ImageFormat format = feed.camera().pool().layout().format;
+  const BeadSource& source = config.source;
+  RunSetup setup =
+      RunSetup::of(source.file().empty() && source.roi_px == 0
+                       ? calibrate_scene(*feed.scene(), source.filters.load(), progress_of("calibrating"))
+                       : source.load(format),
+                   format, config.is_simulated() ? config.simulator.pixel_um : config.pixel_um);
+  setup.method = config.backend.method;
+  setup.exposure_s = 1e-6 * config.camera.exposure_us.value_or(0);
+  config.output.apply_to(setup);
+  return setup;
+}
+
+void announce(const Config& config, const Session::State& state, const Camera& camera) {
   std::vector<std::string> addresses;
   addresses.reserve(config.consumers.size());
   for (const ConsumerSettings& consumer : config.consumers) addresses.push_back(consumer.to.address);
-  say("tracking {} beads in {} frames from {} with {} on {}, sending to {}", calibration.beads.size(),
-      feed.camera().pool().layout().format.describe(), feed.camera().description(),
-      describe(calibration.filters), session.backend().description(), fmt::join(addresses, ", "));
+  say("tracking {} beads in {} frames from {} with {} on {}, sending to {}", state.setup.beads.size(),
+      state.setup.format.describe(), camera.description(), describe(state.setup.calibration->filters),
+      state.backend, fmt::join(addresses, ", "));
+}
 
+void run_and_report(Session& session, const RunOptions& options, Judge judge) {
   const LoopStatistics& loop = session.statistics();
   auto shown_at = std::chrono::steady_clock::now();
   std::uint64_t shown_frames = 0;
-  session.run(options.seconds, [&] {
-    session.tap().drain(
-        [&](std::uint64_t frame, std::span<const Position> positions) { judge.add(frame, positions); });
-    const auto now = std::chrono::steady_clock::now();
-    const std::uint64_t frames = loop.tracked.get();
-    // The rate counts from the first frame, not from the loop's set-up.
-    if (frames == 0) shown_at = now;
-    if (now - shown_at < std::chrono::seconds(1)) return;
-    const double rate =
-        static_cast<double>(frames - shown_frames) / std::chrono::duration<double>(now - shown_at).count();
-    say("{:.0f} frames/s | {}", rate, status_line(loop, judge));
-    if (options.stages) say("{}", stages_line(loop));
-    shown_at = now;
-    shown_frames = frames;
-  });
-  if (loop.captured() == 0) {
-    say("no frame was captured");
-    return;
-  }
+  session.run(
+      options.seconds, [&](const Message& frame, const RunSetup& setup) { judge.add(frame, setup); },
+      [&] {
+        const auto now = std::chrono::steady_clock::now();
+        const std::uint64_t frames = loop.tracked.get();
+        // The rate counts from the first frame, not from the loop's set-up.
+        if (frames == 0) shown_at = now;
+        if (now - shown_at < std::chrono::seconds(1)) return;
+        const double rate = static_cast<double>(frames - shown_frames) /
+                            std::chrono::duration<double>(now - shown_at).count();
+        const std::shared_ptr<Recorder> recorder = session.state()->recorder;
+        say("{:.0f} frames/s | {}{}", rate, status_line(loop, judge),
+            recorder ? " | " + recording_line(*recorder) : "");
+        if (options.stages) say("{}", stages_line(loop));
+        shown_at = now;
+        shown_frames = frames;
+      });
+  if (loop.captured() == 0) return say("no frame was captured");
   say("captured {}, tracked {} | {}", loop.captured(), loop.tracked.get(), status_line(loop, judge));
   if (options.stages) say("{}", stages_line(loop));
 }
@@ -120,23 +142,34 @@ void run_and_report(const Config& config, const RunOptions& options, Feed& feed,
 }  // namespace
 
 void run_command(const Config& config, const RunOptions& options) {
-  // A back end that is not there is reported before the slow set-up.
+  // What is wrong with the settings is reported before the slow set-up.
   check_backend(config.backend);
-  if (config.driver != Driver::simulator) {
-    if (config.pixel_um == 0) throw InputError("[camera] needs pixel_um, the size of a pixel in the sample");
-    if (config.source.file().empty()) throw InputError("[tracking] needs a calibration, or beads and roi");
-    Feed feed(config, nullptr);
-    return run_and_report(config, options, feed, config.source.load(feed.camera().pool().layout().format),
-                          {});
+  if (!config.is_simulated() && config.pixel_um == 0)
+    throw InputError("[camera] needs pixel_um, the size of a pixel in the sample");
+  if (!config.is_simulated() && config.source.file().empty() && config.source.roi_px == 0)
+    throw InputError("[tracking] needs a calibration, or beads and roi");
+  Feed feed(config);
+  Experiment experiment(config, feed, first_setup(config, feed));
+  announce(config, *experiment.session().state(), feed.camera());
+  {
+    std::optional<TextListener> channels;
+    if (!config.data.channels.empty()) {
+      channels.emplace(config.data.channels, [&](const std::string& name, double value) {
+        experiment.set_channels({{name, value}});
+      });
+      say("channels are taken at {}", channels->address());
+    }
+    std::optional<HttpServer> server;
+    if (config.control)
+      say("control is at http://{}/",
+          server.emplace(*config.control, routes_for(experiment, feed)).address());
+    run_and_report(experiment.session(), options, Judge(feed));
   }
-  const sim::Scene scene(config.simulator);
-  const Calibration calibration =
-      config.source.file().empty()
-          ? calibrate_scene(scene, config.source.filters.load(), progress_of("calibrating"))
-          : config.source.load(scene.format());
-  const Footage footage(scene, progress_of("rendering frames"));
-  Feed feed(config, &footage);
-  run_and_report(config, options, feed, calibration, {scene, footage, calibration});
+  const std::shared_ptr<Recorder> recorder = experiment.session().state()->recorder;
+  if (!recorder) return;
+  recorder->finish();
+  if (recorder->status().missed > 0) throw std::runtime_error(recording_line(*recorder));
+  say("{}", recording_line(*recorder));
 }
 
 }  // namespace beadloop

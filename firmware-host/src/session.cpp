@@ -6,57 +6,134 @@
 #include <thread>
 
 #include "console.hpp"
+#include "control/views.hpp"
 
 namespace beadloop {
 namespace {
 
 constexpr auto kWatchInterval = std::chrono::milliseconds(20);
-
-/// A fifth of a second of frames at any rate that so many beads allow, within a few tens of megabytes.
-std::size_t tap_frames(std::size_t beads) {
-  return std::clamp<std::size_t>(250'000 / beads, 50, 20'000);
-}
-
-BackendOptions for_loop(const Config& config, Feed& feed) {
-  BackendOptions options = config.backend;
-  if (options.threads == 0) options.threads = feed.realtime().threads();
-  options.live = true;
-  options.on_worker_start = [&feed](int thread) { feed.realtime().pin(thread); };
-  options.sample = feed.camera().sample();
-  return options;
-}
+// Twice what the fastest back end makes in that time.
+constexpr std::size_t kTapBytes = std::size_t{16} << 20;
 
 }  // namespace
 
-Session::Session(const Config& config, Feed& feed, const Calibration& calibration)
-    : spinning_fps_(config.driver == Driver::simulator ? config.fps : 0),
+void Session::State::add_consumer(const ConsumerSettings& settings, int id) {
+  outlets.push_back(std::make_shared<Outlet>(Outlet{settings, open_udp_sink(settings.to), id}));
+}
+
+Session::Stage::Stage(State given, std::shared_ptr<Backend> tracker, Clock& clock)
+    : state(std::move(given)),
+      backend(std::move(tracker)),
+      publisher(state.setup, clock),
+      parts{backend.get(), &publisher} {
+  state.backend = backend->description();
+  for (const std::shared_ptr<Outlet>& outlet : state.outlets) publisher.add_consumer(outlet);
+  if (state.recorder) parts.recorder = &state.recorder->tap();
+  if (state.recorder && state.recorder->wants_pixels()) parts.patches = &patches.emplace(state.setup);
+}
+
+Session::Session(const Config& config, Feed& feed, const RunSetup& setup, std::shared_ptr<Recorder> recorder)
+    : config_(&config),
       feed_(&feed),
-      publisher_(calibration,
-                 config.driver == Driver::simulator ? config.simulator.pixel_um : config.pixel_um,
-                 feed.clock()),
-      backend_(make_backend(calibration, feed.camera().pool(), for_loop(config, feed))),
-      tap_(calibration.beads.size(), tap_frames(calibration.beads.size())),
-      loop_({&feed.camera(), backend_.get(), &publisher_, &feed.clock(), &tap_}, calibration.beads.size()) {
-  for (const ConsumerSettings& consumer : config.consumers) {
-    publisher_.add_consumer(open_udp_sink(consumer.to), consumer.max_bytes);
+      camera_(feed.camera().description()),
+      tap_(kTapBytes),
+      snapshot_(setup.format),
+      stage_(first_stage(setup, std::move(recorder))),
+      loop_({&feed.camera(), &feed.clock(), &tap_, &snapshot_}, stage_->parts) {}
+
+std::shared_ptr<Backend> Session::tracker_for(const RunSetup& setup, const FramePool& pool,
+                                              std::optional<ImageView> sample) const {
+  BackendOptions options = config_->backend;
+  if (options.threads == 0) options.threads = feed_->realtime().threads();
+  options.live = true;
+  options.on_worker_start = [feed = feed_](int thread) { feed->realtime().pin(thread); };
+  options.sample = sample;
+  return make_tracker(setup, pool, options);
+}
+
+std::shared_ptr<Session::Stage> Session::first_stage(const RunSetup& setup,
+                                                     std::shared_ptr<Recorder> recorder) {
+  State state{.setup = setup, .recorder = std::move(recorder)};
+  for (const ConsumerSettings& consumer : config_->consumers)
+    state.add_consumer(consumer, static_cast<int>(state.outlets.size()));
+  return staged(std::move(state), tracker_for(setup, feed_->camera().pool(), feed_->camera().sample()));
+}
+
+std::shared_ptr<Session::Stage> Session::staged(State state, std::shared_ptr<Backend> backend) {
+  state.setup.generation = ++generation_;
+  auto stage = std::make_shared<Stage>(std::move(state), std::move(backend), feed_->clock());
+  const State& now = stage->state;
+  if (now.recorder)
+    now.recorder->announce(now.setup, context_of(*config_, camera_, now, feed_->clock().now_ns()));
+  monitor_.announce(now.setup);
+  return stage;
+}
+
+std::shared_ptr<const Session::State> Session::state() const {
+  const std::scoped_lock lock(stage_mutex_);
+  return std::make_shared<const State>(stage_->state);
+}
+
+void Session::change(const std::function<void(State&)>& edit) {
+  const std::scoped_lock lock(change_mutex_);
+  State state = stage_->state;
+  const std::map<std::uint32_t, Monitor::Bead> seen = monitor_.beads();
+  for (TrackedBead& bead : state.setup.beads) {
+    if (const auto found = seen.find(bead.id); found != seen.end())
+      bead.start = found->second.last_valid.value_or(bead.start);
+  }
+  edit(state);
+  std::shared_ptr<Backend> backend = stage_->backend;
+  // Only the loop may touch the camera's pool, so a new back end is tried on a copy of a frame.
+  const FramePool sample(state.setup.format, 1);
+  if (state.setup.tracker != stage_->state.setup.tracker) {
+    if (const std::scoped_lock frames(snapshot_mutex_); snapshot_.take(0, std::chrono::milliseconds(300)))
+      copy_pixels(snapshot_.pool()[0], sample[0]);
+    backend = tracker_for(state.setup, sample, std::nullopt);
+    std::vector<Position> warm_up(state.setup.beads.size());
+    backend->track(sample[0], warm_up);
+    backend->reset();
+  }
+  std::shared_ptr<Stage> next = staged(std::move(state), std::move(backend));
+  if (!loop_.change(next->parts)) throw std::runtime_error("the run has ended");
+  const std::scoped_lock swapping(stage_mutex_);
+  stage_.swap(next);
+}
+
+void Session::take_frames(int count, const std::function<void(const ImageView&)>& use) {
+  const std::scoped_lock lock(snapshot_mutex_);
+  // The exposure of the first frame to come may have begun earlier.
+  for (int frame = -1; frame < count; ++frame) {
+    const std::int64_t after_ns = frame < 0 ? feed_->clock().now_ns() : 0;
+    for (int tenths = 0; !snapshot_.take(after_ns, std::chrono::milliseconds(100));) {
+      if (++tenths == 50 || ended_) throw std::runtime_error("the camera gives no frames");
+    }
+    if (frame >= 0) use(snapshot_.pool()[0]);
   }
 }
 
-void Session::run(std::optional<double> seconds, const std::function<void()>& watch) {
+void Session::run(std::optional<double> seconds,
+                  const std::function<void(const Message&, const RunSetup&)>& see,
+                  const std::function<void()>& idle) {
   std::packaged_task<void(std::stop_token)> task([&](const std::stop_token& stop) {
-    if (const std::string refused = feed_->realtime().enter(spinning_fps_); !refused.empty())
-      say("note: {}", refused);
+    const std::string refused =
+        feed_->realtime().enter(config_->driver == Driver::simulator ? config_->fps : 0);
+    if (!refused.empty()) say("note: {}", refused);
     loop_.run(stop,
               seconds ? std::optional<std::int64_t>(std::llround(*seconds * kNsPerSecond)) : std::nullopt);
   });
   std::future<void> finished = task.get_future();
   std::jthread thread(std::move(task));
-  while (finished.wait_for(kWatchInterval) != std::future_status::ready) {
+  while (!ended_) {
+    ended_ = finished.wait_for(kWatchInterval) == std::future_status::ready;
     if (interrupted()) thread.request_stop();
-    watch();
+    tap_.drain([&](const Message& frame) {
+      see(frame, monitor_.add(frame));
+      return true;
+    });
+    idle();
   }
   finished.get();
-  watch();
 }
 
 }  // namespace beadloop

@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "feed.hpp"
+#include "host/recorder.hpp"
+#include "monitor.hpp"
 #include "rt/loop.hpp"
 
 namespace beadloop {
@@ -12,24 +14,71 @@ namespace beadloop {
 /// A live run, assembled: camera, back end, consumers, and the loop on a thread of its own.
 class Session {
  public:
-  /// The feed must outlive it.
-  Session(const Config& config, Feed& feed, const Calibration& calibration);
+  /// What can be changed while it runs.
+  struct State {
+    RunSetup setup;
+    std::vector<std::shared_ptr<Outlet>> outlets;
+    std::shared_ptr<Recorder> recorder;
+    /// What does the tracking, for people to read.
+    std::string backend;
 
-  /// Runs until the time is over or the program is interrupted. Meanwhile, and once at the end, the calling
-  /// thread calls `watch` often enough to drain the tap.
-  void run(std::optional<double> seconds, const std::function<void()>& watch);
+    /// Throws InputError for a bad address.
+    void add_consumer(const ConsumerSettings& settings, int id);
+  };
 
-  [[nodiscard]] const Backend& backend() const { return *backend_; }
+  /// The configuration and the feed must outlive it.
+  Session(const Config& config, Feed& feed, const RunSetup& setup,
+          std::shared_ptr<Recorder> recorder = nullptr);
+
+  /// Runs until the time is over or the program is interrupted. Meanwhile the calling thread gives `see` the
+  /// frames that were tracked, and often calls `idle`.
+  void run(std::optional<double> seconds, const std::function<void(const Message&, const RunSetup&)>& see,
+           const std::function<void()>& idle);
+
+  // The rest are thread-safe.
+
+  [[nodiscard]] std::shared_ptr<const State> state() const;
+
+  /// Has a copy of the state edited, and returns once the loop has taken it. If anything throws, nothing has
+  /// changed. Raising the set-up's `tracker` makes a new one.
+  void change(const std::function<void(State&)>& edit);
+
+  /// Copies of frames that begin after this call, one at a time. Throws if the camera gives none.
+  void take_frames(int count, const std::function<void(const ImageView&)>& use);
+
   [[nodiscard]] const LoopStatistics& statistics() const { return loop_.statistics(); }
-  [[nodiscard]] Tap& tap() { return tap_; }
+  [[nodiscard]] const Monitor& monitor() const { return monitor_; }
+  [[nodiscard]] bool ended() const { return ended_; }
 
  private:
-  double spinning_fps_;
+  struct Stage {
+    Stage(State given, std::shared_ptr<Backend> tracker, Clock& clock);
+
+    State state;
+    std::shared_ptr<Backend> backend;
+    Publisher publisher;
+    std::optional<PatchCutter> patches;
+    Loop::Stage parts;
+  };
+
+  [[nodiscard]] std::shared_ptr<Backend> tracker_for(const RunSetup& setup, const FramePool& pool,
+                                                     std::optional<ImageView> sample) const;
+  std::shared_ptr<Stage> staged(State state, std::shared_ptr<Backend> backend);
+  std::shared_ptr<Stage> first_stage(const RunSetup& setup, std::shared_ptr<Recorder> recorder);
+
+  const Config* config_;
   Feed* feed_;
-  Publisher publisher_;
-  std::unique_ptr<Backend> backend_;
+  std::string camera_;
+  Monitor monitor_;
   Tap tap_;
+  std::mutex snapshot_mutex_;
+  Snapshot snapshot_;
+  std::mutex change_mutex_;
+  std::uint32_t generation_ = 0;
+  mutable std::mutex stage_mutex_;
+  std::shared_ptr<Stage> stage_;
   Loop loop_;
+  std::atomic<bool> ended_ = false;
 };
 
 }  // namespace beadloop

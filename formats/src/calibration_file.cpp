@@ -185,9 +185,29 @@ void write_filters(Hdf5File& file, const FilterChain& filters) {
   file.set_strings("filters", specs, bytes);
 }
 
+Calibration read_any_version(const Hdf5File& file) {
+  if (file.text("format") != kFormat) throw InputError("this HDF5 file is not a beadloop calibration");
+  const int version = file.attribute<int>("version");
+  if (version < 1 || version > kVersion) {
+    throw InputError(
+        "the calibration has format version {}, and this beadloop reads versions 1 to {}; upgrade it",
+        version, kVersion);
+  }
+  Calibration calibration = read_version_1(file);
+  if (version >= 2) read_additions_of_version_2(file, calibration);
+  if (version >= 3) calibration.filters = read_filters(file);
+  return calibration;
+}
+
 }  // namespace
 
-void write_calibration(AtomicFile& file, const Calibration& calibration) {
+std::string encode_calibration(const Calibration& calibration) {
+  if (!calibration.has_z()) {
+    Hdf5File out = Hdf5File::in_memory();
+    out.set_attribute("roi_px", calibration.roi_px);
+    if (!calibration.filters.empty()) write_filters(out, calibration.filters);
+    return out.image();
+  }
   const SplineGrid& grid = calibration.grid;
   const hsize_t count = calibration.beads.size();
   const hsize_t heights = grid.z_intervals + 1;
@@ -223,24 +243,22 @@ void write_calibration(AtomicFile& file, const Calibration& calibration) {
   out.set_strings("failure", failures, kFailureBytes);
   write_additions_of_version_2(out, calibration);
   if (!calibration.filters.empty()) write_filters(out, calibration.filters);
-  file.write(out.image());
+  return out.image();
+}
+
+void write_calibration(AtomicFile& file, const Calibration& calibration) {
+  file.write(encode_calibration(calibration));
+}
+
+Calibration decode_calibration(std::string_view bytes) {
+  const Hdf5File file = Hdf5File::from_image(bytes);
+  if (file.text("format") == kFormat) return read_any_version(file);
+  return {.roi_px = file.attribute<int>("roi_px"),
+          .filters = file.has("filters") ? read_filters(file) : FilterChain()};
 }
 
 Calibration read_calibration(const Path& path) {
-  return about_file(path, [&] {
-    const Hdf5File file = Hdf5File::open(path);
-    if (file.text("format") != kFormat) throw InputError("this HDF5 file is not a beadloop calibration");
-    const int version = file.attribute<int>("version");
-    if (version < 1 || version > kVersion) {
-      throw InputError(
-          "the calibration has format version {}, and this beadloop reads versions 1 to {}; upgrade it",
-          version, kVersion);
-    }
-    Calibration calibration = read_version_1(file);
-    if (version >= 2) read_additions_of_version_2(file, calibration);
-    if (version >= 3) calibration.filters = read_filters(file);
-    return calibration;
-  });
+  return about_file(path, [&] { return read_any_version(Hdf5File::open(path)); });
 }
 
 }  // namespace beadloop

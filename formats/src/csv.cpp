@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <boost/tokenizer.hpp>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include "core/error.hpp"
@@ -15,14 +15,25 @@ namespace beadloop {
 namespace {
 
 using Fields = std::vector<std::string>;
-using Rows = std::vector<std::vector<double>>;
+using RowFn = std::function<void(std::span<const double>)>;
+
+constexpr std::size_t kAbsent = -1;
 
 /// The trimmed fields, without the empty ones that spreadsheets leave at the end. Spaces may come in runs.
-Fields split(const std::string& line, char separator) {
-  const boost::escaped_list_separator<char> rule("", separator == ' ' ? " \t" : std::string(1, separator),
-                                                 "\"");
-  Fields fields;
-  for (const std::string& field : boost::tokenizer(line, rule)) fields.push_back(boost::trim_copy(field));
+Fields split(std::string_view line, char separator) {
+  Fields fields(1);
+  fields.reserve(32);
+  bool quoted = false;
+  for (const char letter : line) {
+    if (letter == '"') {
+      quoted = !quoted;
+    } else if (!quoted && (letter == separator || (separator == ' ' && letter == '\t'))) {
+      fields.emplace_back();
+    } else if (!fields.back().empty() || (letter != ' ' && letter != '\t')) {
+      fields.back() += letter;
+    }
+  }
+  for (std::string& field : fields) field.resize(field.find_last_not_of(" \t") + 1);
   if (separator == ' ') std::erase(fields, "");
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
   return fields;
@@ -62,36 +73,48 @@ struct Layout {
 
 class Table {
  public:
-  Table(std::string text, const std::vector<Column>& columns) : columns_(columns) {
-    boost::erase_first(text, "\xEF\xBB\xBF");
-    boost::replace_all(text, "\r\n", "\n");
-    boost::split(lines_, text, boost::is_any_of("\r\n"));
-    for (const Column& column : columns) names_ += column[0].name + ',';
+  Table(std::string_view text, const std::vector<Column>& columns) : columns_(columns) {
+    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    while (!text.empty()) {
+      const std::size_t end =
+          std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+      lines_.push_back(text.substr(0, end));
+      text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
+    }
+    for (const Column& column : columns) names_ += column.optional ? "" : column.names[0].name + ',';
     names_.pop_back();
   }
 
-  [[nodiscard]] Rows read() const {
+  void read(const RowFn& use) const {
+    constexpr std::size_t kMostTitleLines = 1000;
     // A title may have the names among its words, so spaces are the last resort.
     for (const std::string_view separators : {",;\t|", " "}) {
-      for (std::size_t line = 0; line < lines_.size(); ++line) {
+      for (std::size_t line = 0; line < std::min(lines_.size(), kMostTitleLines); ++line) {
         for (const char separator : separators) {
-          if (const std::optional<Layout> layout = as_header(line, separator)) return rows_of(*layout);
+          if (const std::optional<Layout> layout = as_header(line, separator))
+            return read_below(*layout, use);
         }
       }
     }
-    return rows_of(without_header());
+    if (std::ranges::any_of(columns_, &Column::optional)) throw InputError("no header line names {}", names_);
+    read_below(without_header(), use);
   }
 
  private:
   [[nodiscard]] std::optional<Layout> as_header(std::size_t line, char separator) const {
     // NumPy writes its header as a comment.
-    Fields names = split(boost::trim_left_copy_if(lines_[line], boost::is_any_of("# ")), separator);
+    Fields names =
+        split(boost::trim_left_copy_if(std::string(lines_[line]), boost::is_any_of("# ")), separator);
     std::ranges::transform(names, names.begin(), plain_name);
     Layout layout{separator, names.size(), line + 1, {}};
     for (const Column& column : columns_) {
       const auto named = std::ranges::find_if(
-          column, [&](const ColumnName& c) { return std::ranges::count(names, c.name) > 0; });
-      if (named == column.end()) return std::nullopt;
+          column.names, [&](const ColumnName& c) { return std::ranges::count(names, c.name) > 0; });
+      if (named == column.names.end() && !column.optional) return std::nullopt;
+      if (named == column.names.end()) {
+        layout.columns.emplace_back(kAbsent, column.names[0]);
+        continue;
+      }
       if (std::ranges::count(names, named->name) > 1)
         throw InputError("the header has the column '{}' twice", named->name);
       layout.columns.emplace_back(std::ranges::find(names, named->name) - names.begin(), *named);
@@ -111,7 +134,8 @@ class Table {
         most_numbers = std::max(most_numbers, fields.size());
         if (fields.size() != columns_.size()) continue;
         Layout layout{separator, fields.size(), line, {}};
-        for (const Column& column : columns_) layout.columns.emplace_back(layout.columns.size(), column[0]);
+        for (const Column& column : columns_)
+          layout.columns.emplace_back(layout.columns.size(), column.names[0]);
         refuse_if_ambiguous(layout);
         return layout;
       }
@@ -148,8 +172,19 @@ class Table {
           names_);
   }
 
-  [[nodiscard]] Rows rows_of(const Layout& layout) const {
-    Rows rows;
+  [[nodiscard]] double value_in(const Fields& fields, const Layout& layout, std::size_t column,
+                                std::size_t line) const {
+    const auto& [index, named] = layout.columns[column];
+    std::string field = index < fields.size() ? fields[index] : "";
+    field.resize(field.find_last_not_of(',') + 1);
+    if (const std::optional<double> value = as_number(field)) return *value * named.scale;
+    const bool gap = field.empty() || boost::iends_with(field, "nan") || field == "NA" || field == "#N/A";
+    if (index == kAbsent || (gap && columns_[column].gaps)) return std::numeric_limits<double>::quiet_NaN();
+    throw InputError("line {}: {} is '{}', which is not a number", line + 1, named.name, field);
+  }
+
+  void read_below(const Layout& layout, const RowFn& use) const {
+    std::vector<double> row;
     for (std::size_t line = layout.first_line; line < lines_.size(); ++line) {
       const Fields fields = split(lines_[line], layout.separator);
       if (is_blank_or_comment(fields) || (layout.width == 1 && split(lines_[line], ',').empty())) continue;
@@ -158,29 +193,23 @@ class Table {
             "line {} has {} fields but the header has {}; if '{}' has decimal commas, use points", line + 1,
             fields.size(), layout.width, lines_[line]);
       }
-      std::vector<double>& row = rows.emplace_back();
-      for (const auto& [index, column] : layout.columns) {
-        const std::string field =
-            index < fields.size() ? boost::trim_right_copy_if(fields[index], boost::is_any_of(",")) : "";
-        const std::optional<double> value = as_number(field);
-        if (!value)
-          throw InputError("line {}: {} is '{}', which is not a number", line + 1, column.name, field);
-        row.push_back(*value * column.scale);
-      }
+      row.resize(columns_.size());
+      for (std::size_t column = 0; column < row.size(); ++column)
+        row[column] = value_in(fields, layout, column, line);
+      use(row);
     }
-    if (rows.empty()) throw InputError("there are no rows below the header");
-    return rows;
+    if (row.empty()) throw InputError("there are no rows below the header");
   }
 
   std::vector<Column> columns_;
   std::string names_;
-  std::vector<std::string> lines_;
+  std::vector<std::string_view> lines_;
 };
 
 }  // namespace
 
-Rows read_columns(std::string text, const std::vector<Column>& columns) {
-  return Table(std::move(text), columns).read();
+void read_rows(std::string_view text, const std::vector<Column>& columns, const RowFn& use) {
+  Table(text, columns).read(use);
 }
 
 }  // namespace beadloop

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,12 +14,19 @@ struct ColumnName {
   double scale = 1;
 };
 
-/// The names that a column may have, the best first.
-using Column = std::vector<ColumnName>;
+struct Column {
+  /// The best first.
+  std::vector<ColumnName> names;
+  /// Whether the table may lack it, and whether a row may; NaN is then given.
+  bool optional = false;
+  bool gaps = false;
+};
 
-/// The numbers in these columns of a table, as [row][column]. The header is the first line that names them
-/// all, and sets the separator. Without a header, the table must have just these columns. Throws InputError,
-/// with the line, for anything but a finite number, and for a table that could be read in two ways.
-std::vector<std::vector<double>> read_columns(std::string text, const std::vector<Column>& columns);
+/// Calls `use` with the numbers in these columns, for each row of a table. The header is the first line that
+/// names them, and sets the separator. Without a header, the table must have just these columns. Throws
+/// InputError, with the line, for anything but a finite number, and for a table that could be read in two
+/// ways.
+void read_rows(std::string_view text, const std::vector<Column>& columns,
+               const std::function<void(std::span<const double>)>& use);
 
 }  // namespace beadloop

@@ -21,6 +21,8 @@ hid_t string_type(std::size_t bytes) {
 
 /// Our own messages replace the library's stack traces.
 void silence_library() {
+  // At exit it would crash on a file that a full disk kept it from closing.
+  H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
@@ -33,6 +35,27 @@ Hdf5File Hdf5File::open(const Path& path) {
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
   if (file < 0) throw InputError("the HDF5 file is cut short, damaged, or being written by another program");
   return Hdf5File(file);
+}
+
+Hdf5File Hdf5File::from_image(std::string_view bytes) {
+  silence_library();
+  const Id access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_fapl_core(access, std::size_t{1} << 20, false);
+  H5Pset_file_image(access, const_cast<char*>(bytes.data()), bytes.size());
+  const hid_t file = H5Fopen("/nonexistent/image", H5F_ACC_RDONLY, access);
+  if (file < 0) throw InputError("the HDF5 data in it is damaged");
+  return Hdf5File(file);
+}
+
+Hdf5File Hdf5File::create(const Path& path) {
+  silence_library();
+  const hid_t file = H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+  check_written(file, "the file");
+  return Hdf5File(file);
+}
+
+void Hdf5File::flush() {
+  check_written(H5Fflush(file_, H5F_SCOPE_LOCAL), "the file");
 }
 
 Hdf5File Hdf5File::in_memory() {
@@ -101,17 +124,39 @@ void Hdf5File::set_text(const char* name, const std::string& value) {
   write_attribute(name, Id(string_type(value.size() + 1)), value.c_str());
 }
 
-void Hdf5File::write_dataset(const char* name, const Shape& shape, hid_t type, const void* values) {
+void Hdf5File::create_dataset(const char* name, const Shape& shape, hid_t type, hsize_t rows_at_once) {
   const int rank = static_cast<int>(shape.size());
   Shape chunk = shape;
-  chunk[0] = std::min<hsize_t>(chunk[0], 64);
+  chunk[0] = std::min(chunk[0], rows_at_once);
   const Id properties(H5Pcreate(H5P_DATASET_CREATE));
-  H5Pset_chunk(properties, rank, chunk.data());
-  H5Pset_fletcher32(properties);
+  if (std::ranges::min(shape) > 0) {
+    H5Pset_chunk(properties, rank, chunk.data());
+    H5Pset_fletcher32(properties);
+  }
   H5Pset_obj_track_times(properties, false);
+  const Id groups(H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_create_intermediate_group(groups, 1);
   const Id space(H5Screate_simple(rank, shape.data(), nullptr));
-  const Id dataset(H5Dcreate2(file_, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT));
-  check_written(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), name);
+  check_written(Id(H5Dcreate2(file_, name, type, space, groups, properties, H5P_DEFAULT)), name);
+}
+
+void Hdf5File::write_rows(const char* name, hsize_t first, hsize_t count, hid_t type, const void* values) {
+  if (count == 0) return;
+  Shape part = shape(name);
+  part[0] = count / std::reduce(part.begin() + 1, part.end(), hsize_t{1}, std::multiplies<>());
+  Shape start(part.size());
+  start[0] = first;
+  const Id dataset(H5Dopen2(file_, name, H5P_DEFAULT));
+  const Id place(H5Dget_space(dataset));
+  H5Sselect_hyperslab(place, H5S_SELECT_SET, start.data(), nullptr, part.data(), nullptr);
+  const Id given(H5Screate_simple(static_cast<int>(part.size()), part.data(), nullptr));
+  check_written(H5Dwrite(dataset, type, given, place, H5P_DEFAULT, values), name);
+  check_written(H5Dflush(dataset), name);
+}
+
+void Hdf5File::write_dataset(const char* name, const Shape& shape, hid_t type, const void* values) {
+  create_dataset(name, shape, type, 64);
+  write_rows(name, 0, std::reduce(shape.begin(), shape.end(), hsize_t{1}, std::multiplies<>()), type, values);
 }
 
 void Hdf5File::set_strings(const char* name, std::span<const std::string> values, std::size_t bytes) {

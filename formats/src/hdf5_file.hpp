@@ -18,6 +18,11 @@ class Hdf5File {
   using Shape = std::vector<hsize_t>;
 
   static Hdf5File open(const Path& path);
+  static Hdf5File from_image(std::string_view bytes);
+  /// For a file too large for memory. It replaces any other.
+  static Hdf5File create(const Path& path);
+  /// Throws unless all that was set is on the disk.
+  void flush();
   /// The library never touches the disk for such a file, so a full disk is reported like any other output's.
   static Hdf5File in_memory();
   /// The bytes of the file.
@@ -31,6 +36,7 @@ class Hdf5File {
   }
   /// Empty if there is no such attribute.
   [[nodiscard]] std::string text(const char* name) const;
+  [[nodiscard]] bool has(const char* dataset) const { return H5Lexists(file_, dataset, H5P_DEFAULT) > 0; }
   [[nodiscard]] Shape shape(const char* name) const;
   template <class T>
   [[nodiscard]] std::vector<T> dataset(const char* name, const Shape& expected) const {
@@ -48,6 +54,15 @@ class Hdf5File {
   template <class T>
   void set_dataset(const char* name, const Shape& shape, const std::vector<T>& values) {
     write_dataset(name, shape, type_of<T>(), values.data());
+  }
+  /// A dataset that set_rows() fills, with `rows_at_once` at a time.
+  template <class T>
+  void declare_dataset(const char* name, const Shape& shape, hsize_t rows_at_once) {
+    create_dataset(name, shape, type_of<T>(), rows_at_once);
+  }
+  template <class T>
+  void set_rows(const char* name, hsize_t first, const std::vector<T>& values) {
+    write_rows(name, first, values.size(), type_of<T>(), values.data());
   }
   /// Each string is cut or padded to `bytes`.
   void set_strings(const char* name, std::span<const std::string> values, std::size_t bytes);
@@ -74,12 +89,15 @@ class Hdf5File {
   static hid_t type_of() {
     if constexpr (std::is_same_v<T, double>) return H5T_NATIVE_DOUBLE;
     if constexpr (std::is_same_v<T, float>) return H5T_NATIVE_FLOAT;
+    if constexpr (std::is_same_v<T, std::int64_t>) return H5T_NATIVE_INT64;
     return std::is_signed_v<T> ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
   }
   void read_attribute(const char* name, hid_t type, void* value) const;
   void read_dataset(const char* name, const Shape& expected, hid_t type, void* values) const;
   void write_attribute(const char* name, hid_t type, const void* value);
   void write_dataset(const char* name, const Shape& shape, hid_t type, const void* values);
+  void create_dataset(const char* name, const Shape& shape, hid_t type, hsize_t rows_at_once);
+  void write_rows(const char* name, hsize_t first, hsize_t count, hid_t type, const void* values);
 
   Id file_;
 };

@@ -9,10 +9,10 @@ std::vector<Point> read_beads(const Path& path) {
   about_file(path, [&] {
     // ImageJ calls a centre of mass XM and YM.
     const auto column = [](const std::string& axis) {
-      return Column{{axis}, {axis + "_px"}, {axis + "_pixel"}, {axis + "_pixels"}, {axis + "m"}};
+      return Column{{{axis}, {axis + "_px"}, {axis + "_pixel"}, {axis + "_pixels"}, {axis + "m"}}};
     };
-    for (const auto& row : read_columns(read_text(path), {column("x"), column("y")}))
-      beads.push_back({row[0], row[1]});
+    read_rows(read_text(path), {column("x"), column("y")},
+              [&](auto row) { beads.push_back({row[0], row[1]}); });
   });
   return beads;
 }
@@ -25,8 +25,8 @@ void write_beads(AtomicFile& file, std::span<const Point> beads) {
 std::vector<double> read_heights(const Path& path) {
   std::vector<double> z_um;
   about_file(path, [&] {
-    const Column z{{"z_um"}, {"z_micron"}, {"z_microns"}, {"z_nm", 1e-3}, {"z_mm", 1e3}};
-    for (const auto& row : read_columns(read_text(path), {z})) z_um.push_back(row[0]);
+    const Column z{{{"z_um"}, {"z_micron"}, {"z_microns"}, {"z_nm", 1e-3}, {"z_mm", 1e3}}};
+    read_rows(read_text(path), {z}, [&](auto row) { z_um.push_back(row[0]); });
   });
   return z_um;
 }

@@ -4,27 +4,28 @@
 
 namespace beadloop {
 
-TraceWriter::TraceWriter(AtomicFile& file, TraceScales scales, std::span<const std::string> parameters)
-    : file_(&file), scales_(scales) {
+TraceWriter::TraceWriter(AtomicFile& file, bool timed, bool scaled, std::span<const std::string> parameters)
+    : file_(&file), timed_(timed), scaled_(scaled) {
   file.print("frame,bead,x_px,y_px,z_um,sigma_x_px,sigma_y_px,sigma_z_um,misfit,valid,status{}{}",
-             scales.fps ? ",time_s" : "", scales.pixel_um ? ",x_um,y_um" : "");
+             timed ? ",time_s" : "", scaled ? ",x_um,y_um" : "");
   for (const std::string& name : parameters) file.print(",fit_{}", name);
   file.write("\n");
 }
 
-void TraceWriter::add(std::int64_t frame, std::span<const Position> positions,
+void TraceWriter::add(std::int64_t frame, double time_s, const RunSetup& setup,
+                      std::span<const Position> positions, const Drift& drift,
                       std::span<const float> parameters) {
-  const std::size_t each = parameters.size() / positions.size();
   rows_.clear();
   const fmt::appender out(rows_);
   for (std::size_t bead = 0; bead < positions.size(); ++bead) {
+    const std::size_t each = parameters.size() / positions.size();
     const Position& p = positions[bead];
+    const Physical at = physical(setup, bead, p, drift);
     fmt::format_to(out, FMT_COMPILE("{},{},{:.6f},{:.6f},{:.7f},{:.4g},{:.4g},{:.4g},{:.4g},{:d},{}"), frame,
-                   bead, p.x_px, p.y_px, p.z_um, p.sigma_x_px, p.sigma_y_px, p.sigma_z_um, p.misfit,
-                   p.valid(), p.status);
-    if (scales_.fps) fmt::format_to(out, ",{:.9f}", static_cast<double>(frame) / *scales_.fps);
-    if (scales_.pixel_um)
-      fmt::format_to(out, ",{:.7f},{:.7f}", p.x_px * *scales_.pixel_um, p.y_px * *scales_.pixel_um);
+                   setup.beads[bead].id, p.x_px, p.y_px, at.um[2], p.sigma_x_px, p.sigma_y_px, at.sigma_um[2],
+                   p.misfit, at.valid(), at.status);
+    if (timed_) fmt::format_to(out, ",{:.9f}", time_s);
+    if (scaled_) fmt::format_to(out, ",{:.7f},{:.7f}", at.um[0], at.um[1]);
     for (const float value : parameters.subspan(bead * each, each))
       fmt::format_to(out, ",{:.7g}", p.valid() ? value : kUnknown);
     rows_.push_back('\n');

@@ -75,8 +75,9 @@ std::unique_ptr<Filterer> make_filterer(const FilterChain& chain, const ImageFor
 std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
                                       const BackendOptions& options) {
   check_backend(options);
-  const auto tables = std::make_shared<const kernels::Tables>(kernels::Tables::for_frames(
+  const auto tables = std::make_shared<kernels::Tables>(kernels::Tables::for_frames(
       calibration, pool[0].format, options.method, !options.kernel_binary.empty()));
+  if (!options.starts.empty()) tables->start_at(options.starts);
   if (options.kind == BackendKind::opencl)
     return attached(kernels::make_opencl_backend(tables, options), pool);
   if (options.kind == BackendKind::cuda) return attached(kernels::make_cuda_backend(tables, options), pool);

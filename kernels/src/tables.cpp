@@ -127,6 +127,15 @@ Tables Tables::for_frames(const Calibration& calibration, const ImageFormat& fra
   return tables;
 }
 
+void Tables::start_at(std::span<const Point> on_sensor) {
+  const std::vector<Point> places =
+      filters ? filters->beads_from_sensor(on_sensor) : std::vector(on_sensor.begin(), on_sensor.end());
+  for (std::size_t i = 0; i < beads.size(); ++i) {
+    first_states[i].history.last.x = static_cast<float>(std::round(places[i].x_px) - beads[i].home_x);
+    first_states[i].history.last.y = static_cast<float>(std::round(places[i].y_px) - beads[i].home_y);
+  }
+}
+
 void Tables::lay_out_floats(const Calibration& calibration) {
   std::size_t end = beads.size() * floats_per_bead;
   for (std::size_t i = 0; by_fit() && i < beads.size(); ++i) {

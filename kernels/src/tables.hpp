@@ -24,6 +24,9 @@ struct Tables {
   static Tables for_frames(const Calibration& calibration, const ImageFormat& frames, const Method& method,
                            bool regions_only);
 
+  /// Makes the first search for each bead start here, and not at its home.
+  void start_at(std::span<const Point> on_sensor);
+
   [[nodiscard]] PixelType region_type() const { return filters ? PixelType::f32 : format.type; }
   [[nodiscard]] bool filters_whole_frames() const { return filters && filters->job.whole_frames != 0; }
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <thread>
 #include <utility>
+
+#include "core/regions.hpp"
 
 namespace beadloop {
 namespace {
@@ -18,19 +21,42 @@ constexpr std::int64_t kStallNs = 20'000'000;
 
 }  // namespace
 
+Loop::Loop(const Parts& parts, const Stage& stage)
+    : parts_(parts),
+      stage_(stage),
+      room_(kMaxBeads),
+      positions_(room_.data(), stage.publisher->setup().beads.size()) {}
+
+bool Loop::change(const Stage& stage) {
+  next_ = &stage;
+  while (next_ != nullptr && !ended_) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  return next_.exchange(nullptr) == nullptr;
+}
+
+void Loop::take_change() {
+  const Stage* next = next_.load(std::memory_order_acquire);
+  if (next == nullptr) return;
+  if (next->backend != stage_.backend) next->backend->attach(parts_.camera->pool());
+  next->publisher->continue_from(*stage_.publisher);
+  stage_ = *next;
+  positions_ = {room_.data(), stage_.publisher->setup().beads.size()};
+  next_ = nullptr;
+}
+
 void Loop::run(const std::stop_token& stop, std::optional<std::int64_t> duration_ns) {
+  const std::unique_ptr<Loop, void (*)(Loop*)> ending(this, [](Loop* loop) { loop->ended_ = true; });
   // Whatever a back end does on its first call from this thread, it does now.
-  parts_.backend->track(parts_.camera->pool()[0], positions_);
-  parts_.backend->reset();
+  stage_.backend->track(parts_.camera->pool()[0], positions_);
+  stage_.backend->reset();
   parts_.camera->start();
   try {
     serve(stop,
           duration_ns ? parts_.clock->now_ns() + *duration_ns : std::numeric_limits<std::int64_t>::max());
   } catch (...) {
-    parts_.publisher->send_heartbeat(true);
+    stage_.publisher->send_heartbeat(true);
     throw;
   }
-  statistics_.unsent_datagrams.add(parts_.publisher->send_heartbeat(true));
+  statistics_.unsent_datagrams.add(stage_.publisher->send_heartbeat(true));
 }
 
 void Loop::account_for_gap(const Frame& frame) {
@@ -47,36 +73,64 @@ void Loop::account_for_gap(const Frame& frame) {
 // Comparing with the last age keeps a loop that is always slow from dropping everything.
 bool Loop::is_stale(std::int64_t age_ns) {
   const std::int64_t usual_ns = std::exchange(age_ns_, age_ns);
-  return interval_ns_ && age_ns > std::max({kStallNs, 2 * *interval_ns_, 4 * usual_ns});
+  return interval_ns_ && age_ns > std::max({kStallNs, 2 * *interval_ns_, 4 * usual_ns}) &&
+         !parts_.camera->waits();
 }
 
-void Loop::track_and_send(const Frame& frame) {
+bool Loop::track_and_send(const Frame& frame) {
   const std::int64_t woken_ns = parts_.clock->now_ns();
-  parts_.backend->start(frame.image, positions_);
+  Publisher& publisher = *stage_.publisher;
+  stage_.backend->start(frame.image, positions_);
   std::int64_t sending_ns = 0;
-  for (std::size_t sent = 0; sent < positions_.size();) {
+  std::size_t sent = 0;
+  do {
     const std::size_t remaining = positions_.size() - sent;
     const std::size_t half_way = ((sent + remaining / 2) / kDatagramBeads + 1) * kDatagramBeads;
-    std::size_t ready = parts_.backend->finish(remaining <= kLastBatchBeads ? positions_.size() : half_way);
+    const std::size_t least = remaining <= kLastBatchBeads ? positions_.size() : half_way;
+    std::size_t ready = stage_.backend->finish(std::max(least, publisher.references().needs()));
     const std::int64_t ready_ns = parts_.clock->now_ns();
     const bool torn = !parts_.camera->intact();
     if (torn || (sent == 0 && is_stale(ready_ns - frame.complete_ns))) {
-      if (ready < positions_.size()) ready = parts_.backend->finish(positions_.size());
-      if (sent == 0) return (torn ? statistics_.broken : statistics_.dropped).add(1);
-      std::ranges::fill(std::span(positions_).subspan(sent), Position());
+      if (ready < positions_.size()) ready = stage_.backend->finish(positions_.size());
+      if (sent == 0) {
+        (torn ? statistics_.broken : statistics_.dropped).add(1);
+        return false;
+      }
+      std::ranges::fill(positions_.subspan(sent), Position());
     }
-    if (sent == 0) parts_.publisher->begin_frame(frame, statistics_.untracked());
-    statistics_.unsent_datagrams.add(parts_.publisher->send_ready(std::span(positions_).first(ready)));
+    if (sent == 0) publisher.begin_frame(frame, statistics_.untracked(), positions_);
+    statistics_.unsent_datagrams.add(publisher.send_ready(positions_.first(ready)));
     sent = ready;
     sent_ns_ = parts_.clock->now_ns();
     sending_ns += sent_ns_ - ready_ns;
-  }
+  } while (sent < positions_.size());
   statistics_.latency.add(sent_ns_ - frame.complete_ns);
   statistics_.waking.add(woken_ns - frame.complete_ns);
   statistics_.tracking.add(sent_ns_ - woken_ns - sending_ns);
   statistics_.sending.add(sending_ns);
   statistics_.tracked.add(1);
-  if (parts_.tap != nullptr) parts_.tap->offer(frame.number, positions_);
+  return true;
+}
+
+void Loop::tell_readers(const Frame& frame) {
+  const Report report{.frame = frame.number,
+                      .camera_time_ns = frame.camera_time_ns,
+                      .complete_ns = frame.complete_ns,
+                      .dropped = statistics_.dropped.get(),
+                      .broken = statistics_.broken.get(),
+                      .generation = stage_.publisher->setup().generation,
+                      .beads = static_cast<std::uint32_t>(positions_.size()),
+                      .drift = stage_.publisher->references().drift()};
+  if (stage_.recorder != nullptr) {
+    PatchCutter* patches = stage_.patches;
+    std::byte* room =
+        stage_.recorder->begin(report, positions_, patches == nullptr ? 0 : patches->most_bytes());
+    const std::size_t bytes = patches == nullptr ? 0 : patches->cut(frame.image, positions_, room);
+    if (room != nullptr) stage_.recorder->commit(parts_.camera->intact() ? bytes : 0);
+  }
+  if (parts_.monitor != nullptr && parts_.monitor->begin(report, positions_, 0) != nullptr)
+    parts_.monitor->commit(0);
+  if (parts_.snapshot != nullptr) parts_.snapshot->offer(frame, *parts_.camera);
 }
 
 void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
@@ -85,16 +139,17 @@ void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
   sent_ns_ = parts_.clock->now_ns();
   for (std::int64_t now_ns = sent_ns_; now_ns < end_ns && !stop.stop_requested() && !camera.ended();) {
     const std::optional<Frame> frame = camera.newest(std::min(sent_ns_ + kHeartbeatNs, end_ns));
-    if (std::exchange(pool, &camera.pool()) != &camera.pool()) parts_.backend->attach(*pool);
+    if (std::exchange(pool, &camera.pool()) != &camera.pool()) stage_.backend->attach(*pool);
     if (frame) {
       account_for_gap(*frame);
-      track_and_send(*frame);
+      if (track_and_send(*frame)) tell_readers(*frame);
     }
+    take_change();
     now_ns = parts_.clock->now_ns();
     if (now_ns - sent_ns_ < kHeartbeatNs || now_ns >= end_ns) continue;
     // A heartbeat would say that the camera is silent, so the frame that follows a stall needs none.
     if (!frame || now_ns - sent_ns_ > 2 * kHeartbeatNs) {
-      statistics_.unsent_datagrams.add(parts_.publisher->send_heartbeat(false));
+      statistics_.unsent_datagrams.add(stage_.publisher->send_heartbeat(false));
       sent_ns_ = now_ns;
     }
   }

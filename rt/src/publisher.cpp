@@ -28,90 +28,120 @@ T known_or_zero(T value) {
 
 }  // namespace
 
-Publisher::Publisher(const Calibration& calibration, double pixel_um, Clock& clock)
-    : pixel_um_(pixel_um),
+Publisher::Publisher(const RunSetup& setup, Clock& clock)
+    : setup_(&setup),
       clock_(&clock),
+      references_(setup),
       header_{.magic = {'B', 'E', 'A', 'D'},
               .version = BEADLOOP_DATAGRAM_VERSION,
               .header_bytes = BEADLOOP_HEADER_BYTES,
               .record_bytes = BEADLOOP_RECORD_BYTES,
               .run_id = std::random_device()(),
               .complete_ns = clock.now_ns(),
-              .calibration_id = calibration.id} {
-  for (const Point& bead : calibration.beads) {
-    records_.push_back({.bead = static_cast<std::uint32_t>(records_.size()),
-                        .x_um = bead.x_px * pixel_um,
-                        .y_um = bead.y_px * pixel_um});
+              .calibration_id = setup.calibration->id} {
+  for (const TrackedBead& bead : setup.beads)
+    records_.push_back(
+        {.bead = bead.id, .x_um = bead.home.x_px * setup.pixel_um, .y_um = bead.home.y_px * setup.pixel_um});
+}
+
+void Publisher::add_consumer(std::shared_ptr<Outlet> outlet) {
+  std::vector<std::uint32_t> wanted = outlet->settings.beads;
+  std::ranges::sort(wanted);
+  const int bytes = std::clamp(outlet->settings.max_bytes, kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES);
+  const std::size_t each = static_cast<std::size_t>(bytes - BEADLOOP_HEADER_BYTES) / BEADLOOP_RECORD_BYTES;
+  Route& route = routes_.emplace_back(Route{std::move(outlet), each});
+  for (std::uint32_t i = 0; i < records_.size(); ++i) {
+    if (wanted.empty() || std::ranges::binary_search(wanted, records_[i].bead)) route.beads.push_back(i);
+  }
+  route.datagrams.resize((route.beads.size() / each + 1) * BEADLOOP_HEADER_BYTES +
+                         route.beads.size() * BEADLOOP_RECORD_BYTES);
+}
+
+void Publisher::continue_from(Publisher& earlier) {
+  header_ = earlier.header_;
+  header_.calibration_id = setup_->calibration->id;
+  references_.continue_from(earlier.references_);
+  for (const beadloop_record& record : earlier.records_) {
+    if (const std::optional<std::size_t> index = setup_->find(record.bead)) records_[*index] = record;
+  }
+  earlier.header_.flags = BEADLOOP_HEARTBEAT | BEADLOOP_LAST_DATAGRAM;
+  for (Route& route : earlier.routes_) {
+    route.next_part = 0;
+    if (std::ranges::count(routes_, route.outlet, &Route::outlet) == 0) earlier.send(route, 0);
   }
 }
 
-void Publisher::add_consumer(std::unique_ptr<DatagramSink> sink, int max_bytes) {
-  const int bytes = std::clamp(max_bytes, kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES);
-  const std::size_t each = static_cast<std::size_t>(bytes - BEADLOOP_HEADER_BYTES) / BEADLOOP_RECORD_BYTES;
-  const std::size_t frame_bytes =
-      (records_.size() / each + 1) * BEADLOOP_HEADER_BYTES + records_.size() * BEADLOOP_RECORD_BYTES;
-  consumers_.push_back({std::move(sink), each, std::vector<std::byte>(frame_bytes)});
-}
-
-void Publisher::begin(std::uint32_t flags) {
-  header_.flags = flags;
-  fresh_records_ = 0;
-  for (Consumer& consumer : consumers_) consumer.next_part = 0;
-}
-
-void Publisher::begin_frame(const Frame& frame, std::uint64_t untracked_frames) {
-  begin(0);
+void Publisher::begin_frame(const Frame& frame, std::uint64_t untracked_frames,
+                            std::span<const Position> positions) {
+  header_.flags = references_.update(positions).beads < 0 ? 0 : BEADLOOP_REFERENCE_SUBTRACTED;
   header_.frame = frame.number;
   header_.camera_time_ns = frame.camera_time_ns;
   header_.complete_ns = frame.complete_ns;
   header_.untracked_frames = saturated(static_cast<std::int64_t>(untracked_frames));
+  fresh_records_ = 0;
+  for (Route& route : routes_) {
+    Outlet& outlet = *route.outlet;
+    const bool due = frame.complete_ns >= outlet.due_ns;
+    route.next_part = due ? 0 : std::numeric_limits<std::size_t>::max();
+    if (!due || outlet.settings.max_fps == 0) continue;
+    // Keeping to a grid makes the mean rate exact, and the slack keeps jitter from skipping a frame.
+    const auto period_ns = static_cast<std::int64_t>(kNsPerSecond / outlet.settings.max_fps);
+    outlet.due_ns += period_ns;
+    if (outlet.due_ns <= frame.complete_ns) outlet.due_ns = frame.complete_ns + period_ns - period_ns / 16;
+  }
 }
 
 int Publisher::send_ready(std::span<const Position> positions) {
-  const auto scale = static_cast<float>(pixel_um_);
   for (std::size_t i = std::exchange(fresh_records_, positions.size()); i < positions.size(); ++i) {
-    const Position& position = positions[i];
+    const Physical bead = physical(*setup_, i, positions[i], references_.drift());
     beadloop_record& record = records_[i];
-    record.status = position.status;
-    record.misfit = known_or_zero(position.misfit);
-    if (!position.valid()) continue;
-    record.x_um = position.x_px * pixel_um_;
-    record.y_um = position.y_px * pixel_um_;
-    record.z_um = known_or_zero(position.z_um);
-    record.sigma_x_um = known_or_zero(position.sigma_x_px * scale);
-    record.sigma_y_um = known_or_zero(position.sigma_y_px * scale);
-    record.sigma_z_um = known_or_zero(position.sigma_z_um);
+    record.status = bead.status;
+    record.misfit = known_or_zero(positions[i].misfit);
+    if (!bead.valid()) continue;
+    record.x_um = bead.um[0];
+    record.y_um = bead.um[1];
+    record.z_um = known_or_zero(bead.um[2]);
+    record.sigma_x_um = known_or_zero(bead.sigma_um[0]);
+    record.sigma_y_um = known_or_zero(bead.sigma_um[1]);
+    record.sigma_z_um = known_or_zero(bead.sigma_um[2]);
   }
-  return send(std::span(records_).first(positions.size()), records_.size());
+  int failures = 0;
+  for (Route& route : routes_) failures += send(route, route.beads.size());
+  return failures;
 }
 
 int Publisher::send_heartbeat(bool last_of_run) {
-  begin(BEADLOOP_HEARTBEAT | (last_of_run ? BEADLOOP_LAST_DATAGRAM : 0));
-  return send({}, 0);
-}
-
-int Publisher::send(std::span<const beadloop_record> records, std::size_t all) {
+  header_.flags = BEADLOOP_HEARTBEAT | (last_of_run ? BEADLOOP_LAST_DATAGRAM : 0);
   int failures = 0;
-  for (Consumer& consumer : consumers_) {
-    const std::size_t step = consumer.records_per_datagram;
-    const std::size_t parts = std::max<std::size_t>((all + step - 1) / step, 1);
-    const std::size_t complete = records.size() == all ? parts : records.size() / step;
-    header_.parts = static_cast<std::uint16_t>(parts);
-    header_.age_ns = saturated(clock_->now_ns() - header_.complete_ns);
-    std::byte* end = consumer.datagrams.data();
-    for (; consumer.next_part < complete; ++consumer.next_part) {
-      const std::size_t first = consumer.next_part * step;
-      const auto part = records.subspan(first, std::min(step, all - first));
-      header_.part = static_cast<std::uint16_t>(consumer.next_part);
-      header_.records = static_cast<std::uint16_t>(part.size());
-      header_.sequence = consumer.sequence++;
-      std::memcpy(end, &header_, sizeof header_);
-      end = std::ranges::copy(std::as_bytes(part), end + sizeof header_).out;
-    }
-    failures += consumer.sink->send_many({consumer.datagrams.data(), end},
-                                         sizeof header_ + step * sizeof(beadloop_record));
+  for (Route& route : routes_) {
+    route.next_part = 0;
+    failures += send(route, 0);
   }
   return failures;
+}
+
+int Publisher::send(Route& route, std::size_t count) {
+  const std::size_t step = route.records_per_datagram;
+  const std::size_t parts = std::max<std::size_t>((count + step - 1) / step, 1);
+  header_.parts = static_cast<std::uint16_t>(parts);
+  header_.age_ns = saturated(clock_->now_ns() - header_.complete_ns);
+  std::byte* end = route.datagrams.data();
+  for (; route.next_part < parts; ++route.next_part) {
+    const std::size_t first = route.next_part * step;
+    const auto part = std::span(route.beads).subspan(first, std::min(step, count - first));
+    if (!part.empty() && part.back() >= fresh_records_) break;
+    header_.part = static_cast<std::uint16_t>(route.next_part);
+    header_.records = static_cast<std::uint16_t>(part.size());
+    header_.sequence = route.outlet->sequence++;
+    std::memcpy(end, &header_, sizeof header_);
+    end += sizeof header_;
+    for (const std::uint32_t bead : part) {
+      std::memcpy(end, &records_[bead], sizeof(beadloop_record));
+      end += sizeof(beadloop_record);
+    }
+  }
+  return route.outlet->sink->send_many({route.datagrams.data(), end},
+                                       sizeof header_ + step * sizeof(beadloop_record));
 }
 
 }  // namespace beadloop

@@ -160,6 +160,10 @@ std::span<const std::byte> UdpListener::receive(std::chrono::milliseconds timeou
   return {socket_->buffer.data(), socket_->socket.receive(asio::buffer(socket_->buffer), 0, error)};
 }
 
+bool UdpListener::is_local() const {
+  return socket_->socket.local_endpoint().address().is_loopback();
+}
+
 std::string UdpListener::address() const {
   const udp::endpoint at = socket_->socket.local_endpoint();
   const std::string host = at.address().to_string();

@@ -149,6 +149,32 @@ void Scene::render(std::span<const Place> beads, std::uint64_t exposure, const M
   expose(contrast_of(beads, exposure), exposure, into);
 }
 
+void Scene::render_moving(std::span<const std::vector<Place>> paths, std::uint64_t exposure,
+                          const MutableImageView& into) const {
+  // Drawing the mean place of instants that are closer than this hardly changes the image.
+  constexpr double kStillPx = 0.25;
+  std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height);
+  for (std::size_t bead = 0; bead < paths.size(); ++bead) {
+    for (std::span rest = paths[bead]; !rest.empty();) {
+      const auto apart = [&](const Place& p) {
+        return std::hypot(p.x_px - rest[0].x_px, p.y_px - rest[0].y_px,
+                          (p.z_um - rest[0].z_um) / settings_.pixel_um / 4) > kStillPx;
+      };
+      const std::size_t count = std::ranges::find_if(rest, apart) - rest.begin();
+      const auto together = static_cast<double>(count);
+      Place mean;
+      for (const Place& p : rest.first(count))
+        mean = {mean.x_px + p.x_px / together, mean.y_px + p.y_px / together, mean.z_um + p.z_um / together};
+      add_bead(optics_[bead % optics_.size()], mean,
+               static_cast<float>(count) / static_cast<float>(paths[bead].size()), format_.width,
+               format_.height, contrast);
+      rest = rest.subspan(count);
+    }
+  }
+  dirt_.shade(exposure, contrast);
+  expose(contrast, exposure, into);
+}
+
 void Scene::render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const {
   std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height, lit ? 0 : -1);
   dirt_.shade(exposure, contrast);

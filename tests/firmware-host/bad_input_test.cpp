@@ -94,6 +94,10 @@ TEST_F(BadInput, AConfigurationIsRefusedWithItsLineAndKey) {
       {"[[consumer]]\nttl = 1", "needs an address"},
       {"[[consumer]]\naddress = '127.0.0.1'", "is not [HOST:]PORT"},
       {"[[consumer]]\naddress = '5000'\nmax_bytes = 64", "from 112 to 1472"},
+      {"[output]\naxial_scale = 0", "must not be 0"},
+      {"[instrument]\ncontour_um = 0", "'contour_um' in [instrument] must be a number from 0.2"},
+      {"[data]\nrecord = true", "needs a folder"},
+      {"[control]\ntoken_file = 'run.toml'", "16 characters or more"},
       {"[realtime]\ncpus = [4000]", "core 4000"},
   };
   for (const auto& [text, cause] : cases) {

@@ -62,7 +62,7 @@ TEST_F(LiveCameras, GigEGivesTheTruthAcrossAWrapLostPacketsAndARestart) {
             "calibration = 'cal.h5'");
   const auto serve = [&](const std::string& faults) {
     auto server = std::make_unique<Background>(*this, "exec beadloop serve" + faults + scene);
-    EXPECT_TRUE(eventually([&] { return server->said().find("serving") != std::string::npos; }));
+    EXPECT_THAT(server->says_after("serving"), HasSubstr("127.0.0.1"));
     return server;
   };
   auto server = serve(" --first-id 65000");

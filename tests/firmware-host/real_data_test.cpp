@@ -70,6 +70,13 @@ TEST_F(RealData, OrdinaryFilesGiveTheirStoredSamples) {
   EXPECT_GE(files, 16);
 }
 
+TEST_F(RealData, ATethersForceIsWhatItsAuthorFound) {
+  must("beadloop force data/tether/tether-3pN.csv --out forces.csv");
+  Table forces = parse_table(read("forces.csv"));
+  for (const char* column : {"force_pn", "force_allan_pn"})
+    EXPECT_THAT(forces[column], testing::ElementsAre(testing::DoubleNear(3, 0.3)));
+}
+
 TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
   const std::vector<Image> sweep = read_movie(at("data/sweep/sweep-024.tif"));
   const std::vector<double> log = read_heights(at("data/sweep/sweep-024-z.csv"));

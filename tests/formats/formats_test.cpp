@@ -85,8 +85,9 @@ TEST_F(Formats, AnOutputAppearsOnlyWhenCommitted) {
 
 TEST_F(Formats, ATraceHasNanForWhatIsUnknown) {
   AtomicFile file(at("trace.csv"));
-  TraceWriter(file, {.fps = 50, .pixel_um = 0.1})
-      .add(5, std::vector<Position>{{1.5, 2, 3, 0.25, 0.5, 0.125, 1, 17}, {}});
+  TraceWriter(file, true, true)
+      .add(5, 0.1, RunSetup::of({.beads = {{}, {}}}, {}, 0.1),
+           std::vector<Position>{{1.5, 2, 3, 0.25, 0.5, 0.125, 1, 17}, {}}, {});
   file.commit();
   EXPECT_EQ(
       read("trace.csv"),

@@ -89,10 +89,16 @@ void expect_no_allocation(BackendOptions with_workers, const std::vector<std::st
   WatchedCamera camera(footage, clock);
   const auto backend = make_backend(rig.calibration, camera.pool(), with_workers);
   const UdpListener listener({"0"});
-  Publisher publisher(rig.calibration, 0.16, clock);
-  publisher.add_consumer(open_udp_sink({listener.address()}), 548);
-  Tap tap(32, 8);
-  Loop loop({&camera, backend.get(), &publisher, &clock, &tap}, 32);
+  RunSetup setup = RunSetup::of(rig.calibration, rig.scene.format(), 0.16);
+  setup.set_references({1, 2});
+  Publisher publisher(setup, clock);
+  const ConsumerSettings small{.to = {listener.address()}, .max_bytes = 548};
+  publisher.add_consumer(std::make_shared<Outlet>(Outlet{small, open_udp_sink(small.to)}));
+  Tap monitor(1 << 16);
+  Tap recorder(1 << 24);
+  PatchCutter patches(setup);
+  Snapshot snapshot(setup.format);
+  Loop loop({&camera, &clock, &monitor, &snapshot}, {backend.get(), &publisher, &recorder, &patches});
 
   loop.run({}, kNsPerSecond);
   const std::int64_t at_end = allocations;

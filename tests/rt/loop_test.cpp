@@ -1,6 +1,8 @@
 #include "rt/loop.hpp"
 
 #include <cmath>
+#include <random>
+#include <utility>
 
 #include "drivers/simulator.hpp"
 #include "support/network.hpp"
@@ -11,9 +13,9 @@ namespace {
 
 constexpr std::int64_t kMs = 1'000'000;
 
-class Recorder final : public DatagramSink {
+class Keeper final : public DatagramSink {
  public:
-  explicit Recorder(std::vector<Datagram>* into) : into_(into) {}
+  explicit Keeper(std::vector<Datagram>* into) : into_(into) {}
   bool send(std::span<const std::byte> bytes) override {
     if (into_ == nullptr) return false;
     into_->emplace_back(bytes);
@@ -61,13 +63,21 @@ class OverwrittenCamera final : public Camera {
   SimulatedCamera camera_;
 };
 
+RunSetup setup_of(std::size_t beads, double pixel_um = 1) {
+  return RunSetup::of({.beads = std::vector<Point>(beads, {100, 200}), .id = 77}, {}, pixel_um);
+}
+
+std::shared_ptr<Outlet> outlet(std::vector<Datagram>* into, ConsumerSettings settings = {}) {
+  return std::make_shared<Outlet>(Outlet{std::move(settings), std::make_unique<Keeper>(into)});
+}
+
 class LoopTest : public testing::Test {
  protected:
-  LoopTest() { publisher.add_consumer(std::make_unique<Recorder>(&sent), BEADLOOP_MAX_DATAGRAM_BYTES); }
+  LoopTest() { publisher.add_consumer(outlet(&sent)); }
 
   const LoopStatistics& run(double fps, std::int64_t duration_ns) {
     SimulatedCamera camera(footage, fps, clock);
-    loop = std::make_unique<Loop>(Loop::Parts{&camera, &backend, &publisher, &clock, &tap}, kBeads);
+    loop = std::make_unique<Loop>(Loop::Parts{&camera, &clock, &tap}, Loop::Stage{&backend, &publisher});
     loop->run(stop.get_token(), duration_ns);
     return loop->statistics();
   }
@@ -77,8 +87,9 @@ class LoopTest : public testing::Test {
   Footage footage{scene};
   FakeClock clock;
   ScriptedBackend backend;
-  Publisher publisher{{.beads = std::vector<Point>(kBeads, {100, 200}), .id = 77}, 0.5, clock};
-  Tap tap{kBeads, 4};
+  RunSetup setup = setup_of(kBeads, 0.5);
+  Publisher publisher{setup, clock};
+  Tap tap{4 * (8 + sizeof(Report) + kBeads * sizeof(Position))};
   std::stop_source stop;
   std::vector<Datagram> sent;
   std::unique_ptr<Loop> loop;
@@ -86,7 +97,7 @@ class LoopTest : public testing::Test {
 
 TEST_F(LoopTest, SplitsEachFrameForEachConsumer) {
   std::vector<Datagram> small;
-  publisher.add_consumer(std::make_unique<Recorder>(&small), 548);
+  publisher.add_consumer(outlet(&small, {.max_bytes = 548}));
   run(1000, 2 * kMs);
   ASSERT_EQ(sent.size(), 2 * 2 + 1);
   ASSERT_EQ(small.size(), 2 * 3 + 1);
@@ -103,8 +114,9 @@ TEST_F(LoopTest, SplitsEachFrameForEachConsumer) {
 
 TEST_F(LoopTest, SendsTheFirstBeadsWhileTheRestAreTracked) {
   constexpr std::size_t kMany = 1000;
-  Publisher many({.beads = std::vector<Point>(kMany)}, 1, clock);
-  many.add_consumer(std::make_unique<Recorder>(&sent), 1000);
+  const RunSetup crowd = setup_of(kMany);
+  Publisher many(crowd, clock);
+  many.add_consumer(outlet(&sent, {.max_bytes = 1000}));
   backend.script = [](int, std::span<Position> positions) {
     for (std::size_t i = 0; i < kMany; ++i)
       positions[i] = {.x_px = static_cast<double>(i), .status = status::kValid};
@@ -115,7 +127,7 @@ TEST_F(LoopTest, SendsTheFirstBeadsWhileTheRestAreTracked) {
     clock.time_ns += 10'000;
   };
   SimulatedCamera camera(footage, 1000, clock);
-  loop = std::make_unique<Loop>(Loop::Parts{&camera, &backend, &many, &clock}, kMany);
+  loop = std::make_unique<Loop>(Loop::Parts{&camera, &clock}, Loop::Stage{&backend, &many});
   loop->run({}, kMs);
 
   EXPECT_THAT(sent_by_then, testing::ElementsAre(0, 27, 41, 47, 50));
@@ -169,8 +181,9 @@ TEST_F(LoopTest, SendsLateFramesIfItIsAlwaysSlow) {
 
 TEST_F(LoopTest, SendsNoValidPositionFromAFrameThatWasOverwritten) {
   constexpr std::size_t kMany = 200;
-  Publisher many({.beads = std::vector<Point>(kMany)}, 1, clock);
-  many.add_consumer(std::make_unique<Recorder>(&sent), BEADLOOP_MAX_DATAGRAM_BYTES);
+  const RunSetup crowd = setup_of(kMany);
+  Publisher many(crowd, clock);
+  many.add_consumer(outlet(&sent));
   OverwrittenCamera camera(footage, clock);
   int waits_left = 0;
   backend.script = [&](int call, std::span<Position> positions) {
@@ -178,7 +191,7 @@ TEST_F(LoopTest, SendsNoValidPositionFromAFrameThatWasOverwritten) {
     waits_left = call == 2 ? 99 : call;
   };
   backend.on_wait = [&] { camera.whole = waits_left-- > 0; };
-  loop = std::make_unique<Loop>(Loop::Parts{&camera, &backend, &many, &clock}, kMany);
+  loop = std::make_unique<Loop>(Loop::Parts{&camera, &clock}, Loop::Stage{&backend, &many});
   loop->run({}, 3 * kMs);
 
   std::map<std::uint64_t, std::pair<int, int>> valid_and_all;
@@ -204,17 +217,80 @@ TEST_F(LoopTest, SendsAHeartbeatEveryTenthOfASecondWithoutFrames) {
 }
 
 TEST_F(LoopTest, IsNotHeldUpByAConsumerOrReaderThatTakesNothing) {
-  publisher.add_consumer(std::make_unique<Recorder>(nullptr), BEADLOOP_MAX_DATAGRAM_BYTES);
+  publisher.add_consumer(outlet(nullptr));
   backend.script = [](int call, std::span<Position> positions) { positions.back().x_px = call; };
   EXPECT_EQ(run(1000, 10 * kMs).unsent_datagrams.get(), 21);
   EXPECT_EQ(sent.size(), 21);
   EXPECT_EQ(tap.missed(), 6);
   std::vector<double> seen;
-  tap.drain([&](std::uint64_t frame, std::span<const Position> positions) {
-    EXPECT_EQ(positions.back().x_px, frame);
-    seen.push_back(positions.back().x_px);
+  tap.drain([&](const Message& frame) {
+    EXPECT_EQ(frame.positions.back().x_px, frame.report.frame);
+    seen.push_back(frame.positions.back().x_px);
+    return true;
   });
   EXPECT_THAT(seen, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST_F(LoopTest, GivesAConsumerItsOwnBeadsAndRate) {
+  std::vector<Datagram> own;
+  publisher.add_consumer(outlet(&own, {.beads = {29, 3, 1000}, .max_fps = 300}));
+  run(1000, 1000 * kMs);
+  ASSERT_NEAR(own.size(), 300 + 1, 1);
+  EXPECT_EQ(own.back().header.sequence, own.size() - 1);
+  EXPECT_THAT(own[7].records, testing::ElementsAre(testing::Field(&beadloop_record::bead, 3),
+                                                   testing::Field(&beadloop_record::bead, 29)));
+}
+
+TEST_F(LoopTest, TakesOtherBeadsAndConsumersBetweenTwoFrames) {
+  RunSetup fewer = setup;
+  fewer.beads.erase(fewer.beads.begin(), fewer.beads.begin() + 28);
+  fewer.set_references({29});
+  std::vector<Datagram> kept;
+  const std::shared_ptr<Outlet> staying = outlet(&kept);
+  publisher.add_consumer(staying);
+  Publisher next(fewer, clock);
+  next.add_consumer(staying);
+  std::jthread changer;
+  std::atomic<bool> changed = false;
+  backend.script = [&](int call, std::span<Position> positions) {
+    std::ranges::fill(positions,
+                      call == 0 ? Position{.x_px = 8, .y_px = 1, .status = status::kValid} : Position());
+    if (call == 0) changer = std::jthread([&] { changed = loop->change({&backend, &next}); });
+    if (changed) stop.request_stop();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  run(1000, 60'000 * kMs);
+  EXPECT_TRUE(sent.back().header.flags & BEADLOOP_LAST_DATAGRAM);
+  const Datagram& last = kept[kept.size() - 2];
+  EXPECT_EQ(std::tie(last.header.run_id, last.header.sequence, last.header.flags),
+            std::tuple(sent[0].header.run_id, kept.size() - 2, 2U));
+  EXPECT_EQ(std::tie(last.records.at(0).bead, last.records.at(0).x_um), std::tuple(28U, 4.0));
+  EXPECT_FALSE(loop->change({&backend, &publisher}));
+}
+
+TEST(Tap, KeepsMessagesWholeAndInOrderAsItWraps) {
+  Tap tap(4096);
+  std::minstd_rand random(1);
+  std::uint64_t read = 0;
+  std::uint64_t next = 0;
+  for (std::uint32_t frame = 0; frame < 5000; ++frame) {
+    const std::vector<Position> positions(frame % 7, {.x_px = 1.0 * frame});
+    if (std::byte* room = tap.begin({.frame = frame, .beads = frame % 7}, positions, 512)) {
+      std::fill_n(room, frame % 5 * 8, static_cast<std::byte>(frame));
+      tap.commit(frame % 5 * 8);
+    }
+    if (random() % 6 != 0 && frame != 4999) continue;
+    tap.drain([&](const Message& m) {
+      EXPECT_GE(m.report.frame, std::exchange(next, m.report.frame + 1));
+      EXPECT_EQ(read++ + m.report.missed, m.report.frame);
+      EXPECT_EQ(std::ranges::count(m.positions, m.report.frame, &Position::x_px), m.report.frame % 7);
+      EXPECT_EQ(std::ranges::count(m.patches, static_cast<std::byte>(m.report.frame)),
+                m.report.frame % 5 * 8);
+      return true;
+    });
+  }
+  EXPECT_GT(tap.missed(), 0);
+  EXPECT_EQ(read + tap.missed(), 5000);
 }
 
 TEST_F(LoopTest, SaysGoodbyeWhenStopped) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "drivers/tiff_writer.hpp"
+#include "support/network.hpp"
 
 namespace beadloop::test {
 
@@ -84,6 +85,13 @@ Background::~Background() {
 
 void Background::signal(int number) const {
   kill(process_, number);
+}
+
+std::string Background::says_after(const std::string& words) const {
+  if (!eventually([&] { return said().find('\n', said().find(words)) != std::string::npos; }))
+    throw std::runtime_error("it did not say '" + words + "', but: " + said());
+  const std::string rest = said().substr(said().find(words) + words.size());
+  return rest.substr(0, rest.find('\n'));
 }
 
 Outcome Background::end(int number) {

@@ -58,6 +58,8 @@ class Background {
   void signal(int number) const;
   /// What it has written to standard error.
   [[nodiscard]] std::string said() const { return test_->read(log_ + ".err"); }
+  /// The rest of the line in which it says this, once it has.
+  [[nodiscard]] std::string says_after(const std::string& words) const;
   /// Sends the signal, unless it is 0, and waits for the end.
   Outcome end(int number);
 

@@ -31,6 +31,10 @@ Datagram::Datagram(std::span<const std::byte> encoded) : bytes(encoded.size()) {
     records.push_back(record);
 }
 
+void send_text(const std::string& address, const std::string& text) {
+  open_udp_sink({address})->send(std::as_bytes(std::span(text)));
+}
+
 Consumer::Consumer()
     : thread_([this](const std::stop_token& stop) {
         while (!stop.stop_requested()) {

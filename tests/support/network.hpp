@@ -26,6 +26,9 @@ struct Datagram {
   explicit Datagram(std::span<const std::byte> encoded);
 };
 
+/// Sends text to HOST:PORT.
+void send_text(const std::string& address, const std::string& text);
+
 /// Keeps all datagrams that come to a free port.
 class Consumer {
  public:

@@ -48,6 +48,9 @@ class Camera {
   /// overwrites them. Real-time-safe.
   [[nodiscard]] virtual bool intact() const { return true; }
 
+  /// Whether it waits for the loop, so that no frame is ever overtaken. Real-time-safe.
+  [[nodiscard]] virtual bool waits() const { return false; }
+
   /// Whether no frame will come again. Real-time-safe.
   [[nodiscard]] virtual bool ended() const { return false; }
 };

@@ -35,6 +35,8 @@ struct Position {
   float sigma_z_um = kUnknown;
   float misfit = kUnknown;
   std::uint32_t status = status::kLost;
+  /// Recordings store positions as they are, so no byte may be left undefined.
+  std::uint32_t unused = 0;
 
   [[nodiscard]] bool valid() const { return (status & status::kValid) != 0; }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -42,6 +43,10 @@ std::unique_ptr<Camera> open_genicam(const CameraSettings& settings, const Camer
 std::unique_ptr<Camera> open_ring(const CameraSettings& settings, const CameraHost& host);
 std::unique_ptr<Camera> open_replay(std::unique_ptr<Movie> movie, double fps, bool repeat,
                                     const CameraHost& host);
+
+/// Gives each frame of a movie in turn, but only as many as `allowed` says so far, which must outlive it.
+std::unique_ptr<Camera> open_lockstep(std::unique_ptr<Movie> movie, double fps,
+                                      const std::atomic<std::int64_t>& allowed, Clock& clock);
 
 struct FoundCamera {
   std::string driver;

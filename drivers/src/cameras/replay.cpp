@@ -20,6 +20,7 @@ class Replay final : public Camera {
         inbox_(FramePool::padded(movie_->format()), host_) {}
 
   [[nodiscard]] std::string description() const override {
+    if (movie_->frames() == Movie::kEndless) return "the instrument";
     return fmt::format("a movie of {} frames", movie_->frames());
   }
   [[nodiscard]] const FramePool& pool() const override { return inbox_.pool(); }

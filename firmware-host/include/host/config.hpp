@@ -3,15 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "beadloop_datagram.h"
 #include "core/calibration.hpp"
 #include "core/files.hpp"
 #include "drivers/cameras.hpp"
 #include "drivers/image_files.hpp"
 #include "kernels/backends.hpp"
+#include "rt/publisher.hpp"
 #include "rt/realtime.hpp"
-#include "rt/udp.hpp"
-#include "sim/settings.hpp"
+#include "sim/instrument.hpp"
 
 namespace beadloop {
 
@@ -42,7 +41,7 @@ struct FilterSource {
   [[nodiscard]] std::vector<Path> with_files(std::vector<Path> inputs) const;
 };
 
-/// Which beads to track: a calibration, or a bead list and a region size.
+/// Which beads to track: a calibration, or a region size with or without a bead list.
 struct BeadSource {
   std::string calibration;
   std::string beads;
@@ -64,17 +63,45 @@ struct MethodSource {
   [[nodiscard]] Method load() const;
 };
 
-struct ConsumerSettings {
-  UdpAddress to{kDefaultAddress};
-  int max_bytes = BEADLOOP_MAX_DATAGRAM_BYTES;
+struct InstrumentConfig {
+  sim::InstrumentSettings physics;
+  /// Where it takes commands.
+  std::string address = "127.0.0.1:47810";
+  bool lockstep = false;
 };
 
-enum class Driver : std::uint8_t { simulator, genicam, v4l2, ring, replay };
+struct ControlConfig {
+  std::string address = "127.0.0.1:47880";
+  /// Empty if none is asked for.
+  std::string token;
+  /// By which it may be reached, besides addresses and localhost.
+  std::vector<std::string> host_names;
+};
+
+struct DataConfig {
+  /// Empty if nothing may be written.
+  Path folder;
+  bool record = false;
+  bool pixels = false;
+  /// Where channels are taken by UDP, if anywhere.
+  std::string channels;
+};
+
+struct OutputConfig {
+  double axial_scale = 1;
+  std::vector<std::uint32_t> references;
+  std::vector<double> zero_um;
+
+  /// Throws InputError if it names a bead that is not there.
+  void apply_to(RunSetup& setup) const;
+};
+
+enum class Driver : std::uint8_t { simulator, genicam, v4l2, ring, replay, instrument };
 
 /// A live run.
 struct Config {
   Driver driver = Driver::simulator;
-  /// Of the simulator or a replay.
+  /// Of the simulator, the instrument or a replay.
   double fps = 1000;
   /// In the sample; 0 if it was not given.
   double pixel_um = 0;
@@ -82,12 +109,22 @@ struct Config {
   MovieSource replay;
   bool repeat = false;
   sim::Settings simulator;
-  /// With no file, the simulator's own beads are calibrated at the start.
+  InstrumentConfig instrument;
+  /// With no file and no region size, the simulator's own beads are calibrated at the start.
   BeadSource source;
   /// Here 0 threads means as many as can be spared.
   BackendOptions backend;
-  std::vector<ConsumerSettings> consumers{{}};
+  OutputConfig output;
+  std::vector<ConsumerSettings> consumers{{{kDefaultAddress}}};
+  std::optional<ControlConfig> control;
+  DataConfig data;
   RealtimeSettings realtime;
+  /// The file, for recordings to keep.
+  std::string text;
+
+  [[nodiscard]] bool is_simulated() const {
+    return driver == Driver::simulator || driver == Driver::instrument;
+  }
 };
 
 /// Reads a TOML file; the paths in it count from its folder. Throws InputError, naming the file and the key.

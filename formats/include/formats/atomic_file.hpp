@@ -8,7 +8,7 @@
 
 namespace beadloop {
 
-/// Throws InputError if the output is the same file as one of the inputs.
+/// Throws InputError if the output is a recording, or the same file as one of the inputs.
 void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs);
 
 /// An output that appears whole or not at all. It is written beside its target and renamed by commit();

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "core/position.hpp"
+#include "core/physical.hpp"
 #include "formats/atomic_file.hpp"
 
 namespace beadloop {
@@ -17,14 +17,17 @@ struct TraceScales {
 /// Writes a trace as CSV, a row for each frame and bead.
 class TraceWriter {
  public:
-  /// Each of the method's `parameters` gets a column, named with `fit_` in front.
-  TraceWriter(AtomicFile& file, TraceScales scales, std::span<const std::string> parameters = {});
+  /// It has time_s if it is `timed`, and x_um and y_um if it is `scaled`. Each of the method's `parameters`
+  /// gets a column, named with `fit_` in front.
+  TraceWriter(AtomicFile& file, bool timed, bool scaled, std::span<const std::string> parameters = {});
   /// `parameters` is [bead][parameter].
-  void add(std::int64_t frame, std::span<const Position> positions, std::span<const float> parameters = {});
+  void add(std::int64_t frame, double time_s, const RunSetup& setup, std::span<const Position> positions,
+           const Drift& drift, std::span<const float> parameters = {});
 
  private:
   AtomicFile* file_;
-  TraceScales scales_;
+  bool timed_;
+  bool scaled_;
   fmt::memory_buffer rows_;
 };
 

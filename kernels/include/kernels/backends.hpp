@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "core/backend.hpp"
-#include "core/calibration.hpp"
-#include "core/method.hpp"
+#include "core/setup.hpp"
 
 namespace beadloop {
 
@@ -37,6 +36,8 @@ struct BackendOptions {
   std::vector<int> gpus;
   /// The one frame of the pool that the automatic choice may time on, if the others do not hold the beads.
   std::optional<ImageView> sample;
+  /// Where to look for each bead first. Empty for where they are listed.
+  std::vector<Point> starts;
 };
 
 /// Throws InputError if the back end that was named is not there, or does not take these options.
@@ -47,6 +48,10 @@ void check_backend(const BackendOptions& options);
 /// frames, or if the back end that was named is not there.
 std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
                                       const BackendOptions& options);
+
+/// The same for the beads of a set-up, by its method. There may be none, and those without a model get x and
+/// y.
+std::unique_ptr<Backend> make_tracker(const RunSetup& setup, const FramePool& pool, BackendOptions options);
 
 /// The OpenCL kernel for such a job as one self-contained text, for an offline compiler.
 std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered, const Method& method);

@@ -1,7 +1,10 @@
 #include "cuda/cuda_backend.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
+#include <map>
+#include <mutex>
 
 #include "cuda/gpu_share.hpp"
 #include "cuda/launch.hpp"
@@ -29,6 +32,47 @@ std::vector<int> gpus_for(const Tables& tables) {
   return gpus;
 }
 
+/// Pins a pool for as long as any back end reads it, since CUDA does so only once. Null if that cannot be
+/// done.
+std::shared_ptr<std::byte> registered(const FramePool& pool) {
+  static std::mutex mutex;
+  static std::map<std::byte*, int> users;
+  const std::span<std::byte> memory = pool.memory();
+  const std::scoped_lock lock(mutex);
+  if (!users.contains(memory.data())) {
+    const cudaError_t error = cudaHostRegister(memory.data(), memory.size(),
+                                               cudaHostRegisterMapped | cudaHostRegisterPortable |
+                                                   (pool.read_only() ? cudaHostRegisterReadOnly : 0));
+    // Another device's memory may be beyond a GPU's reach.
+    if (error != cudaSuccess && pool.read_only()) {
+      cudaGetLastError();
+      return nullptr;
+    }
+    check(error, "pinning the frame buffers");
+  }
+  ++users[memory.data()];
+  return {memory.data(), [](std::byte* start) {
+            const std::scoped_lock again(mutex);
+            if (--users[start] > 0) return;
+            users.erase(start);
+            cudaHostUnregister(start);
+          }};
+}
+
+/// Counts the back ends that are being made, used or ended. Setting one up or ending it waits for an idle
+/// GPU, so a kernel may stay there only while its back end is alone.
+class Presence {
+ public:
+  Presence() { ++count; }
+  ~Presence() { --count; }
+  Presence(const Presence&) = delete;
+  Presence& operator=(const Presence&) = delete;
+  [[nodiscard]] static bool alone() { return count.load(std::memory_order_relaxed) == 1; }
+
+ private:
+  static inline std::atomic<int> count = 0;
+};
+
 class CudaBackend final : public Backend {
  public:
   CudaBackend(std::shared_ptr<const Tables> tables, const BackendOptions& options)
@@ -47,26 +91,15 @@ class CudaBackend final : public Backend {
 
   void attach(const FramePool& pool) override {
     for (GpuShare& share : shares_) share.detach();
-    registration_.reset();
-    if (!pool.aligned_to(kChunkBytes)) return;
-    const std::span<std::byte> memory = pool.memory();
-    const cudaError_t error = cudaHostRegister(memory.data(), memory.size(),
-                                               cudaHostRegisterMapped | cudaHostRegisterPortable |
-                                                   (pool.read_only() ? cudaHostRegisterReadOnly : 0));
-    // Another device's memory may be beyond a GPU's reach.
-    if (error != cudaSuccess && pool.read_only()) {
-      cudaGetLastError();
-      return;
-    }
-    check(error, "pinning the frame buffers");
-    registration_.reset(memory.data());
+    registration_ = pool.aligned_to(kChunkBytes) ? registered(pool) : nullptr;
+    if (!registration_) return;
     for (GpuShare& share : shares_) share.attach(pool);
   }
 
   void start(const ImageView& frame, std::span<Position> positions) override {
     positions_ = positions;
     ready_ = 0;
-    for (GpuShare& share : shares_) share.start(frame);
+    for (GpuShare& share : shares_) share.start(frame, Presence::alone());
   }
 
   std::size_t finish(std::size_t least) override {
@@ -88,8 +121,9 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  Presence presence_;
   std::shared_ptr<const Tables> tables_;
-  Owned<std::byte, cudaHostUnregister> registration_;
+  std::shared_ptr<std::byte> registration_;
   std::deque<GpuShare> shares_;
   std::span<Position> positions_;
   std::size_t ready_ = 0;

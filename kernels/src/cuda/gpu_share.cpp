@@ -226,9 +226,10 @@ void GpuShare::dismiss_kernel() {
 }
 
 // The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
-void GpuShare::start(const ImageView& frame) {
+void GpuShare::start(const ImageView& frame, bool alone) {
   const auto index = pool_ == nullptr ? std::nullopt : pool_->index_of(frame);
-  if (!index) dismiss_kernel();
+  const bool stay = index && may_stay_ && alone;
+  if (!stay) dismiss_kernel();
   order_ = static_cast<unsigned>(order_ + 1) | Ring{index.value_or(0)} << 32;
   if (resident_) {
     std::atomic_ref(doorbell_->order).store(order_, std::memory_order_release);
@@ -242,11 +243,12 @@ void GpuShare::start(const ImageView& frame) {
   arguments_.frames = index ? pool_on_device_ : copy_.get();
   arguments_.frame_pitch = chunks(index ? frame.stride_bytes : FramePool::stride_bytes(frame.format));
   arguments_.lines = index ? lines_.get() : nullptr;
-  arguments_.copy = index && (lines_ || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
-                        ? copy_.get()
-                        : nullptr;
-  arguments_.loaded = index ? loaded_.get() : nullptr;
-  arguments_.doorbell = index && may_stay_ ? doorbell_on_device_ : nullptr;
+  // Filters read small pieces, which waste the bus. Point filters on a few beads lose more by a detour.
+  const bool in_pieces =
+      tables_->filters && (arguments_.filtering.job.point_only == 0 || end_ - first_ >= 16);
+  arguments_.copy = index && (lines_ || (in_pieces && !frames_on_gpu_)) ? copy_.get() : nullptr;
+  arguments_.loaded = stay ? loaded_.get() : nullptr;
+  arguments_.doorbell = stay ? doorbell_on_device_ : nullptr;
   launch();
 }
 

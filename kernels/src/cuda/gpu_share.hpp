@@ -33,7 +33,7 @@ class GpuShare {
   void detach();
 
   // These are real-time-safe. Every result of a frame must be taken before the next one starts.
-  void start(const ImageView& frame);
+  void start(const ImageView& frame, bool alone);
   /// Fills in the positions of all beads from `next` on: up to `least` by waiting, and then those that have
   /// arrived. Returns the first that it left.
   std::size_t take(std::size_t next, std::size_t least, std::span<Position> positions);

@@ -32,7 +32,7 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
   const RegionJob* job = &filtering->job;
   const int rim = job->point.masked;
   const int top = held_to(rect.top - rim, 0, job->height);
-  fetch_rows(source, frame, frame_pitch, held_to(rect.left - rim, 0, job->width) * job->bytes / 16,
+  bring_rows(source, frame, frame_pitch, held_to(rect.left - rim, 0, job->width) * job->bytes / 16,
              held_to(rect.right + rim, 0, job->width - 1) * job->bytes / 16, top,
              held_to(rect.bottom + rim, 0, job->height - 1) - top + 1);
   group_barrier();
@@ -96,7 +96,7 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
       BL_CORRECT(2, z)
       BL_CORRECT(3, w)
 #undef BL_CORRECT
-          region[(rows[k] - rect.top) * region_pitch + columns[k] - first] = values;
+      region[(rows[k] - rect.top) * region_pitch + columns[k] - first] = values;
     }
     for (int i = start; masked != 0; i += group_size(), masked >>= 1) {
       if ((masked & 1) == 0) continue;

@@ -8,7 +8,9 @@
 #include "core/camera.hpp"
 #include "core/clock.hpp"
 #include "rt/histogram.hpp"
+#include "rt/patches.hpp"
 #include "rt/publisher.hpp"
+#include "rt/snapshot.hpp"
 #include "rt/tap.hpp"
 
 namespace beadloop {
@@ -35,16 +37,28 @@ struct LoopStatistics {
 /// Camera, back end, datagrams: one frame at a time, with no allocation, lock or file once it runs.
 class Loop {
  public:
-  /// All of these must outlive the loop.
+  /// These must outlive the loop.
   struct Parts {
     Camera* camera;
-    Backend* backend;
-    Publisher* publisher;
     Clock* clock;
-    Tap* tap = nullptr;
+    Tap* monitor = nullptr;
+    Snapshot* snapshot = nullptr;
   };
 
-  Loop(const Parts& parts, std::size_t beads) : parts_(parts), positions_(beads) {}
+  /// What may change between two frames. It must stay until the loop has taken another.
+  struct Stage {
+    Backend* backend;
+    Publisher* publisher;
+    Tap* recorder = nullptr;
+    PatchCutter* patches = nullptr;
+  };
+
+  /// The back end must be attached to the camera's pool.
+  Loop(const Parts& parts, const Stage& stage);
+
+  /// From one other thread at a time: waits until the loop has taken the stage. It attaches a back end that
+  /// is new. False if the loop has ended instead.
+  [[nodiscard]] bool change(const Stage& stage);
 
   /// Runs on the calling thread until it is told to stop, the time is over or the camera ends. However it
   /// ends, consumers get the last-datagram flag.
@@ -58,10 +72,17 @@ class Loop {
   void account_for_gap(const Frame& frame);
   /// Whether the loop was held up for so long that a newer frame is waiting.
   bool is_stale(std::int64_t age_ns);
-  void track_and_send(const Frame& frame);
+  /// False if nothing was sent.
+  bool track_and_send(const Frame& frame);
+  void tell_readers(const Frame& frame);
+  void take_change();
 
   Parts parts_;
-  std::vector<Position> positions_;
+  Stage stage_;
+  std::atomic<const Stage*> next_ = nullptr;
+  std::atomic<bool> ended_ = false;
+  std::vector<Position> room_;
+  std::span<Position> positions_;
   LoopStatistics statistics_;
   std::optional<Frame> previous_;
   /// Between the last two frames, and the last one's age when its first positions were there.

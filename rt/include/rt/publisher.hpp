@@ -5,52 +5,82 @@
 #include <vector>
 
 #include "beadloop_datagram.h"
-#include "core/calibration.hpp"
 #include "core/camera.hpp"
 #include "core/clock.hpp"
+#include "core/physical.hpp"
 #include "rt/udp.hpp"
 
 namespace beadloop {
 
 inline constexpr int kLeastDatagramBytes = BEADLOOP_HEADER_BYTES + BEADLOOP_RECORD_BYTES;
 
-/// Turns positions into datagrams for every consumer. Not thread-safe.
+struct ConsumerSettings {
+  UdpAddress to;
+  /// From kLeastDatagramBytes to BEADLOOP_MAX_DATAGRAM_BYTES.
+  int max_bytes = BEADLOOP_MAX_DATAGRAM_BYTES;
+  /// The ids that it wants, of those that there are. Empty for all.
+  std::vector<std::uint32_t> beads;
+  /// Frames a second; 0 for all.
+  double max_fps = 0;
+};
+
+/// A consumer, through all the set-ups that it lives to see.
+struct Outlet {
+  ConsumerSettings settings;
+  std::unique_ptr<DatagramSink> sink;
+  int id = 0;
+  // These are the loop's.
+  std::uint32_t sequence = 0;
+  std::int64_t due_ns = 0;
+};
+
+/// Turns the positions of one set-up into datagrams for every consumer. Not thread-safe.
 class Publisher {
  public:
-  /// The clock must outlive it.
-  Publisher(const Calibration& calibration, double pixel_um, Clock& clock);
+  /// The set-up and the clock must outlive it.
+  Publisher(const RunSetup& setup, Clock& clock);
 
-  /// `max_bytes` is from kLeastDatagramBytes to BEADLOOP_MAX_DATAGRAM_BYTES. Not real-time-safe.
-  void add_consumer(std::unique_ptr<DatagramSink> sink, int max_bytes);
+  /// Not real-time-safe.
+  void add_consumer(std::shared_ptr<Outlet> outlet);
 
   // The rest are real-time-safe. Those that send return how many datagrams could not be sent.
 
-  void begin_frame(const Frame& frame, std::uint64_t untracked_frames);
+  /// Takes over the run's id, the last valid positions and the drift, and says goodbye to consumers that are
+  /// gone.
+  void continue_from(Publisher& earlier);
+
+  [[nodiscard]] const RunSetup& setup() const { return *setup_; }
+  [[nodiscard]] const DriftFollower& references() const { return references_; }
+
+  /// `positions` must reach the last reference bead.
+  void begin_frame(const Frame& frame, std::uint64_t untracked_frames, std::span<const Position> positions);
   /// `positions` are the frame's first ones, more with each call. Sends the datagrams that they complete.
   int send_ready(std::span<const Position> positions);
   /// No records, and the last frame's number and times.
   int send_heartbeat(bool last_of_run);
 
  private:
-  struct Consumer {
-    std::unique_ptr<DatagramSink> sink;
+  struct Route {
+    std::shared_ptr<Outlet> outlet;
     std::size_t records_per_datagram;
+    /// Indices, rising.
+    std::vector<std::uint32_t> beads;
     std::vector<std::byte> datagrams;  // room for a frame's
-    std::uint32_t sequence = 0;
     std::size_t next_part = 0;
   };
 
-  void begin(std::uint32_t flags);
-  /// `records` are the first of `all`.
-  int send(std::span<const beadloop_record> records, std::size_t all);
+  /// Sends those datagrams for the first `count` of the route's beads that have not gone and need no more
+  /// than the fresh records.
+  int send(Route& route, std::size_t count);
 
-  double pixel_um_;
+  const RunSetup* setup_;
   Clock* clock_;
+  DriftFollower references_;
   beadloop_header header_;
   /// Each keeps its bead's last valid position.
   std::vector<beadloop_record> records_;
   std::size_t fresh_records_ = 0;  // those of this frame
-  std::vector<Consumer> consumers_;
+  std::vector<Route> routes_;
 };
 
 }  // namespace beadloop

@@ -1,49 +1,47 @@
 #pragma once
 
-#include <boost/lockfree/spsc_queue.hpp>
-#include <cstdint>
-#include <span>
+#include <atomic>
 #include <vector>
 
-#include "core/position.hpp"
+#include "core/report.hpp"
 #include "rt/histogram.hpp"
 
 namespace beadloop {
 
-/// Carries whole frames of positions from the loop to one slower thread. When that thread falls behind, it
-/// loses frames and the loop loses nothing.
+/// Carries messages from the loop to one slower thread. When that thread falls behind, it loses frames and
+/// the loop loses nothing.
 class Tap {
  public:
-  Tap(std::size_t beads, std::size_t frames) : numbers_(frames), positions_(frames * beads), frame_(beads) {}
+  explicit Tap(std::size_t bytes) : words_(bytes / 8) {}
 
-  /// From the loop's thread. Real-time-safe.
-  void offer(std::uint64_t frame, std::span<const Position> positions) {
-    if (numbers_.write_available() == 0) {
-      missed_.add(1);
-      return;
-    }
-    positions_.push(positions.data(), positions.size());
-    numbers_.push(frame);
-  }
+  // From the loop's thread. Real-time-safe.
 
-  /// From the reader's thread: calls read(frame, positions) for each frame that waits.
+  /// Starts a message, and returns room for its patches. Null, and counted, if the tap is full.
+  std::byte* begin(Report report, std::span<const Position> positions, std::size_t most_patch_bytes);
+  void commit(std::size_t patch_bytes);
+
+  /// From the reader's thread: calls read(message) for each that waits, for as long as that returns true.
   template <class Read>
   void drain(Read&& read) {
-    // A frame's number leaves the queue last, so that a free number always means room for its positions.
-    for (std::size_t waiting = numbers_.read_available(); waiting > 0; --waiting) {
-      positions_.pop(frame_.data(), frame_.size());
-      read(numbers_.front(), std::span<const Position>(frame_));
-      numbers_.pop();
+    const std::uint64_t end = head_.load(std::memory_order_acquire);
+    for (std::uint64_t at = tail_.load(std::memory_order_relaxed); at != end;) {
+      const std::uint64_t* length = &words_[at % words_.size()];
+      const bool go_on = *length == 0 || read(Message(std::as_bytes(std::span(length + 1, *length))));
+      at += *length == 0 ? words_.size() - at % words_.size() : 1 + *length;
+      tail_.store(at, std::memory_order_release);
+      if (!go_on) return;
     }
   }
 
   [[nodiscard]] std::uint64_t missed() const { return missed_.get(); }
 
  private:
-  boost::lockfree::spsc_queue<std::uint64_t> numbers_;
-  boost::lockfree::spsc_queue<Position> positions_;
-  std::vector<Position> frame_;
+  /// Each message follows its length. A length of 0 says that the next is at the start.
+  std::vector<std::uint64_t> words_;
+  alignas(64) std::atomic<std::uint64_t> head_ = 0;
+  std::uint64_t begun_ = 0;
   Counter missed_;
+  alignas(64) std::atomic<std::uint64_t> tail_ = 0;
 };
 
 }  // namespace beadloop

@@ -45,6 +45,8 @@ class UdpListener {
   std::span<const std::byte> receive(std::chrono::milliseconds timeout);
   /// HOST:PORT
   [[nodiscard]] std::string address() const;
+  /// Whether only this host can reach it.
+  [[nodiscard]] bool is_local() const;
 
  private:
   struct Socket;

@@ -33,6 +33,10 @@ class Scene {
   /// Draws any beads, anywhere. Frames with the same `exposure` number have the same noise.
   void render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const;
 
+  /// The same for beads that go along these paths during the exposure. A bead with no path is not there.
+  void render_moving(std::span<const std::vector<Place>> paths, std::uint64_t exposure,
+                     const MutableImageView& into) const;
+
   /// A frame with no bead, and with the light on or off.
   void render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const;
 

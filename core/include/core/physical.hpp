@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "core/position.hpp"
+#include "core/setup.hpp"
+
+namespace beadloop {
+
+/// x, y and z.
+using Triple = std::array<double, 3>;
+
+/// How far the sample has moved, as the reference beads tell.
+struct Drift {
+  Triple um{};
+  std::array<float, 3> sigma_um{};
+  /// How many beads it is from in this frame; -1 if none is a reference.
+  std::int32_t beads = -1;
+};
+
+/// A position in the sample. What is unknown is NaN.
+struct Physical {
+  Triple um{kUnknown, kUnknown, kUnknown};
+  std::array<float, 3> sigma_um{kUnknown, kUnknown, kUnknown};
+  std::uint32_t status = status::kLost;
+
+  [[nodiscard]] bool valid() const { return (status & status::kValid) != 0; }
+};
+
+/// A reference bead keeps its drift, so that a focus lock can see it. Any other is not valid while the drift
+/// is unknown. Real-time-safe.
+Physical physical(const RunSetup& setup, std::size_t bead, const Position& position, const Drift& drift);
+
+/// Averages the reference beads, so that one can be lost, found, added or removed without a step. Only the
+/// constructor allocates.
+class DriftFollower {
+ public:
+  /// The set-up must outlive it.
+  explicit DriftFollower(const RunSetup& setup);
+
+  /// How many of the first positions update() reads.
+  [[nodiscard]] std::size_t needs() const { return references_.empty() ? 0 : references_.back().index + 1; }
+
+  const Drift& update(std::span<const Position> positions);
+  [[nodiscard]] const Drift& drift() const { return drift_; }
+
+  /// Takes over what an earlier one has learnt, unless the calibration has changed.
+  void continue_from(const DriftFollower& earlier);
+
+ private:
+  struct Reference {
+    std::size_t index = 0;
+    /// Where it would be without drift.
+    Triple base_um{};
+    /// For how many frames that has been learnt, and for how many it has now been missing.
+    int learnt = 0;
+    int missed = 0;
+    bool ever_seen = false;
+  };
+
+  const RunSetup* setup_;
+  std::vector<Reference> references_;
+  Drift drift_;
+};
+
+}  // namespace beadloop

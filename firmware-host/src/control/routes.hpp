@@ -1,0 +1,11 @@
+#pragma once
+
+#include "control/experiment.hpp"
+#include "control/http_server.hpp"
+
+namespace beadloop {
+
+/// The routes of docs/control.md. Both must outlive the handler.
+HttpServer::Handler routes_for(Experiment& experiment, Feed& feed);
+
+}  // namespace beadloop

@@ -1,0 +1,59 @@
+#include "rt/patches.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace beadloop {
+namespace {
+
+/// A region may lie a sixteenth of its width off its bead, and a masked pixel reads its neighbours.
+int reach_for(const Calibration& calibration) {
+  const bool local =
+      std::ranges::all_of(calibration.filters, [](const Filter& f) { return f.kind <= FilterKind::bin; });
+  return local ? static_cast<int>(
+                     std::ceil((calibration.roi_px * 9.0 / 16 + 3) / scale_of(calibration.filters)))
+               : 0;
+}
+
+}  // namespace
+
+PatchCutter::PatchCutter(const RunSetup& setup) : reach_px_(reach_for(*setup.calibration)) {
+  for (const TrackedBead& bead : setup.beads) last_.push_back(bead.start);
+  const PixelType type = setup.format.type;
+  const std::size_t whole = PatchBox{0, 0, setup.format.width, setup.format.height}.stored_bytes(type);
+  if (last_.size() * PatchBox{0, 0, 2 * reach_px_, 2 * reach_px_}.stored_bytes(type) >= whole) reach_px_ = 0;
+  most_bytes_ =
+      reach_px_ == 0 ? whole : last_.size() * PatchBox{0, 0, 3 * reach_px_, 3 * reach_px_}.stored_bytes(type);
+}
+
+std::size_t PatchCutter::cut(const ImageView& frame, std::span<const Position> positions, std::byte* to) {
+  std::size_t bytes = 0;
+  const auto add = [&](const PatchBox& box) {
+    if (to == nullptr) return;
+    const ImageView pixels = frame.crop(box.left, box.top, box.width, box.height);
+    const std::size_t stored = box.stored_bytes(frame.format.type);
+    std::memset(to + bytes + stored - 8, 0, 8);
+    std::memcpy(to + bytes, &box, sizeof box);
+    copy_pixels(pixels, {to + bytes + sizeof box, pixels.format, pixels.format.row_bytes()});
+    bytes += stored;
+  };
+  // The tracker starts where the bead was and ends where it is. At the image's edge its region moves inwards.
+  const auto span = [&](double from, double now, int size) {
+    const double near = std::clamp(from, now - reach_px_ + 1, now + reach_px_ - 1);
+    const int length = std::min(2 * reach_px_ + static_cast<int>(std::abs(now - near)) + 1, size);
+    return std::pair(std::clamp(static_cast<int>(std::min(now, near)) + 1 - reach_px_, 0, size - length),
+                     length);
+  };
+  if (reach_px_ == 0) add({0, 0, frame.format.width, frame.format.height});
+  for (std::size_t i = 0; reach_px_ > 0 && i < last_.size(); ++i) {
+    const Point now = positions[i].valid() ? Point{positions[i].x_px, positions[i].y_px} : last_[i];
+    const auto [left, width] = span(last_[i].x_px, now.x_px, frame.format.width);
+    const auto [top, height] = span(last_[i].y_px, now.y_px, frame.format.height);
+    add({left, top, width, height});
+    last_[i] = now;
+  }
+  return bytes;
+}
+
+}  // namespace beadloop
