@@ -27,7 +27,8 @@ class Frame(NamedTuple):
 def decode(datagram: bytes) -> Frame | None:
     if len(datagram) < HEADER.size:
         return None
-    magic, version, start, step, records, *_, camera_ns, complete_ns, _, _, _, flags = HEADER.unpack_from(datagram)
+    header = HEADER.unpack_from(datagram)
+    magic, version, start, step, records, *_, camera_ns, complete_ns, _, _, _, flags = header
     if magic != b"BEAD" or version != 1 or step < RECORD.size or len(datagram) < start + records * step:
         return None
     rows = [RECORD.unpack_from(datagram, start + i * step) for i in range(records)]

@@ -59,7 +59,12 @@ target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
 target_compile_options(beadloop-tests PRIVATE -O1)
 add_dependencies(beadloop-tests beadloop focus-lock receive-example ring-producer)
-gtest_discover_tests(beadloop-tests TEST_FILTER -*GigE*:*Tutorial* DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+# PoCL takes minutes to optimise the many kernels that these build.
+set(many_kernels Filters.Fourier*:FilteredTracking.*/opencl)
+gtest_discover_tests(beadloop-tests TEST_FILTER ${many_kernels} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  PROPERTIES TIMEOUT 300 ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
+gtest_discover_tests(beadloop-tests TEST_FILTER -*GigE*:*Tutorial*:${many_kernels} DISCOVERY_MODE PRE_TEST
+  NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 
 # These have fixed ports, and GigE Vision broadcasts, so each gets a network with nothing but loopback.
 foreach(group GigE Tutorial)

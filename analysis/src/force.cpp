@@ -150,7 +150,7 @@ Well by_allan_variance(const Fluctuations& bead, double relaxation) {
   for (const AllanPoint& point : points) {
     values.push_back(point.variance);
     // Each octave shares much with its neighbours. Simulations give this worth.
-    weights.push_back(0.25 * static_cast<double>(point.pairs) / static_cast<double>(point.frames));
+    weights.push_back(0.2 * static_cast<double>(point.pairs) / static_cast<double>(point.frames));
   }
   const auto expected = [&](const std::vector<double>& covariance) {
     std::vector<double> variances;

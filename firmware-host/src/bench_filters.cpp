@@ -51,7 +51,8 @@ double seconds_a_frame(Filterer& filterer, double seconds) {
   timed(1);
   const int runs = 1 + static_cast<int>(0.005 / timed(1));
   std::vector<double> times;
-  for (double spent = 0; spent < seconds; spent += runs * times.back()) times.push_back(timed(runs) / runs);
+  double spent = 0;
+  while (spent < seconds) spent += runs * times.emplace_back(timed(runs) / runs);
   return median(times);
 }
 

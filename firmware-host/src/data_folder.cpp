@@ -1,6 +1,5 @@
 #include "data_folder.hpp"
 
-#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <unistd.h>
 
@@ -31,9 +30,7 @@ std::pair<Path, File> DataFolder::create(const std::string& name, const std::str
     if (!file && errno == EEXIST) continue;
     if (!file) throw std::system_error(errno, std::generic_category(), path.string());
     // Only then does the name outlive a power cut.
-    const int folder = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
-    fsync(folder);
-    close(folder);
+    if (const File folder(std::fopen(folder_.c_str(), "re")); folder) fsync(fileno(folder.get()));
     return {std::move(path), std::move(file)};
   }
 }

@@ -39,7 +39,7 @@ std::map<std::uint32_t, std::vector<TraceRow>> read_beads_rows(const TraceSource
   }
   if (beads.empty()) throw InputError("{}: has no frame in the time {}", source.path, source.time);
   for (auto& [bead, rows] : beads) {
-    std::ranges::stable_sort(rows, {}, &TraceRow::frame);
+    std::ranges::sort(rows, {}, &TraceRow::frame);
     if (const auto twice = std::ranges::adjacent_find(rows, {}, &TraceRow::frame); twice != rows.end())
       throw InputError("{}: has frame {} of bead {} twice", source.path, twice->frame, bead);
     if (rows.back().frame - rows[0].frame > 1000 * std::ssize(rows))

@@ -3,7 +3,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "formats/calibration_file.hpp"
 #include "setup_json.hpp"
@@ -12,11 +11,11 @@ namespace beadloop {
 namespace {
 
 constexpr std::string_view kMagic("BEADLOG\n");
-constexpr std::uint64_t kVersion = 1;
+constexpr std::uint64_t kRecordingVersion = 1;
 constexpr std::uint64_t kStartBytes = 16;
 constexpr std::uint32_t kMark = 0xB5D1C4A7;
 
-enum Kind : std::uint8_t { kCalibration = 1, kSetup, kFrame, kChannel, kEnd };
+enum Kind : std::uint8_t { kCalibrationChunk = 1, kSetupChunk, kFrameChunk, kChannelChunk, kEndChunk };
 
 struct ChunkHeader {
   std::uint32_t mark;
@@ -36,7 +35,7 @@ template <class T>
 T taken(std::string_view& bytes) {
   T value{};
   if (bytes.size() < sizeof value) throw InputError("a chunk is too short for its kind");
-  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   bytes.remove_prefix(sizeof value);
   return value;
 }
@@ -63,28 +62,28 @@ void append_chunk(std::string& to, Kind kind, std::string_view first, std::strin
 }  // namespace
 
 void append_start(std::string& to) {
-  to.append(kMagic).append(bytes_of(kVersion));
+  to.append(kMagic).append(bytes_of(kRecordingVersion));
 }
 
 void append_calibration(std::string& to, std::uint32_t number, std::string_view bytes) {
-  append_chunk(to, kCalibration, bytes_of(std::uint64_t{number}), bytes);
+  append_chunk(to, kCalibrationChunk, bytes_of(std::uint64_t{number}), bytes);
 }
 
 void append_setup(std::string& to, const RunSetup& setup, std::uint32_t calibration_number,
                   const std::string& context) {
-  append_chunk(to, kSetup, setup_to_json(setup, calibration_number, context));
+  append_chunk(to, kSetupChunk, setup_to_json(setup, calibration_number, context));
 }
 
 void append_frame(std::string& to, const Message& message) {
-  append_chunk(to, kFrame, {reinterpret_cast<const char*>(message.bytes.data()), message.bytes.size()});
+  append_chunk(to, kFrameChunk, {reinterpret_cast<const char*>(message.bytes.data()), message.bytes.size()});
 }
 
 void append_channel(std::string& to, const std::string& name, std::int64_t time_ns, double value) {
-  append_chunk(to, kChannel, bytes_of(RecordingReader::Sample{time_ns, value}), name);
+  append_chunk(to, kChannelChunk, bytes_of(RecordingReader::Sample{time_ns, value}), name);
 }
 
 void append_end(std::string& to, std::uint64_t missed_frames) {
-  append_chunk(to, kEnd, bytes_of(missed_frames));
+  append_chunk(to, kEndChunk, bytes_of(missed_frames));
 }
 
 bool is_recording(const Path& path) {
@@ -101,9 +100,9 @@ RecordingReader::RecordingReader(Path path)
   if (!is_recording(path_) || fseeko(file_.get(), kMagic.size(), SEEK_SET) != 0 ||
       std::fread(&version, sizeof version, 1, file_.get()) != 1)
     throw InputError("{}: is not a beadloop recording", path_.string());
-  if (version != kVersion) {
+  if (version != kRecordingVersion) {
     throw InputError("{}: the recording has format version {}, and this beadloop reads {}; upgrade it",
-                     path_.string(), version, kVersion);
+                     path_.string(), version, kRecordingVersion);
   }
   size_ = file_size(path_);
   rewind();
@@ -164,17 +163,17 @@ std::optional<Message> RecordingReader::as_frame() {
 std::optional<Message> RecordingReader::next() {
   return about_file(path_, [&]() -> std::optional<Message> {
     while (const std::uint32_t kind = next_chunk()) {
-      if (kind == kFrame) {
+      if (kind == kFrameChunk) {
         if (const std::optional<Message> frame = as_frame()) return frame;
-      } else if (kind == kCalibration) {
+      } else if (kind == kCalibrationChunk) {
         calibration_number_ = static_cast<std::uint32_t>(taken<std::uint64_t>(payload_));
         calibration_ = std::make_shared<const Calibration>(decode_calibration(payload_));
-      } else if (kind == kSetup) {
+      } else if (kind == kSetupChunk) {
         setup_ = setup_from_json(so_far_.setups.emplace_back(payload_), calibration_number_, calibration_);
-      } else if (kind == kChannel) {
+      } else if (kind == kChannelChunk) {
         const auto sample = taken<Sample>(payload_);
         so_far_.channels[std::string(payload_)].push_back(sample);
-      } else if (kind == kEnd) {
+      } else if (kind == kEndChunk) {
         so_far_.missed = taken<std::uint64_t>(payload_);
         so_far_.ended = true;
       }

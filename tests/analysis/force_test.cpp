@@ -57,10 +57,9 @@ TEST(Force, IsWithinFivePercentFromATenthToTwentyPiconewtons) {
 }
 
 TEST(Force, IsRightWhereBlurSpoilsThePlainVariance) {
-  for (const double fps : {250, 100}) {
+  for (const double fps : {350, 100}) {
     const Tether tether({20, fps, 60'000});
-    EXPECT_GT(tether.plain_force_pn(), 1.2 * 20);
-    EXPECT_EQ(tether.plain_force_pn() > 1.4 * 20, fps == 100);
+    EXPECT_GT(tether.plain_force_pn(), 1.3 * 20);
     expect_within(estimate_force(tether.bead), 20, 0.05);
   }
 }

@@ -27,7 +27,8 @@ def opencv_us(pixel_type: str, sigma: float) -> float:
 
 
 def beadloop_us(sigma: float) -> float:
-    options = f"--image {WIDTH}x{HEIGHT} --filter gaussian:{sigma} --backend cpu --threads 1 --seconds 0.5 --csv"
+    options = f"--image {WIDTH}x{HEIGHT} --filter gaussian:{sigma}"
+    options += " --backend cpu --threads 1 --seconds 0.5 --csv"
     output = subprocess.run([PROGRAM, "bench", *options.split()], check=True, capture_output=True, text=True)
     return float(next(csv.DictReader(output.stdout.splitlines()))["median_us"])
 
@@ -44,7 +45,11 @@ def main() -> None:
     for _ in range(arguments.rounds):
         ours = beadloop_us(arguments.sigma)
         theirs = {pixel_type: opencv_us(pixel_type, arguments.sigma) for pixel_type in ratios}
-        print(f"us: beadloop {ours:.0f}; OpenCV", *(f"{name} {us:.0f}" for name, us in theirs.items()), flush=True)
+        print(
+            f"us: beadloop {ours:.0f}; OpenCV",
+            *(f"{name} {us:.0f}" for name, us in theirs.items()),
+            flush=True,
+        )
         for name, us in theirs.items():
             ratios[name].append(us / ours)
     for name, own in ratios.items():

@@ -157,6 +157,8 @@ TEST_F(ImageFiles, AnImageJStackMayHaveOneDirectoryOrBeCutAnywhere) {
   write("huge.tif", stack(4, 1, description));
   EXPECT_THAT(firsts("huge.tif"), ElementsAre(0, 1, 2, 3));
   EXPECT_EQ(warnings, "");
+  write("shaped.tif", stack(6, 1, R"({"shape": [2, 3, 1, 40], "axes": "CTYX"})"));
+  EXPECT_THAT(firsts("shaped.tif", {.channel = 1}), ElementsAre(3, 4, 5));
   const std::string whole = stack(4, 4, description);
   const std::size_t pixels_at = whole.find(std::string(40, '\1')) - 40;
   for (std::size_t size = pixels_at + 40; size <= whole.size(); ++size) {

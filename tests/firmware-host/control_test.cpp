@@ -73,7 +73,7 @@ control = {{{}}})",
 
 void Control::change_everything_and_track_it_again(const std::string& backend) {
   start("address = '0'", backend);
-  EXPECT_EQ(call("POST", "beads", R"({"beads": [{"x_px": 143, "y_px": 144}]})")["added"], json({0}));
+  EXPECT_EQ(call("POST", "beads", R"({"beads": [{"x_px": 143, "y_px": 144}]})")["added"], json::parse("[0]"));
   EXPECT_EQ(call("POST", "beads/find")["added"], json({1, 2, 3}));
   const std::string file =
       "data/" + call("POST", "recording", R"({"name": "a day", "pixels": true})")["file"].get<std::string>();
@@ -81,8 +81,8 @@ void Control::change_everything_and_track_it_again(const std::string& backend) {
   call("DELETE", "beads/3");
   calibrate();
   call("PUT", "references", R"({"beads": [1, 2]})");
-  EXPECT_EQ(call("POST", "zero", R"({"frames": 20, "z_um": 1.5})")["zeroed"], json({0}));
-  EXPECT_EQ(call("POST", "beads/find")["added"], json({4}));
+  EXPECT_EQ(call("POST", "zero", R"({"frames": 20, "z_um": 1.5})")["zeroed"], json::parse("[0]"));
+  EXPECT_EQ(call("POST", "beads/find")["added"], json::parse("[4]"));
   const std::vector<beadloop_record> records = newest_records();
   ASSERT_EQ(records.size(), 4);
   EXPECT_NEAR(records[0].z_um, 1.5, 0.05);

@@ -32,7 +32,9 @@ data = {{folder = 'data', record = true}})",
                                   consumer.address()));
   }
 
-  [[nodiscard]] Path only_recording() const { return *std::filesystem::directory_iterator(at("data")); }
+  [[nodiscard]] Path only_recording() const {
+    return std::filesystem::directory_iterator(at("data"))->path();
+  }
 
   [[nodiscard]] std::vector<double> dataset(const char* name) const {
     const hid_t file = H5Fopen(at("out.h5").c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);

@@ -1,6 +1,7 @@
 // Every method on every platform against its reference, for each pixel type, odd sizes and padded rows.
 // It is small enough to run under an interpreter or a sanitizer.
 #include <cmath>
+#include <map>
 
 #include "reference/fit.hpp"
 #include "reference/methods.hpp"
@@ -24,7 +25,7 @@ struct Case {
   sim::Place truth;
 };
 
-Case bead_in(const Shape& shape, bool imperfect = false) {
+Case make_case(const Shape& shape, bool imperfect) {
   Rig rig({.beads = 1,
            .roi = shape.roi_px,
            .pixel_um = 4.0 / shape.roi_px,
@@ -47,6 +48,14 @@ Case bead_in(const Shape& shape, bool imperfect = false) {
     std::ranges::copy(pixels, image.pixels().row<float>(0));
   }
   return {rig.calibration, image, truth};
+}
+
+// Under an emulator, making a case takes longer than tracking it.
+Case bead_in(const Shape& shape, bool imperfect = false) {
+  static std::map<std::tuple<PixelType, int, bool>, Case> made;
+  const std::tuple key(shape.type, shape.roi_px, imperfect);
+  if (!made.contains(key)) made.emplace(key, make_case(shape, imperfect));
+  return made.at(key);
 }
 
 class Conformance : public OnEachPlatform {

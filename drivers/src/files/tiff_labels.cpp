@@ -47,12 +47,35 @@ bool is_in_another_file(pugi::xml_node data, const Path& path) {
 
 TiffLabels::TiffLabels(TIFF* tiff, const Path& path) {
   const std::string_view text = tiff_field<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION, "");
-  imagej_ = text.starts_with("ImageJ=");
-  if (imagej_) {
+  if (text.starts_with(R"({"shape": [)")) {
+    read_shape(tiff, text);
+  } else if (text.starts_with("ImageJ=")) {
+    contiguous_ = true;
     announced_ = number_of(text, "\nimages=");
     runs_[0].channels = std::max<std::int64_t>(number_of(text, "\nchannels="), 1);
   } else if (text.find("openmicroscopy.org") != std::string_view::npos) {
     read_ome(std::string(text).c_str(), path);
+  }
+}
+
+// As in {"shape": [100, 2, 480, 640], "axes": "TCYX"}. The last sizes are those of a page.
+void TiffLabels::read_shape(TIFF* tiff, std::string_view json) {
+  constexpr std::string_view kAxes = R"("axes": ")";
+  const std::string_view axes =
+      json.find(kAxes) == std::string_view::npos ? "" : json.substr(json.find(kAxes) + kAxes.size());
+  std::vector<std::int64_t> sizes;
+  for (std::size_t at = json.find('['); at < json.find(']'); at = json.find(',', at + 1))
+    sizes.push_back(std::max<std::int64_t>(number_of(json.substr(at + 1, 24), ""), 1));
+  double samples = 1.0 * tiff_field<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH) *
+                   tiff_field<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH) *
+                   tiff_field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL);
+  for (; !sizes.empty() && samples > 1; sizes.pop_back()) samples /= static_cast<double>(sizes.back());
+  contiguous_ = samples == 1;
+  announced_ = 1;
+  for (std::size_t axis = sizes.size(); contiguous_ && axis-- > 0;) {
+    if (axis < axes.find('"') && axis < axes.size() && axes[axis] == 'C')
+      runs_[0] = {.channels = sizes[axis], .step = announced_};
+    announced_ = std::min(announced_ * sizes[axis], kMostPlanes);
   }
 }
 

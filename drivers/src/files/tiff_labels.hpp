@@ -7,7 +7,7 @@
 
 namespace beadloop {
 
-/// What ImageJ, OME and Micro-Manager say about the pages of a stack.
+/// What ImageJ, tifffile, OME and Micro-Manager say about the pages of a stack.
 class TiffLabels {
  public:
   /// From the first page of the file at `path`.
@@ -20,7 +20,8 @@ class TiffLabels {
   [[nodiscard]] std::int64_t announced() const { return announced_; }
   /// Whether more pages are said to lie in other files.
   [[nodiscard]] bool continues() const { return continues_; }
-  [[nodiscard]] bool is_imagej() const { return imagej_; }
+  /// Whether its writer puts all pixels in a row, where it can.
+  [[nodiscard]] bool may_be_contiguous() const { return contiguous_; }
 
  private:
   /// Pages in which the channel changes every `step`.
@@ -32,13 +33,14 @@ class TiffLabels {
     std::int64_t first = 0;
   };
 
+  void read_shape(TIFF* tiff, std::string_view json);
   void read_ome(const char* text, const Path& path);
 
   /// By their first page.
   std::map<std::int64_t, Run> runs_{{0, {}}};
   std::int64_t announced_ = 0;
   bool continues_ = false;
-  bool imagej_ = false;
+  bool contiguous_ = false;
 };
 
 }  // namespace beadloop

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "files/readers.hpp"
 #include "files/tiff_labels.hpp"
@@ -30,7 +29,7 @@ class TiffMovie final : public Movie {
     rewind();
     const TiffLabels labels(tiff_.get(), path);
     const char* fault = survey(labels);
-    if (frames_ < labels.announced() && labels.is_imagej()) look_behind_first_page(labels);
+    if (frames_ < labels.announced() && labels.may_be_contiguous()) look_behind_first_page(labels);
     if (frames_ < labels.announced() && fault == nullptr && !part_of_series) fault = "cut short";
     if (frame_bytes_ > 0 && frames_ == labels.announced()) fault = nullptr;
     if (frames_ == 0) warn_of_cut(options, 0);
@@ -108,8 +107,8 @@ class TiffMovie final : public Movie {
     throw InputError("the TIFF file is damaged: its pages form a loop");
   }
 
-  /// ImageJ writes the first page's directory, then all pixels, and then the other directories unless the
-  /// file is over 4 GB.
+  /// ImageJ and tifffile write the first page's directory, then all pixels, and then the other directories
+  /// unless the file is over 4 GB.
   void look_behind_first_page(const TiffLabels& labels) {
     rewind();
     const Extent pixels(tiff_.get());
@@ -126,19 +125,20 @@ class TiffMovie final : public Movie {
     while (frames_ < std::min(whole, labels.announced())) count_page(labels.plane_of(tiff_.get(), frames_));
   }
 
-  void choose(MovieOptions options) {
+  void choose(const MovieOptions& options) {
     rewind();
     // A channel is a set of pages, or else a sample of each pixel.
-    MovieOptions of_pages{.position = std::exchange(options.position, std::nullopt)};
+    MovieOptions of_pages{.position = options.position};
+    MovieOptions of_samples{.warn = options.warn};
     const bool in_pages = std::ranges::any_of(planes_, [](const Plane& plane) { return plane.channel > 0; });
-    if (in_pages) std::swap(of_pages.channel, options.channel);
+    (in_pages ? of_pages : of_samples).channel = options.channel;
     pages_ = choose_planes(planes_, of_pages);
     if (planes_.size() == 1) pages_.clear();
     if (!pages_.empty()) frames_ = std::ssize(pages_);
     planes_ = {};
     turn_to(0);
     format_ = tiff_page_format(tiff_.get());
-    grey_ = tiff_page_grey(tiff_.get(), options);
+    grey_ = tiff_page_grey(tiff_.get(), of_samples);
   }
 
   void turn_to(std::int64_t frame) {

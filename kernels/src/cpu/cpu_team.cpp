@@ -215,7 +215,7 @@ Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index, const CpuReg
   const ImageView pixels =
       batch.frame.crop(rect.left, rect.top, rect.right - rect.left + 1, rect.bottom - rect.top + 1);
   Prefetcher next{{pixels.data, pixels.stride_bytes, pixels.format.row_bytes()}, pixels.format.height};
-  if (filters == nullptr) return next;
+  if (!batch.tables->filters) return next;
   const FilterPlan& plan = *batch.tables->filters;
   const Pass& pass = plan.passes[0];
   const int map = std::max(pass.weights, pass.offsets);

@@ -11,12 +11,10 @@
 
 namespace beadloop::kernels {
 
-using Kind = FrameLaunches::Kind;
-
 class CudaFrameFilters::Transform {
  public:
   Transform(const FrameLaunches::Launch& launch, cudaStream_t stream)
-      : forward_(launch.kind == Kind::transform) {
+      : forward_(launch.kind == FrameLaunches::Kind::transform) {
     check_status(BL_CUFFT(cufftPlan2d)(&plan_, launch.arguments.height, launch.arguments.width,
                                        forward_ ? CUFFT_R2C : CUFFT_C2R),
                  "planning a transform");
@@ -45,7 +43,7 @@ CudaFrameFilters::CudaFrameFilters(const FilterPlan& plan, std::byte* frame, con
     buffers_.push_back(owned_.emplace_back(device_array<float>(floats)).get());
   buffers_[FrameLaunches::kFrame] = reinterpret_cast<float*>(frame);
   for (const FrameLaunches::Launch& launch : launches_.launches) {
-    if (launch.kind >= Kind::transform) transforms_.emplace_back(launch, stream);
+    if (launch.kind >= FrameLaunches::Kind::transform) transforms_.emplace_back(launch, stream);
   }
 }
 
@@ -54,7 +52,7 @@ CudaFrameFilters::~CudaFrameFilters() = default;
 void CudaFrameFilters::enqueue() {
   auto transform = transforms_.begin();
   for (FrameLaunches::Launch& launch : launches_.launches) {
-    if (launch.kind >= Kind::transform) {
+    if (launch.kind >= FrameLaunches::Kind::transform) {
       (transform++)->enqueue(buffers_[launch.in], buffers_[launch.out]);
       continue;
     }

@@ -243,10 +243,9 @@ void GpuShare::start(const ImageView& frame, bool alone) {
   arguments_.frames = index ? pool_on_device_ : copy_.get();
   arguments_.frame_pitch = chunks(index ? frame.stride_bytes : FramePool::stride_bytes(frame.format));
   arguments_.lines = index ? lines_.get() : nullptr;
-  // Filters read small pieces, which waste the bus. Point filters on a few beads lose more by a detour.
-  const bool in_pieces =
-      tables_->filters && (arguments_.filtering.job.point_only == 0 || end_ - first_ >= 16);
-  arguments_.copy = index && (lines_ || (in_pieces && !frames_on_gpu_)) ? copy_.get() : nullptr;
+  arguments_.copy = index && (lines_ || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
+                        ? copy_.get()
+                        : nullptr;
   arguments_.loaded = stay ? loaded_.get() : nullptr;
   arguments_.doorbell = stay ? doorbell_on_device_ : nullptr;
   launch();

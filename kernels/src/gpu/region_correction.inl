@@ -32,7 +32,7 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
   const RegionJob* job = &filtering->job;
   const int rim = job->point.masked;
   const int top = held_to(rect.top - rim, 0, job->height);
-  bring_rows(source, frame, frame_pitch, held_to(rect.left - rim, 0, job->width) * job->bytes / 16,
+  fetch_rows(source, frame, frame_pitch, held_to(rect.left - rim, 0, job->width) * job->bytes / 16,
              held_to(rect.right + rim, 0, job->width - 1) * job->bytes / 16, top,
              held_to(rect.bottom + rim, 0, job->height - 1) - top + 1);
   group_barrier();

@@ -38,7 +38,7 @@ class OpenClBackend final : public Backend {
     set_arguments(kernel_, 0, constants_[0], static_cast<cl_int>(results_.size()), constants_[1],
                   constants_[2], tables_->floats_per_bead, constants_[3], tables_->guides_per_bead, states_,
                   regions, results_buffer_);
-    if (tables_->filters) set_up_filters(*tables_->filters);
+    if (const std::optional<FilterPlan>& filters = tables_->filters) set_up_filters(*filters);
   }
 
   [[nodiscard]] std::string description() const override { return cl_.description(); }
