@@ -1,13 +1,17 @@
 # Third-party libraries. scripts/setup.sh lists the Debian packages that provide them.
 
 include(KernelDependencies)
-find_package(CLI11 REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(pugixml REQUIRED)
-find_package(TIFF REQUIRED)
-find_package(tomlplusplus REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(ARAVIS REQUIRED IMPORTED_TARGET aravis-0.8>=0.8.23)
 pkg_check_modules(TURBOJPEG REQUIRED IMPORTED_TARGET libturbojpeg)
+
+if(BEADLOOP_PROGRAM)
+  find_package(CLI11 REQUIRED)
+  find_package(tomlplusplus REQUIRED)
+  pkg_check_modules(ARAVIS REQUIRED IMPORTED_TARGET aravis-0.8>=0.8.23)
+  find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)
+endif()

@@ -7,7 +7,13 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+foreach(language C CXX CUDA)
+  set(CMAKE_${language}_VISIBILITY_PRESET hidden)
+endforeach()
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -18,9 +24,32 @@ if(BEADLOOP_WERROR)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
 
+# For code that is slow to optimise, and that nothing waits on.
+set(BEADLOOP_LIGHTLY -O1)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(BEADLOOP_SANITIZED ON)
+  set(BEADLOOP_LIGHTLY -O0)
+endif()
+
 # Each library exposes only its own include/ folder, so using a library that is not linked fails to compile.
 function(beadloop_library name)
   add_library(beadloop_${name} STATIC ${ARGN})
   add_library(beadloop::${name} ALIAS beadloop_${name})
   target_include_directories(beadloop_${name} PUBLIC include PRIVATE src)
+  # Under a sanitizer, only the numerical code is worth the time that optimising takes.
+  if(BEADLOOP_SANITIZED AND name MATCHES "kernels|sim|analysis")
+    target_compile_options(beadloop_${name} PRIVATE -O1)
+  endif()
+endfunction()
+
+# Lets a target include `output`, which Embed.cmake makes of the files that match the patterns.
+function(beadloop_embed target output folder)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  list(JOIN files "," names)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${folder} -DFILES=${names} -DOUTPUT=${output}
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake
+    DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake)
+  target_sources(${target} PRIVATE ${output})
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()

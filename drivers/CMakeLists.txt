@@ -1,18 +1,7 @@
-beadloop_library(drivers
-  src/instrument.cpp
+# Stored and simulated frames. The shared library needs these, and none of the cameras' libraries.
+beadloop_library(movies
   src/pixel_codes.cpp
   src/simulator.cpp
-  src/cameras/frame_numbering.cpp
-  src/cameras/genicam.cpp
-  src/cameras/genicam_setup.cpp
-  src/cameras/gige_server.cpp
-  src/cameras/inbox.cpp
-  src/cameras/link.cpp
-  src/cameras/lockstep.cpp
-  src/cameras/replay.cpp
-  src/cameras/ring.cpp
-  src/cameras/v4l2.cpp
-  src/cameras/v4l2_device.cpp
   src/files/image_files.cpp
   src/files/jpeg.cpp
   src/files/netpbm.cpp
@@ -25,6 +14,23 @@ beadloop_library(drivers
   src/files/tiff_page.cpp
   src/files/tiff_reader.cpp
   src/files/tiff_writer.cpp)
-target_link_libraries(beadloop_drivers
+target_link_libraries(beadloop_movies
   PUBLIC beadloop::core beadloop::sim
-  PRIVATE beadloop::clients Boost::headers PkgConfig::ARAVIS PkgConfig::TURBOJPEG PNG::PNG pugixml::pugixml TIFF::TIFF)
+  PRIVATE Boost::headers PkgConfig::TURBOJPEG PNG::PNG pugixml::pugixml TIFF::TIFF)
+
+if(BEADLOOP_PROGRAM)
+  beadloop_library(drivers
+    src/instrument.cpp
+    src/cameras/frame_numbering.cpp
+    src/cameras/genicam.cpp
+    src/cameras/genicam_setup.cpp
+    src/cameras/gige_server.cpp
+    src/cameras/inbox.cpp
+    src/cameras/link.cpp
+    src/cameras/lockstep.cpp
+    src/cameras/replay.cpp
+    src/cameras/ring.cpp
+    src/cameras/v4l2.cpp
+    src/cameras/v4l2_device.cpp)
+  target_link_libraries(beadloop_drivers PUBLIC beadloop::movies PRIVATE beadloop::clients Boost::headers PkgConfig::ARAVIS)
+endif()

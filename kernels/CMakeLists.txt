@@ -44,21 +44,14 @@ if(BEADLOOP_OPENCL)
     src/opencl/device.cpp
     src/opencl/frame_filters.cpp
     src/opencl/opencl_backend.cpp
-    src/opencl/program.cpp)
+    src/opencl/program.cpp
+    src/opencl/results.cpp)
   target_link_libraries(beadloop_kernels PRIVATE PkgConfig::CLFFT PkgConfig::OPENCL)
 endif()
 
 # The source of the kernels that are built at run time goes into the program.
-file(GLOB embedded RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src CONFIGURE_DEPENDS
+beadloop_embed(beadloop_kernels embedded_sources.inc src
   src/shared/* src/gpu/*.inl src/gpu/*.h src/opencl/*.cl src/cuda/*.cuh src/cuda/kernel.inl src/cuda/arguments.hpp)
-list(JOIN embedded "," embedded_names)
-list(TRANSFORM embedded PREPEND src/)
-add_custom_command(OUTPUT embedded_sources.inc
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/src -DFILES=${embedded_names}
-          -DOUTPUT=embedded_sources.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/../cmake/Embed.cmake
-  DEPENDS ${embedded} ${CMAKE_CURRENT_SOURCE_DIR}/../cmake/Embed.cmake)
-target_sources(beadloop_kernels PRIVATE embedded_sources.inc)
-target_include_directories(beadloop_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # The pixel loops tile a region with vectors of a size known at compile time, and of four lanes or more.
 target_compile_definitions(beadloop_kernels PUBLIC

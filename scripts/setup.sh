@@ -4,22 +4,29 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libboost-dev libclfft-dev libcli11-dev libeigen3-dev
-  libfmt-dev libhdf5-dev libhwy-dev libkissfft-dev libmuparser-dev libpng-dev libpugixml-dev libtiff-dev
+  libfmt-dev libhdf5-dev libhwy-dev libjs-dygraphs libkissfft-dev libmuparser-dev libpng-dev libpugixml-dev libtiff-dev
   libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev nlohmann-json3-dev ocl-icd-opencl-dev
   opencl-clhpp-headers zlib1g-dev)
-TEST_PACKAGES=(curl iproute2 libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd python3 time)
+TEST_PACKAGES=(chromium curl iproute2 libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd python3 time)
+SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
+LINT_PACKAGES=(git clang-format-19 clang-tidy-19)
+NEON_PACKAGES=(g++-aarch64-linux-gnu qemu-user)
+PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 'dask[distributed]' h5py numpy playwright pytest tifffile)
 PRESET=${BEADLOOP_PRESET:-release}
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 install_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   echo "installing ${missing[*]}" >&2
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 # Makes a Python environment of this name under build/, with these packages, and prints its bin folder.
@@ -40,6 +47,7 @@ build_program() {
 
 build_everything() {
   install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+  python_with tools "${PYTHON_TOOLS[@]}" >/dev/null
   cmake --preset "$PRESET" -DBEADLOOP_TESTS=ON
   cmake --build --preset "$PRESET"
 }

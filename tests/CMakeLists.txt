@@ -4,6 +4,7 @@ include(GoogleTest)
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 add_library(beadloop_test_support STATIC
+  fuzz/parsers.cpp
   reference/filters.cpp
   reference/fit.cpp
   reference/methods.cpp
@@ -14,11 +15,13 @@ add_library(beadloop_test_support STATIC
   support/rig.cpp)
 target_include_directories(beadloop_test_support PUBLIC .)
 target_link_libraries(beadloop_test_support
-  PUBLIC beadloop::host GTest::gmock GTest::gtest_main Eigen3::Eigen PkgConfig::HIGHWAY)
+  PUBLIC beadloop::host GTest::gmock GTest::gtest_main Eigen3::Eigen PkgConfig::HIGHWAY ZLIB::ZLIB)
+target_compile_options(beadloop_test_support PRIVATE ${BEADLOOP_LIGHTLY})
 target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(beadloop-tests
   analysis/force_test.cpp
+  clients/c_api_test.cpp
   clients/datagram_test.cpp
   core/physical_test.cpp
   drivers/cameras_test.cpp
@@ -37,6 +40,7 @@ add_executable(beadloop-tests
   firmware-host/real_data_test.cpp
   firmware-host/recording_test.cpp
   formats/formats_test.cpp
+  fuzz/parsers_test.cpp
   kernels/calibrate_test.cpp
   kernels/conformance_test.cpp
   kernels/cuda_test.cpp
@@ -51,13 +55,14 @@ add_executable(beadloop-tests
   kernels/pools_test.cpp
   kernels/trust_test.cpp
   rt/loop_test.cpp
+  rt/properties_test.cpp
   rt/udp_test.cpp
   sim/instrument_test.cpp
   sim/scene_test.cpp)
-target_link_libraries(beadloop-tests PRIVATE beadloop_test_support nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
+target_link_libraries(beadloop-tests PRIVATE beadloop_test_support beadloop_binding nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
-target_compile_options(beadloop-tests PRIVATE -O1)
+target_compile_options(beadloop-tests PRIVATE ${BEADLOOP_LIGHTLY})
 add_dependencies(beadloop-tests beadloop focus-lock receive-example ring-producer)
 # PoCL takes minutes to optimise the many kernels that these build.
 set(many_kernels Filters.Fourier*:FilteredTracking.*/opencl)
@@ -74,6 +79,30 @@ foreach(group GigE Tutorial)
     FAIL_REGULAR_EXPRESSION SKIPPED SKIP_REGULAR_EXPRESSION "unshare failed")
 endforeach()
 
+# scripts/setup.sh makes their environment. Python cannot load a sanitized library, but can drive such a program.
+set(python_build ${PROJECT_BINARY_DIR})
+if(BEADLOOP_SANITIZED)
+  set(python_build ${PROJECT_SOURCE_DIR}/build)
+endif()
+file(GLOB modules CONFIGURE_DEPENDS python/test_*.py)
+foreach(module ${modules})
+  cmake_path(GET module STEM name)
+  add_test(NAME Python.${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv-tools/bin/pytest -q ${module}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 COST 400
+    ENVIRONMENT "PYTHONPATH=${python_build}/python;BEADLOOP=$<TARGET_FILE:beadloop>")
+endforeach()
+
+add_library(beadloop_faults MODULE support/faults.c)
+target_link_libraries(beadloop_faults PRIVATE PkgConfig::OPENCL Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(beadloop_fuzzer OBJECT fuzz/fuzzer.cpp)
+target_link_libraries(beadloop_fuzzer PUBLIC beadloop_test_support)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(beadloop-fuzzer)
+  target_link_libraries(beadloop-fuzzer PRIVATE beadloop_fuzzer -fsanitize=fuzzer)
+endif()
+
 # Only the cross-build links this. Here it is compiled, so that it is linted.
 add_library(beadloop_no_opencl OBJECT neon/no_opencl.cpp)
 target_include_directories(beadloop_no_opencl PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
@@ -82,7 +111,7 @@ target_link_libraries(beadloop_no_opencl PRIVATE beadloop::kernels)
 # Oclgrind plays a GPU and watches every access. It exits with 0 whatever it finds, so its output decides.
 # It cannot run an intrinsic that inlining leaves behind.
 find_program(OCLGRIND oclgrind)
-if(OCLGRIND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(OCLGRIND AND NOT BEADLOOP_SANITIZED)
   add_test(NAME Conformance.UnderOclgrind
     COMMAND ${OCLGRIND} --data-races --check-api --build-options -fno-inline
             $<TARGET_FILE:beadloop-tests> --gtest_filter=Conformance.*/opencl)
@@ -91,7 +120,7 @@ if(OCLGRIND AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 
 # This one replaces malloc, so it is a program of its own, and cannot run under a sanitizer that does too.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT BEADLOOP_SANITIZED)
   add_executable(beadloop-allocation-tests rt/allocation_test.cpp)
   target_link_libraries(beadloop-allocation-tests PRIVATE beadloop_test_support)
   gtest_discover_tests(beadloop-allocation-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)

@@ -197,7 +197,9 @@ Force estimate_force(const Fluctuations& bead) {
     segment = std::min(segment_for(well.relaxation), 8 * segment);
     well = by_spectrum(bead, segment);
   }
-  if (!(well.relative_error < 0.5) || !(well.variance > well.noise))
+  // Motion of under a picometre is what rounding makes of a constant.
+  constexpr double kLeastVarianceUm2 = 1e-12;
+  if (!(well.relative_error < 0.5) || !(well.variance > std::max(well.noise, kLeastVarianceUm2)))
     return {.warning = "does not move as a tethered bead would, or is too fast or too slow for this trace"};
 
   Force force{force_of(bead, well), force_of(bead, by_allan_variance(bead, well.relaxation)),

@@ -1,11 +1,18 @@
 #include "core/image.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 
+#include "core/error.hpp"
+
 namespace beadloop {
+
+void check_image_size(std::int64_t width, std::int64_t height) {
+  if (std::min(width, height) < 1 || std::max(width, height) > kMostSidePx || width * height > kMostPixels)
+    throw InputError(
+        "the image is {}x{}, but each side must be 1 to {} px, and there may be {} pixels in all", width,
+        height, kMostSidePx, kMostPixels);
+}
 
 ImageFormat ImageFormat::of_depth(int width, int height, int bits) {
   return {width, height, bits <= 8 ? PixelType::u8 : PixelType::u16, static_cast<float>((1 << bits) - 1)};

@@ -15,4 +15,9 @@ bool InstrumentMovie::command(const std::string& name, double value) {
   return instrument_.command(name, value);
 }
 
+std::vector<Knob> InstrumentMovie::knobs() {
+  const std::scoped_lock lock(mutex_);
+  return instrument_.knobs();
+}
+
 }  // namespace beadloop

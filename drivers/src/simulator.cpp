@@ -58,26 +58,32 @@ int Footage::slot(std::uint64_t frame) const {
 }
 
 SimulatedCamera::SimulatedCamera(const Footage& footage, double fps, Clock& clock)
-    : footage_(&footage), clock_(&clock), period_ns_(kNsPerSecond / fps) {}
+    : footage_(&footage), clock_(&clock), first_fps_(fps), wanted_fps_(fps), period_ns_(kNsPerSecond / fps) {}
 
 std::string SimulatedCamera::description() const {
-  return fmt::format("the simulator at {:g} Hz", kNsPerSecond / period_ns_);
+  return fmt::format("the simulator at {:g} Hz", first_fps_);
 }
 
 void SimulatedCamera::start() {
-  start_ns_ = clock_->now_ns();
-  next_ = 0;
+  start_ns_ = paced_ns_ = clock_->now_ns();
+  next_ = paced_frame_ = 0;
 }
 
 std::int64_t SimulatedCamera::complete_ns(std::uint64_t frame) const {
-  return start_ns_ + std::llround(static_cast<double>(frame + 1) * period_ns_);
+  return paced_ns_ + std::llround(static_cast<double>(frame + 1 - paced_frame_) * period_ns_);
 }
 
 std::optional<Frame> SimulatedCamera::newest(std::int64_t deadline_ns) {
+  if (const double wanted_ns = kNsPerSecond / wanted_fps_; wanted_ns != period_ns_) {
+    period_ns_ = wanted_ns;
+    paced_ns_ = clock_->now_ns();
+    paced_frame_ = next_;
+  }
   clock_->wait_until(std::min(complete_ns(next_), deadline_ns));
   const std::int64_t now_ns = clock_->now_ns();
   if (now_ns < complete_ns(next_)) return std::nullopt;
-  const auto complete = static_cast<std::uint64_t>(static_cast<double>(now_ns - start_ns_) / period_ns_);
+  const auto complete =
+      paced_frame_ + static_cast<std::uint64_t>(static_cast<double>(now_ns - paced_ns_) / period_ns_);
   const std::uint64_t number = std::max(complete, next_ + 1) - 1;
   next_ = number + 1;
   return Frame{footage_->image(number), number, complete_ns(number) - start_ns_, complete_ns(number)};

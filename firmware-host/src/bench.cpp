@@ -8,6 +8,7 @@
 #include "formats/atomic_file.hpp"
 #include "host/rig.hpp"
 #include "session.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {

@@ -6,6 +6,7 @@
 #include "console.hpp"
 #include "core/median.hpp"
 #include "kernels/filterer.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {

@@ -8,6 +8,7 @@
 #include "drivers/tiff_writer.hpp"
 #include "drivers/v4l2.hpp"
 #include "feed.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {

@@ -8,6 +8,7 @@
 #include "console.hpp"
 #include "core/regions.hpp"
 #include "drivers/simulator.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {
@@ -114,10 +115,15 @@ void add_demo(CLI::App& root) {
     Config config{.simulator = {.beads = 16}};
     std::vector<std::string> addresses{kDefaultAddress};
     std::string backend = "auto";
+    // Any free port, so that a demo is never in the way of another run.
+    ControlConfig control{"127.0.0.1:0"};
+    std::string data;
     RunOptions run;
   };
   const auto [app, o] = command<Options>(root, "demo", "Track simulated beads live", [](Options& options) {
     options.config.backend.kind = parse_backend(options.backend);
+    options.config.control = options.control;
+    options.config.data.folder = options.data;
     options.config.consumers.clear();
     for (const std::string& address : options.addresses) options.config.consumers.push_back({{address}});
     run_command(options.config, options.run);
@@ -128,6 +134,8 @@ void add_demo(CLI::App& root) {
       ->capture_default_str();
   add_fps(app, o->config.fps, "Frames a second")->capture_default_str();
   app->add_option("--udp", o->addresses, "HOST:PORT to send to; may be repeated")->capture_default_str();
+  app->add_option("--control", o->control.address, "[IP:]PORT of the live page; by default a free one");
+  app->add_option("--data", o->data, "Folder in which the page may record");
   add_backend(app, o->backend);
   add_filters(app, o->config.source.filters);
 }
@@ -406,9 +414,13 @@ int run_cli(int argc, const char* const* argv) {
       return app.exit(error) == 0 ? 0 : 2;
     }
     if (app.get_subcommands().empty()) throw InputError("a command is needed\n\n{}", app.help());
+    flush_console();
     return 0;
   } catch (const std::exception& error) {
-    say("beadloop: {}", error.what());
+    set_exit_deadline();
+    say("beadloop: {}",
+        dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "there is not enough memory" : error.what());
+    flush_console();
     return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
   }
 }

@@ -31,7 +31,6 @@ void read_replay(Section& section, const Path& folder, Config& config) {
 }
 
 void read_device(Section& section, const Path& folder, Driver driver, CameraSettings& camera) {
-  constexpr int kMostPx = 32'000;
   section.read("device", camera.device);
   section.read("full_scale", camera.full_scale, 1.0, 1e30);
   if (driver == Driver::ring) {
@@ -41,13 +40,13 @@ void read_device(Section& section, const Path& folder, Driver driver, CameraSett
   }
   section.read("pixel_format", camera.pixel_format);
   section.read("fps", camera.fps, kLeastFps, kMostFps);
-  section.read("width", camera.width, 1, kMostPx);
-  section.read("height", camera.height, 1, kMostPx);
+  section.read("width", camera.width, 1, kMostSidePx);
+  section.read("height", camera.height, 1, kMostSidePx);
   section.read("features", camera.features);
   // V4L2 devices have no common units for the rest.
   if (driver == Driver::v4l2) return;
-  section.read("left", camera.left, 0, kMostPx);
-  section.read("top", camera.top, 0, kMostPx);
+  section.read("left", camera.left, 0, kMostSidePx);
+  section.read("top", camera.top, 0, kMostSidePx);
   section.read("exposure_us", camera.exposure_us, 0.0, 1e9);
   section.read("gain", camera.gain, -1e6, 1e6);
   section.read("trigger", camera.trigger);
@@ -157,12 +156,9 @@ Method method_in(Section section) {
   Method method;
   std::string name;
   section.read("name", name);
-  section.read("iterations", method.iterations, 1, 100);
-  section.read("min_radius_px", method.min_radius_px, 0.0, 128.0);
-  section.read("max_radius_px", method.max_radius_px, 0.0, 128.0);
-  section.read("radial_coverage", method.radial_coverage, 0.1, 4.0);
-  section.read("angular_coverage", method.angular_coverage, 0.05, 4.0);
-  section.read("band_px", method.band_px, 0, kMaxRoiPx);
+  for_each_method_number(method, [&](const char* key, auto& value, auto lowest, auto highest) {
+    section.read(key, value, lowest, highest);
+  });
   section.read("radial_weights", method.radial_weights, 0.0, 1e6);
   section.read("formula", method.formula);
   Section starts(section.find("parameters"), "[method.parameters]");

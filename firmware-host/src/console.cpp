@@ -3,14 +3,51 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <condition_variable>
 #include <csignal>
 #include <memory>
 #include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {
 
-std::atomic<bool> stop_requested = false;
+/// Lines on their way to a thread that may wait for the console for ever, and so is never joined.
+class Backlog {
+ public:
+  void add(const std::string& line) {
+    constexpr std::size_t kMostBytes = 1 << 20;
+    const std::scoped_lock lock(mutex_);
+    if (text_.size() < kMostBytes) text_ += line;
+    changed_.notify_all();
+  }
+
+  void flush() {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, std::chrono::seconds(2), [&] { return text_.empty(); });
+  }
+
+  [[noreturn]] void keep_writing() {
+    for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
+      changed_.wait(lock, [&] { return !text_.empty(); });
+      const std::string text = text_;
+      lock.unlock();
+      const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+      lock.lock();
+      text_.erase(0, written > 0 ? written : text.size());
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::string text_;
+};
+
+std::atomic<Backlog*> backlog = nullptr;
 
 /// On a terminal one line is rewritten and finally erased. A log gets a new line now and then.
 class ProgressLine {
@@ -40,19 +77,28 @@ class ProgressLine {
 
 }  // namespace
 
-void catch_interrupts() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { stop_requested = true; };
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-  // A file that may not grow is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-  // Under nohup a hang-up is ignored, and must stay so.
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
+void say_text(std::string_view text) {
+  std::string line;
+  unsigned char before = 0;
+  for (const unsigned char byte : text) {
+    const bool is_c1 = std::exchange(before, byte) == 0xC2 && byte < 0xA0;
+    if (is_c1) line.pop_back();
+    const bool is_control = is_c1 || byte == 0x7F || (byte < ' ' && byte != '\n');
+    line += is_control ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
+  }
+  line += '\n';
+  if (Backlog* lines = backlog) return lines->add(line);
+  std::fputs(line.c_str(), stderr);
 }
 
-bool interrupted() {
-  return stop_requested;
+void never_wait_for_the_console() {
+  std::signal(SIGPIPE, SIG_IGN);
+  backlog = new Backlog;
+  std::thread(&Backlog::keep_writing, backlog.load()).detach();
+}
+
+void flush_console() {
+  if (Backlog* lines = backlog) lines->flush();
 }
 
 ProgressFn progress_of(std::string doing) {

@@ -2,22 +2,24 @@
 
 #include <fmt/core.h>
 
-#include <chrono>
 #include <string>
 
 #include "core/parallel.hpp"
 
 namespace beadloop {
 
-/// A line on standard error.
+/// A line on standard error. Control characters, which a name may hold, are spelt out.
+void say_text(std::string_view text);
+
 template <class... Args>
 void say(fmt::format_string<Args...> format, Args&&... args) {
-  std::fputs((fmt::format(format, std::forward<Args>(args)...) + '\n').c_str(), stderr);
+  say_text(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Makes SIGINT, SIGTERM and SIGHUP a request to stop, so that outputs can be left in order.
-void catch_interrupts();
-[[nodiscard]] bool interrupted();
+/// From now on, a terminal that is paused or a pipe that is full or closed costs only lines.
+void never_wait_for_the_console();
+/// Gives it a moment for the lines that still wait.
+void flush_console();
 
 /// Shows the progress of work that takes more than a moment, and abandons it by throwing when interrupted.
 ProgressFn progress_of(std::string doing);

@@ -1,7 +1,6 @@
 #include "data_folder.hpp"
 
 #include <fmt/chrono.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -29,8 +28,7 @@ std::pair<Path, File> DataFolder::create(const std::string& name, const std::str
     File file(std::fopen(path.c_str(), "w+bxe"));
     if (!file && errno == EEXIST) continue;
     if (!file) throw std::system_error(errno, std::generic_category(), path.string());
-    // Only then does the name outlive a power cut.
-    if (const File folder(std::fopen(folder_.c_str(), "re")); folder) fsync(fileno(folder.get()));
+    sync_name(path);
     return {std::move(path), std::move(file)};
   }
 }

@@ -20,6 +20,8 @@ class DataFolder {
   /// Throws InputError unless create() would take this name.
   void check(const std::string& name) const;
 
+  [[nodiscard]] bool exists() const { return !folder_.empty(); }
+
  private:
   Path folder_;
 };

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "console.hpp"
-#include "drivers/instrument.hpp"
 #include "drivers/v4l2.hpp"
 
 namespace beadloop {
@@ -39,6 +38,7 @@ Feed::Feed(const Config& config, const Footage* footage)
       camera_ = open_replay(config.replay.open(), config.fps, config.repeat, host);
       break;
   }
+  format_ = camera_->pool().layout().format;
 }
 
 void Feed::open_instrument(const Config& config, const CameraHost& host) {
@@ -47,18 +47,30 @@ void Feed::open_instrument(const Config& config, const CameraHost& host) {
   const double exposure_s = std::min(1e-6 * config.camera.exposure_us.value_or(INFINITY), period_s);
   auto movie = std::make_unique<InstrumentMovie>(
       *scene_, sim::Instrument(own.physics, config.simulator, period_s, exposure_s));
-  InstrumentMovie* instrument = movie.get();
+  instrument_ = movie.get();
   camera_ = own.lockstep ? open_lockstep(std::move(movie), config.fps, steps_, clock_)
                          : open_replay(std::move(movie), config.fps, false, host);
-  actuators_ =
-      std::make_unique<TextListener>(own.address, [this, instrument](const std::string& name, double value) {
-        if (name == "step") {
-          steps_ += static_cast<std::int64_t>(std::clamp(value, 0.0, 1e9));
-        } else if (!instrument->command(name, value)) {
-          throw InputError("the commands are magnet_mm, piezo_um, step, and break with a bead's number");
-        }
-      });
+  actuators_ = std::make_unique<TextListener>(own.address, [this](const std::string& name, double value) {
+    if (name == "step") {
+      steps_ += static_cast<std::int64_t>(std::clamp(value, 0.0, 1e9));
+    } else if (!instrument_->command(name, value)) {
+      throw InputError("the commands are magnet_mm, piezo_um, step, and break with a bead's number");
+    }
+  });
   say("the instrument takes commands at {}", actuators_->address());
+}
+
+void Feed::turn(const std::string& name, double value) {
+  std::string names;
+  for (const Knob& knob : knobs()) {
+    names += " " + knob.name;
+    if (knob.name != name) continue;
+    if (value < knob.lowest || value > knob.highest)
+      throw InputError("{} must be {:g} to {:g}", name, knob.lowest, knob.highest);
+    return instrument_ != nullptr ? void(instrument_->command(name, value)) : camera_->turn(name, value);
+  }
+  throw InputError("'{}' cannot be set while this camera runs; it has{}", name,
+                   names.empty() ? " nothing to set" : names);
 }
 
 }  // namespace beadloop

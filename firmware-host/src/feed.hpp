@@ -1,5 +1,6 @@
 #pragma once
 
+#include "drivers/instrument.hpp"
 #include "drivers/simulator.hpp"
 #include "host/config.hpp"
 #include "text_listener.hpp"
@@ -14,11 +15,19 @@ class Feed {
   explicit Feed(const Config& config, const Footage* footage = nullptr);
 
   [[nodiscard]] Camera& camera() { return *camera_; }
+  [[nodiscard]] const ImageFormat& format() const { return format_; }
   [[nodiscard]] Clock& clock() { return clock_; }
   [[nodiscard]] const Realtime& realtime() const { return realtime_; }
   /// Null unless the camera is simulated, and unless it is the simulator.
   [[nodiscard]] const sim::Scene* scene() const { return scene_.get(); }
   [[nodiscard]] const Footage* footage() const { return footage_; }
+
+  /// The camera's, or the simulated instrument's. Both are thread-safe.
+  [[nodiscard]] std::vector<Knob> knobs() {
+    return instrument_ != nullptr ? instrument_->knobs() : camera_->knobs();
+  }
+  /// Throws InputError for a knob that it lacks, or a value out of range.
+  void turn(const std::string& name, double value);
 
  private:
   void open_instrument(const Config& config, const CameraHost& host);
@@ -31,6 +40,8 @@ class Feed {
   const Footage* footage_;
   std::atomic<std::int64_t> steps_ = 0;
   std::unique_ptr<Camera> camera_;
+  ImageFormat format_;
+  InstrumentMovie* instrument_ = nullptr;
   std::unique_ptr<TextListener> actuators_;
 };
 

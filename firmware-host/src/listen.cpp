@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {

@@ -8,21 +8,20 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "control/routes.hpp"
+#include "core/nearby.hpp"
 #include "host/rig.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {
 
 /// Which simulated bead each tracked one is: a bead list may hold any of them, in any order.
-std::vector<std::size_t> match_beads(const std::vector<TrackedBead>& tracked,
-                                     const std::vector<Point>& anchors) {
+std::vector<std::size_t> match_beads(const std::vector<TrackedBead>& tracked, const sim::Scene& scene) {
+  Nearby anchors(1.5 * scene.settings().roi);
+  for (std::uint32_t i = 0; i < scene.anchors().size(); ++i) anchors.add(scene.anchors()[i], i);
   std::vector<std::size_t> matches;
-  for (const TrackedBead& bead : tracked) {
-    const auto distance2 = [&](const Point& a) {
-      return std::pow(a.x_px - bead.home.x_px, 2) + std::pow(a.y_px - bead.home.y_px, 2);
-    };
-    matches.push_back(std::ranges::min_element(anchors, {}, distance2) - anchors.begin());
-  }
+  matches.reserve(tracked.size());
+  for (const TrackedBead& bead : tracked) matches.push_back(anchors.nearest(bead.home).value_or(0));
   return matches;
 }
 
@@ -38,7 +37,7 @@ class Judge {
     valid_ += static_cast<double>(std::ranges::count_if(frame.positions, &Position::valid));
     if (!score_) return;
     if (std::exchange(generation_, setup.generation) != setup.generation)
-      matches_ = match_beads(setup.beads, feed_->scene()->anchors());
+      matches_ = match_beads(setup.beads, *feed_->scene());
     truth_.clear();
     for (const std::size_t match : matches_)
       truth_.push_back(feed_->footage()->truth(frame.report.frame)[match]);
@@ -91,7 +90,7 @@ std::string recording_line(const Recorder& recorder) {
 }
 
 RunSetup first_setup(const Config& config, Feed& feed) {
-  const ImageFormat format = feed.camera().pool().layout().format;
+  const ImageFormat format = feed.format();
   const BeadSource& source = config.source;
   RunSetup setup =
       RunSetup::of(source.file().empty() && source.roi_px == 0
@@ -113,12 +112,16 @@ void announce(const Config& config, const Session::State& state, const Camera& c
       state.backend, fmt::join(addresses, ", "));
 }
 
-void run_and_report(Session& session, const RunOptions& options, Judge judge) {
+void run_and_report(Session& session, const RunOptions& options, Judge judge, History* history) {
   const LoopStatistics& loop = session.statistics();
   auto shown_at = std::chrono::steady_clock::now();
   std::uint64_t shown_frames = 0;
   session.run(
-      options.seconds, [&](const Message& frame, const RunSetup& setup) { judge.add(frame, setup); },
+      options.seconds,
+      [&](const Message& frame, const RunSetup& setup) {
+        judge.add(frame, setup);
+        if (history != nullptr) history->add(frame, setup);
+      },
       [&] {
         const auto now = std::chrono::steady_clock::now();
         const std::uint64_t frames = loop.tracked.get();
@@ -134,6 +137,8 @@ void run_and_report(Session& session, const RunOptions& options, Judge judge) {
         shown_at = now;
         shown_frames = frames;
       });
+  set_exit_deadline();
+  if (const std::string fault = session.state()->fault; !fault.empty()) say("warning: {}", fault);
   if (loop.captured() == 0) return say("no frame was captured");
   say("captured {}, tracked {} | {}", loop.captured(), loop.tracked.get(), status_line(loop, judge));
   if (options.stages) say("{}", stages_line(loop));
@@ -150,6 +155,7 @@ void run_command(const Config& config, const RunOptions& options) {
     throw InputError("[tracking] needs a calibration, or beads and roi");
   Feed feed(config);
   Experiment experiment(config, feed, first_setup(config, feed));
+  never_wait_for_the_console();
   announce(config, *experiment.session().state(), feed.camera());
   {
     std::optional<TextListener> channels;
@@ -159,11 +165,12 @@ void run_command(const Config& config, const RunOptions& options) {
       });
       say("channels are taken at {}", channels->address());
     }
+    const auto history = config.control ? std::make_unique<History>() : nullptr;
     std::optional<HttpServer> server;
     if (config.control)
-      say("control is at http://{}/",
-          server.emplace(*config.control, routes_for(experiment, feed)).address());
-    run_and_report(experiment.session(), options, Judge(feed));
+      say("control is at http://{}/\nopen that in a browser for the live page",
+          server.emplace(*config.control, routes_for(experiment, *history)).address());
+    run_and_report(experiment.session(), options, Judge(feed), history.get());
   }
   const std::shared_ptr<Recorder> recorder = experiment.session().state()->recorder;
   if (!recorder) return;

@@ -9,6 +9,7 @@
 #include "console.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/recording.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {
@@ -91,6 +92,7 @@ bool Recorder::write_out() {
       report(std::strerror(errno));
       return false;
     }
+    postpone_exit_deadline();
     bytes_.erase(0, written);
     const std::scoped_lock lock(mutex_);
     status_.bytes += written;

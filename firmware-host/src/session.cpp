@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 #include <thread>
 
 #include "console.hpp"
 #include "control/views.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {
@@ -27,6 +27,7 @@ Session::Stage::Stage(State given, std::shared_ptr<Backend> tracker, Clock& cloc
       publisher(state.setup, clock),
       parts{backend.get(), &publisher} {
   state.backend = backend->description();
+  parts.last_resort = !state.fault.empty();
   for (const std::shared_ptr<Outlet>& outlet : state.outlets) publisher.add_consumer(outlet);
   if (state.recorder) parts.recorder = &state.recorder->tap();
   if (state.recorder && state.recorder->wants_pixels()) parts.patches = &patches.emplace(state.setup);
@@ -38,17 +39,23 @@ Session::Session(const Config& config, Feed& feed, const RunSetup& setup, std::s
       camera_(feed.camera().description()),
       tap_(kTapBytes),
       snapshot_(setup.format),
+      preview_(setup.format),
       stage_(first_stage(setup, std::move(recorder))),
-      loop_({&feed.camera(), &feed.clock(), &tap_, &snapshot_}, stage_->parts) {}
+      loop_({&feed.camera(), &feed.clock(), &tap_, &snapshot_, &preview_}, stage_->parts) {}
 
-std::shared_ptr<Backend> Session::tracker_for(const RunSetup& setup, const FramePool& pool,
+std::shared_ptr<Backend> Session::tracker_for(const State& state, const FramePool& pool,
                                               std::optional<ImageView> sample) const {
-  BackendOptions options = config_->backend;
+  const bool fell_back = !state.fault.empty();
+  BackendOptions options =
+      fell_back ? BackendOptions{BackendKind::cpu, config_->backend.threads} : config_->backend;
   if (options.threads == 0) options.threads = feed_->realtime().threads();
   options.live = true;
   options.on_worker_start = [feed = feed_](int thread) { feed->realtime().pin(thread); };
   options.sample = sample;
-  return make_tracker(setup, pool, options);
+  // Ending a back end waits for its device, which after a fault may be for ever.
+  return {make_tracker(state.setup, pool, options).release(), [this, fell_back](Backend* backend) {
+            if (fell_back || !faulted_) delete backend;
+          }};
 }
 
 std::shared_ptr<Session::Stage> Session::first_stage(const RunSetup& setup,
@@ -56,7 +63,8 @@ std::shared_ptr<Session::Stage> Session::first_stage(const RunSetup& setup,
   State state{.setup = setup, .recorder = std::move(recorder)};
   for (const ConsumerSettings& consumer : config_->consumers)
     state.add_consumer(consumer, static_cast<int>(state.outlets.size()));
-  return staged(std::move(state), tracker_for(setup, feed_->camera().pool(), feed_->camera().sample()));
+  std::shared_ptr<Backend> backend = tracker_for(state, feed_->camera().pool(), feed_->camera().sample());
+  return staged(std::move(state), std::move(backend));
 }
 
 std::shared_ptr<Session::Stage> Session::staged(State state, std::shared_ptr<Backend> backend) {
@@ -83,19 +91,25 @@ void Session::change(const std::function<void(State&)>& edit) {
       bead.start = found->second.last_valid.value_or(bead.start);
   }
   edit(state);
+  if (const std::optional<std::string> fault = loop_.fault(); fault && state.fault.empty()) {
+    state.fault = fmt::format("the CPU has taken over from {}, because {}", state.backend, *fault);
+    ++state.setup.tracker;
+  }
   std::shared_ptr<Backend> backend = stage_->backend;
   // Only the loop may touch the camera's pool, so a new back end is tried on a copy of a frame.
   const FramePool sample(state.setup.format, 1);
   if (state.setup.tracker != stage_->state.setup.tracker) {
     if (const std::scoped_lock frames(snapshot_mutex_); snapshot_.take(0, std::chrono::milliseconds(300)))
       copy_pixels(snapshot_.pool()[0], sample[0]);
-    backend = tracker_for(state.setup, sample, std::nullopt);
+    backend = tracker_for(state, sample, std::nullopt);
     std::vector<Position> warm_up(state.setup.beads.size());
     backend->track(sample[0], warm_up);
     backend->reset();
   }
   std::shared_ptr<Stage> next = staged(std::move(state), std::move(backend));
-  if (!loop_.change(next->parts)) throw std::runtime_error("the run has ended");
+  const bool taken = loop_.change(next->parts);
+  if (loop_.fault()) faulted_ = true;
+  if (!taken) throw std::runtime_error("the run has ended");
   const std::scoped_lock swapping(stage_mutex_);
   stage_.swap(next);
 }
@@ -112,6 +126,29 @@ void Session::take_frames(int count, const std::function<void(const ImageView&)>
   }
 }
 
+Image Session::glance(const Window& window) {
+  constexpr auto kPatience = std::chrono::seconds(2);
+  const std::unique_lock lock(preview_mutex_, std::chrono::system_clock::now() + kPatience);
+  std::optional<Image> image = lock ? preview_.glance(window, kPatience) : std::nullopt;
+  if (!image) throw std::runtime_error("the camera gives no frames");
+  return std::move(*image);
+}
+
+void Session::watch_for_a_fault(std::future<void>& recovery) {
+  const std::optional<std::string> fault = loop_.fault();
+  if (!fault) return;
+  faulted_ = true;
+  if (!std::exchange(recovering_, true)) {
+    say("warning: {}; all beads are lost until the CPU has taken over", *fault);
+    recovery = std::async(std::launch::async, [this] { change([](State&) {}); });
+  }
+  if (!recovery.valid() || recovery.wait_for(std::chrono::seconds(0)) != std::future_status::ready ||
+      loop_.ended())
+    return;
+  recovery.get();
+  say("tracking goes on with {}", state()->backend);
+}
+
 void Session::run(std::optional<double> seconds,
                   const std::function<void(const Message&, const RunSetup&)>& see,
                   const std::function<void()>& idle) {
@@ -123,10 +160,12 @@ void Session::run(std::optional<double> seconds,
               seconds ? std::optional<std::int64_t>(std::llround(*seconds * kNsPerSecond)) : std::nullopt);
   });
   std::future<void> finished = task.get_future();
+  std::future<void> recovery;
   std::jthread thread(std::move(task));
   while (!ended_) {
     ended_ = finished.wait_for(kWatchInterval) == std::future_status::ready;
     if (interrupted()) thread.request_stop();
+    watch_for_a_fault(recovery);
     tap_.drain([&](const Message& frame) {
       see(frame, monitor_.add(frame));
       return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 
@@ -21,6 +22,10 @@ class Session {
     std::shared_ptr<Recorder> recorder;
     /// What does the tracking, for people to read.
     std::string backend;
+    /// Why the CPU has taken over, if it has.
+    std::string fault;
+    /// The camera's settings that have been changed since it was opened.
+    std::map<std::string, double> knobs;
 
     /// Throws InputError for a bad address.
     void add_consumer(const ConsumerSettings& settings, int id);
@@ -46,6 +51,9 @@ class Session {
   /// Copies of frames that begin after this call, one at a time. Throws if the camera gives none.
   void take_frames(int count, const std::function<void(const ImageView&)>& use);
 
+  /// As Snapshot::glance(). Throws if the camera gives no frames.
+  Image glance(const Window& window);
+
   [[nodiscard]] const LoopStatistics& statistics() const { return loop_.statistics(); }
   [[nodiscard]] const Monitor& monitor() const { return monitor_; }
   [[nodiscard]] bool ended() const { return ended_; }
@@ -61,18 +69,24 @@ class Session {
     Loop::Stage parts;
   };
 
-  [[nodiscard]] std::shared_ptr<Backend> tracker_for(const RunSetup& setup, const FramePool& pool,
+  [[nodiscard]] std::shared_ptr<Backend> tracker_for(const State& state, const FramePool& pool,
                                                      std::optional<ImageView> sample) const;
+  /// Moves the tracking to the CPU once the back end has failed.
+  void watch_for_a_fault(std::future<void>& recovery);
   std::shared_ptr<Stage> staged(State state, std::shared_ptr<Backend> backend);
   std::shared_ptr<Stage> first_stage(const RunSetup& setup, std::shared_ptr<Recorder> recorder);
 
   const Config* config_;
   Feed* feed_;
   std::string camera_;
+  std::atomic<bool> faulted_ = false;
+  bool recovering_ = false;
   Monitor monitor_;
   Tap tap_;
   std::mutex snapshot_mutex_;
   Snapshot snapshot_;
+  std::timed_mutex preview_mutex_;
+  Snapshot preview_;
   std::mutex change_mutex_;
   std::uint32_t generation_ = 0;
   mutable std::mutex stage_mutex_;

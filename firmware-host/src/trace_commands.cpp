@@ -9,6 +9,7 @@
 #include "console.hpp"
 #include "core/median.hpp"
 #include "formats/trace_reader.hpp"
+#include "stopping.hpp"
 
 namespace beadloop {
 namespace {

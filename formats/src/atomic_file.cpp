@@ -35,7 +35,7 @@ AtomicFile::AtomicFile(const Path& target) : target_(target), temporary_(target)
   }
   const bool read_only = fs::exists(existing) && access(target.c_str(), W_OK) != 0;
   if (!read_only && target.has_filename())
-    file_.reset(std::fopen(temporary_.c_str(), replaceable ? "wbx" : "wb"));
+    file_.reset(std::fopen(temporary_.c_str(), replaceable ? "wbxe" : "wbe"));
   if (!file_) {
     throw InputError("{}: cannot be written: {}", target.string(),
                      target.has_filename() ? std::strerror(errno) : "it has no file name");
@@ -56,6 +56,7 @@ void AtomicFile::commit() {
   if (temporary_ == target_) return;
   if (fsync(fileno(file_.get())) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_ = target_;
+  sync_name(target_);
 }
 
 void AtomicFile::fail() const {

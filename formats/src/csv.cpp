@@ -17,7 +17,9 @@ namespace {
 using Fields = std::vector<std::string>;
 using RowFn = std::function<void(std::span<const double>)>;
 
+constexpr std::size_t kMostQuoted = 200;
 constexpr std::size_t kAbsent = -1;
+constexpr std::size_t kMostFields = 100'000;
 
 /// The trimmed fields, without the empty ones that spreadsheets leave at the end. Spaces may come in runs.
 Fields split(std::string_view line, char separator) {
@@ -28,6 +30,7 @@ Fields split(std::string_view line, char separator) {
     if (letter == '"') {
       quoted = !quoted;
     } else if (!quoted && (letter == separator || (separator == ' ' && letter == '\t'))) {
+      if (fields.size() == kMostFields) throw InputError("a line has over {} fields", kMostFields);
       fields.emplace_back();
     } else if (!fields.back().empty() || (letter != ' ' && letter != '\t')) {
       fields.back() += letter;
@@ -156,7 +159,7 @@ class Table {
       throw InputError(
           "no header line names {0}; line {1}, '{2}', may be a title or may name other columns or units, "
           "so put {0} above the numbers",
-          names_, line + 1, lines_[line]);
+          names_, line + 1, lines_[line].substr(0, kMostQuoted));
     }
     if (layout.width > 1) return;
     std::vector<long> before_commas;
@@ -180,7 +183,8 @@ class Table {
     if (const std::optional<double> value = as_number(field)) return *value * named.scale;
     const bool gap = field.empty() || boost::iends_with(field, "nan") || field == "NA" || field == "#N/A";
     if (index == kAbsent || (gap && columns_[column].gaps)) return std::numeric_limits<double>::quiet_NaN();
-    throw InputError("line {}: {} is '{}', which is not a number", line + 1, named.name, field);
+    throw InputError("line {}: {} is '{}', which is not a number", line + 1, named.name,
+                     field.substr(0, kMostQuoted));
   }
 
   void read_below(const Layout& layout, const RowFn& use) const {
@@ -191,7 +195,7 @@ class Table {
       if (fields.size() > layout.width || (layout.separator == ' ' && fields.size() < layout.width)) {
         throw InputError(
             "line {} has {} fields but the header has {}; if '{}' has decimal commas, use points", line + 1,
-            fields.size(), layout.width, lines_[line]);
+            fields.size(), layout.width, lines_[line].substr(0, kMostQuoted));
       }
       row.resize(columns_.size());
       for (std::size_t column = 0; column < row.size(); ++column)

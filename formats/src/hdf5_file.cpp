@@ -19,39 +19,42 @@ hid_t string_type(std::size_t bytes) {
   return type;
 }
 
-/// Our own messages replace the library's stack traces.
-void silence_library() {
+}  // namespace
+
+Hdf5File::Turn Hdf5File::enter_library() {
+  static std::recursive_mutex mutex;
+  Turn turn(mutex);
   // At exit it would crash on a file that a full disk kept it from closing.
   H5dont_atexit();
+  // Our own messages replace its stack traces.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  return turn;
 }
-
-}  // namespace
 
 Hdf5File Hdf5File::open(const Path& path) {
   open_input(path);
-  silence_library();
+  Turn turn = enter_library();
   if (H5Fis_hdf5(path.c_str()) <= 0) throw InputError("is not an HDF5 file");
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
   if (file < 0) throw InputError("the HDF5 file is cut short, damaged, or being written by another program");
-  return Hdf5File(file);
+  return {std::move(turn), file};
 }
 
 Hdf5File Hdf5File::from_image(std::string_view bytes) {
-  silence_library();
+  Turn turn = enter_library();
   const Id access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_fapl_core(access, std::size_t{1} << 20, false);
   H5Pset_file_image(access, const_cast<char*>(bytes.data()), bytes.size());
   const hid_t file = H5Fopen("/nonexistent/image", H5F_ACC_RDONLY, access);
   if (file < 0) throw InputError("the HDF5 data in it is damaged");
-  return Hdf5File(file);
+  return {std::move(turn), file};
 }
 
 Hdf5File Hdf5File::create(const Path& path) {
-  silence_library();
+  Turn turn = enter_library();
   const hid_t file = H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
   check_written(file, "the file");
-  return Hdf5File(file);
+  return {std::move(turn), file};
 }
 
 void Hdf5File::flush() {
@@ -59,12 +62,12 @@ void Hdf5File::flush() {
 }
 
 Hdf5File Hdf5File::in_memory() {
-  silence_library();
+  Turn turn = enter_library();
   const Id access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_fapl_core(access, std::size_t{1} << 20, false);
   const hid_t file = H5Fcreate("/nonexistent/in-memory", H5F_ACC_TRUNC, H5P_DEFAULT, access);
   check_written(file, "the file");
-  return Hdf5File(file);
+  return {std::move(turn), file};
 }
 
 std::string Hdf5File::image() const {

@@ -3,6 +3,7 @@
 #include <hdf5.h>
 
 #include <functional>
+#include <mutex>
 #include <numeric>
 #include <span>
 #include <string>
@@ -83,7 +84,11 @@ class Hdf5File {
   };
 
  private:
-  explicit Hdf5File(hid_t file) : file_(file) {}
+  using Turn = std::unique_lock<std::recursive_mutex>;
+
+  /// The library need not be thread-safe, and all files in memory have one name, so threads take turns.
+  static Turn enter_library();
+  Hdf5File(Turn turn, hid_t file) : turn_(std::move(turn)), file_(file) {}
 
   template <class T>
   static hid_t type_of() {
@@ -99,6 +104,7 @@ class Hdf5File {
   void create_dataset(const char* name, const Shape& shape, hid_t type, hsize_t rows_at_once);
   void write_rows(const char* name, hsize_t first, hsize_t count, hid_t type, const void* values);
 
+  Turn turn_;
   Id file_;
 };
 

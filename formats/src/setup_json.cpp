@@ -1,5 +1,7 @@
 #include "setup_json.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -19,12 +21,7 @@ void for_each_key(auto& s, const auto& visit) {
   visit("pixel_um", s.pixel_um);
   visit("axial_scale", s.axial_scale);
   visit("exposure_s", s.exposure_s);
-  visit("iterations", s.method.iterations);
-  visit("min_radius_px", s.method.min_radius_px);
-  visit("max_radius_px", s.method.max_radius_px);
-  visit("radial_coverage", s.method.radial_coverage);
-  visit("angular_coverage", s.method.angular_coverage);
-  visit("band_px", s.method.band_px);
+  for_each_method_number(s.method, [&](const char* key, auto& value, auto, auto) { visit(key, value); });
   visit("radial_weights", s.method.radial_weights);
   visit("formula", s.method.formula);
 }
@@ -46,6 +43,24 @@ auto writing(json& object) {
 
 auto reading(const json& object) {
   return [&object](const char* key, auto& value) { object.at(key).get_to(value); };
+}
+
+void check_stored(const RunSetup& setup) {
+  check_image_size(setup.format.width, setup.format.height);
+  for_each_method_number(setup.method, [](const char* key, auto value, auto lowest, auto highest) {
+    if (value < lowest || value > highest) throw InputError("its setting {} is out of range", key);
+  });
+  const TrackedBead* before = nullptr;
+  for (const TrackedBead& bead : setup.beads) {
+    if (bead.model >= std::ssize(setup.calibration->models))
+      throw InputError("a bead's model is not in its calibration");
+    if (before != nullptr && (before->id >= bead.id || (before->model < 0 && bead.model >= 0)))
+      throw InputError("its beads are out of order");
+    if (std::max({std::abs(bead.home.x_px), std::abs(bead.home.y_px), std::abs(bead.start.x_px),
+                  std::abs(bead.start.y_px)}) > 2 * kMostSidePx)
+      throw InputError("its bead {} is outside the image", bead.id);
+    before = &bead;
+  }
 }
 
 }  // namespace
@@ -80,12 +95,9 @@ RunSetup setup_from_json(std::string_view text, std::uint32_t calibration_number
     setup.method.kind = parse_method(all.at("method"));
     for (const json& p : all.at("parameters"))
       setup.method.parameters.push_back({p.at("name"), p.at("start")});
-    for (const json& bead : all.at("beads")) {
-      for_each_key_of_bead(setup.beads.emplace_back(), reading(bead));
-      if (setup.beads.back().model >= std::ssize(calibration->models))
-        throw InputError("a bead's model is not in its calibration");
-    }
+    for (const json& bead : all.at("beads")) for_each_key_of_bead(setup.beads.emplace_back(), reading(bead));
     setup.calibration = std::move(calibration);
+    check_stored(setup);
     return setup;
   } catch (const json::exception& error) {
     throw InputError("its settings cannot be read: {}", error.what());

@@ -58,7 +58,7 @@ void read_table(const Path& path, const TraceScales& scales, const std::string& 
     columns.push_back({{{name}}, true, true});
   if (!channel.empty()) columns.push_back({{{boost::to_lower_copy(channel)}}, false, true});
   const double pixel_um = scales.pixel_um.value_or(kUnknown);
-  read_rows(read_text(path), columns, [&](std::span<const double> v) {
+  read_rows(read_text(path, SIZE_MAX), columns, [&](std::span<const double> v) {
     const double bead = known_or(v[kBead], 0);
     if (v[kFrame] < 0 || v[kFrame] > 1e18 || bead < 0 || bead > 4e9)
       throw InputError("frame {} of bead {} is out of range", v[kFrame], bead);

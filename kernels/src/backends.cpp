@@ -87,14 +87,19 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
   const std::size_t beads = calibration.beads.size();
   const Microseconds cpu_time = time_backend(*cpu, pool, options, beads);
   if (cpu_time < kGpuFloor) return cpu;
-  std::unique_ptr<Backend> gpu;
-  if (kernels::cuda_device().available) {
-    gpu = attached(kernels::make_cuda_backend(tables, options), pool);
-  } else if (beads * calibration.roi_px * calibration.roi_px >= kOpenClFloorPixels &&
-             kernels::has_opencl_gpu()) {
-    gpu = attached(kernels::make_opencl_backend(tables, options), pool);
+  try {
+    std::unique_ptr<Backend> gpu;
+    if (kernels::cuda_device().available) {
+      gpu = attached(kernels::make_cuda_backend(tables, options), pool);
+    } else if (beads * calibration.roi_px * calibration.roi_px >= kOpenClFloorPixels &&
+               kernels::has_opencl_gpu()) {
+      gpu = attached(kernels::make_opencl_backend(tables, options), pool);
+    }
+    return gpu && time_backend(*gpu, pool, options, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
+  } catch (const std::runtime_error&) {
+    // Another program may hold the GPU or its memory. Asking for it by name tells why.
+    return cpu;
   }
-  return gpu && time_backend(*gpu, pool, options, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
 }
 
 void check_formula(const Method& method) {

@@ -33,12 +33,33 @@ bool Loop::change(const Stage& stage) {
   return next_.exchange(nullptr) == nullptr;
 }
 
+template <class Call>
+bool Loop::survives(const Call& call) {
+  if (stage_.backend == failed_.load(std::memory_order_relaxed)) return false;
+  try {
+    call(*stage_.backend);
+    return true;
+  } catch (const std::exception& error) {
+    if (stage_.last_resort) throw;
+    if (failed_ == nullptr) fault_ = error.what();
+    failed_ = stage_.backend;
+    return false;
+  }
+}
+
+std::size_t Loop::finish(std::size_t least, std::size_t sent) {
+  std::size_t ready = positions_.size();
+  if (!survives([&](Backend& backend) { ready = backend.finish(least); }))
+    std::ranges::fill(positions_.subspan(sent), Position());
+  return ready;
+}
+
 void Loop::take_change() {
   const Stage* next = next_.load(std::memory_order_acquire);
   if (next == nullptr) return;
-  if (next->backend != stage_.backend) next->backend->attach(parts_.camera->pool());
   next->publisher->continue_from(*stage_.publisher);
-  stage_ = *next;
+  if (std::exchange(stage_, *next).backend != next->backend)
+    survives([&](Backend& backend) { backend.attach(parts_.camera->pool()); });
   positions_ = {room_.data(), stage_.publisher->setup().beads.size()};
   next_ = nullptr;
 }
@@ -80,18 +101,18 @@ bool Loop::is_stale(std::int64_t age_ns) {
 bool Loop::track_and_send(const Frame& frame) {
   const std::int64_t woken_ns = parts_.clock->now_ns();
   Publisher& publisher = *stage_.publisher;
-  stage_.backend->start(frame.image, positions_);
+  survives([&](Backend& backend) { backend.start(frame.image, positions_); });
   std::int64_t sending_ns = 0;
   std::size_t sent = 0;
   do {
     const std::size_t remaining = positions_.size() - sent;
     const std::size_t half_way = ((sent + remaining / 2) / kDatagramBeads + 1) * kDatagramBeads;
     const std::size_t least = remaining <= kLastBatchBeads ? positions_.size() : half_way;
-    std::size_t ready = stage_.backend->finish(std::max(least, publisher.references().needs()));
+    std::size_t ready = finish(std::max(least, publisher.references().needs()), sent);
     const std::int64_t ready_ns = parts_.clock->now_ns();
     const bool torn = !parts_.camera->intact();
     if (torn || (sent == 0 && is_stale(ready_ns - frame.complete_ns))) {
-      if (ready < positions_.size()) ready = stage_.backend->finish(positions_.size());
+      if (ready < positions_.size()) ready = finish(positions_.size(), sent);
       if (sent == 0) {
         (torn ? statistics_.broken : statistics_.dropped).add(1);
         return false;
@@ -130,7 +151,9 @@ void Loop::tell_readers(const Frame& frame) {
   }
   if (parts_.monitor != nullptr && parts_.monitor->begin(report, positions_, 0) != nullptr)
     parts_.monitor->commit(0);
-  if (parts_.snapshot != nullptr) parts_.snapshot->offer(frame, *parts_.camera);
+  for (Snapshot* reader : {parts_.snapshot, parts_.preview}) {
+    if (reader != nullptr) reader->offer(frame, *parts_.camera, interval_ns_.value_or(0));
+  }
 }
 
 void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
@@ -139,7 +162,8 @@ void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
   sent_ns_ = parts_.clock->now_ns();
   for (std::int64_t now_ns = sent_ns_; now_ns < end_ns && !stop.stop_requested() && !camera.ended();) {
     const std::optional<Frame> frame = camera.newest(std::min(sent_ns_ + kHeartbeatNs, end_ns));
-    if (std::exchange(pool, &camera.pool()) != &camera.pool()) stage_.backend->attach(*pool);
+    if (std::exchange(pool, &camera.pool()) != &camera.pool())
+      survives([&](Backend& backend) { backend.attach(*pool); });
     if (frame) {
       account_for_gap(*frame);
       if (track_and_send(*frame)) tell_readers(*frame);

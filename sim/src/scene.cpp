@@ -35,6 +35,7 @@ int grid_columns(const Settings& settings) {
 ImageFormat format_of(const Settings& settings) {
   const int columns = grid_columns(settings);
   const int rows = (settings.beads + columns - 1) / columns;
+  check_image_size(columns * spacing_px(settings), rows * spacing_px(settings));
   return ImageFormat::of_depth(columns * spacing_px(settings), rows * spacing_px(settings), settings.bits);
 }
 

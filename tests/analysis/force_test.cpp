@@ -76,7 +76,7 @@ TEST(Force, AllowsForGapsDriftAndNoiseThatItIsNotToldOf) {
 }
 
 TEST(Force, HasHonestErrorBars) {
-  constexpr int kTrials = 60;
+  constexpr int kTrials = 150;
   for (const double force_pn : {2, 15}) {
     std::array<double, 2> squares{};
     for (int seed = 0; seed < kTrials; ++seed) {

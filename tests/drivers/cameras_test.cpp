@@ -269,6 +269,17 @@ TEST_F(GigE, TakesEveryPixelFormatAndARegion) {
   EXPECT_EQ(static_cast<GigeEnd&>(*end).period_ns, 4'000'000);
 }
 
+TEST_F(GigE, KeepsATurnedKnobThroughBeingUnplugged) {
+  open({.gain = 3});
+  camera->turn("gain", 7);
+  EXPECT_THAT(refusal([&] { camera->turn("gain", 30); }), HasSubstr("it takes 0 to 24"));
+  end->set_plugged(false);
+  settle();
+  end->set_plugged(true);
+  ASSERT_TRUE(eventually([&] { return settle(), returns > 0; }));
+  EXPECT_THAT(camera->knobs(), testing::Contains(testing::FieldsAre("gain", 7, 0, 24)));
+}
+
 TEST_F(GigE, RefusesWhatTheCameraLacks) {
   EXPECT_THAT(refusal([&] { open({.gain = 30}); }), HasSubstr("it takes 0 to 24"));
   EXPECT_THAT(refusal([&] { open({.pixel_format = "Mono8"}); }), HasSubstr("Mono12p"));
@@ -296,6 +307,8 @@ TEST_F(V4L2, SetsControlsRefusesWhatTheKernelWouldBendAndReleasesAll) {
               HasSubstr("must be 1 to 5000"));
   open({.fps = 100, .features = {"exposure_time_absolute=20"}});
   EXPECT_EQ(kernel.controls[V4L2_CID_EXPOSURE_ABSOLUTE], 20);
+  camera->turn("exposure_time_absolute", 30);
+  EXPECT_THAT(camera->knobs(), testing::Contains(testing::FieldsAre("exposure_time_absolute", 30, 1, 5000)));
   time_ns = clock.now_ns() / 1000 * 1000;
   end->send(mark, 0, time_ns, false);
   EXPECT_EQ(receive().complete_ns, time_ns);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "support/files.hpp"
+#include "support/tiff_stack.hpp"
 
 namespace beadloop::test {
 namespace {
@@ -37,40 +38,6 @@ class ImageFiles : public InFolder {
     std::vector<float> values;
     for (const Image& frame : read_movie(at(name), options)) values.push_back(to_floats(frame.view())[0]);
     return values;
-  }
-
-  /// Pages of 40x1 pixels that hold their own number, with the first directory ahead of all pixels and the
-  /// others behind them, as ImageJ has it. `labels` are Micro-Manager's.
-  static std::string stack(int pages, int directories, const std::string& description,
-                           const std::vector<std::string>& labels = {}) {
-    std::string file = "MM\0*\0\0\0\x08"s;
-    const auto add = [&](std::size_t value, int bytes) {
-      while (bytes-- > 0) file += static_cast<char>(value >> 8 * bytes);
-    };
-    const auto label = [&](int page) { return labels.empty() ? "none."s : labels[page]; };
-    const auto directory_bytes = [&](int page) {
-      return 2 + 7 * 12 + 4 + description.size() + label(page).size() + 2;
-    };
-    const std::size_t pixels_at = 8 + directory_bytes(0);
-    for (int page = 0; page < directories; ++page) {
-      const std::size_t texts_at = file.size() + 2 + 7 * 12 + 4;
-      const std::size_t next = file.size() + directory_bytes(page) + (page == 0 ? 40 * pages : 0);
-      add(7, 2);
-      for (const auto& [tag, type, count, value] : std::vector<std::array<std::size_t, 4>>{
-               {256, 4, 1, 40},
-               {257, 4, 1, 1},
-               {258, 3, 1, 8 << 16},
-               {270, 2, description.size() + 1, texts_at},
-               {273, 4, 1, pixels_at + 40 * page},
-               {279, 4, 1, 40},
-               {51123, 2, label(page).size() + 1, texts_at + description.size() + 1}}) {
-        add(tag, 2), add(type, 2), add(count, 4), add(value, 4);
-      }
-      add(page + 1 < directories ? next : 0, 4);
-      file += description + '\0' + label(page) + '\0';
-      for (int i = 0; page == 0 && i < pages; ++i) file.append(40, static_cast<char>(i));
-    }
-    return file;
   }
 
   std::string warnings;
@@ -154,12 +121,12 @@ TEST_F(ImageFiles, TiffSamplesMayBePackedSignedFloatOrColour) {
 
 TEST_F(ImageFiles, AnImageJStackMayHaveOneDirectoryOrBeCutAnywhere) {
   const std::string description = "ImageJ=1.54f\nimages=4\nframes=4\n";
-  write("huge.tif", stack(4, 1, description));
+  write("huge.tif", tiff_stack(4, 1, description));
   EXPECT_THAT(firsts("huge.tif"), ElementsAre(0, 1, 2, 3));
   EXPECT_EQ(warnings, "");
-  write("shaped.tif", stack(6, 1, R"({"shape": [2, 3, 1, 40], "axes": "CTYX"})"));
+  write("shaped.tif", tiff_stack(6, 1, R"({"shape": [2, 3, 1, 40], "axes": "CTYX"})"));
   EXPECT_THAT(firsts("shaped.tif", {.channel = 1}), ElementsAre(3, 4, 5));
-  const std::string whole = stack(4, 4, description);
+  const std::string whole = tiff_stack(4, 4, description);
   const std::size_t pixels_at = whole.find(std::string(40, '\1')) - 40;
   for (std::size_t size = pixels_at + 40; size <= whole.size(); ++size) {
     write("cut.tif", whole.substr(0, size));
@@ -172,7 +139,7 @@ TEST_F(ImageFiles, AnImageJStackMayHaveOneDirectoryOrBeCutAnywhere) {
 
 TEST_F(ImageFiles, SeveralChannelsOrPositionsNeedAChoice) {
   for (const int directories : {1, 6}) {
-    write("ij.tif", stack(6, directories, "ImageJ=1.54f\nimages=6\nchannels=2\nframes=3\n"));
+    write("ij.tif", tiff_stack(6, directories, "ImageJ=1.54f\nimages=6\nchannels=2\nframes=3\n"));
     EXPECT_THAT(refusal([&] { firsts("ij.tif"); }),
                 HasSubstr("ij.tif: has 2 channels; choose one with --channel: 0, 1"));
     EXPECT_THAT(firsts("ij.tif", {.channel = 1}), ElementsAre(1, 3, 5));
@@ -183,16 +150,16 @@ TEST_F(ImageFiles, SeveralChannelsOrPositionsNeedAChoice) {
         order, page);
   };
   write("ome.tif",
-        stack(8, 8,
-              R"(<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">)" +
-                  image("XYCZT", 0) + image("XYZTC", 4) + "</OME>"));
+        tiff_stack(8, 8,
+                   R"(<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">)" +
+                       image("XYCZT", 0) + image("XYZTC", 4) + "</OME>"));
   EXPECT_THAT(refusal([&] { firsts("ome.tif", {.channel = 0}); }), HasSubstr("has 2 positions"));
   EXPECT_THAT(firsts("ome.tif", {.channel = 1, .position = 0}), ElementsAre(1, 3));
   EXPECT_THAT(firsts("ome.tif", {.channel = 1, .position = 1}), ElementsAre(6, 7));
 
   const std::string bright = R"({"ChannelIndex":0,"PositionIndex":3})";
   const std::string dark = R"({"PositionIndex": "3", "ChannelIndex": "1"})";
-  write("mm.tif", stack(4, 4, "ImageJ=1.51\nimages=4\nchannels=2\n", {bright, bright, dark, bright}));
+  write("mm.tif", tiff_stack(4, 4, "ImageJ=1.51\nimages=4\nchannels=2\n", {bright, bright, dark, bright}));
   EXPECT_THAT(firsts("mm.tif", {.channel = 0}), ElementsAre(0, 1, 3));
   EXPECT_THAT(refusal([&] { firsts("mm.tif", {.position = 0}); }), HasSubstr("has no position 0, only 3"));
 }
@@ -280,11 +247,11 @@ TEST_F(ImageFiles, AFolderIsAMovieInNaturalOrder) {
 
 TEST_F(ImageFiles, MicroManagersFilesAreJoinedOrChosenByName) {
   must("mkdir parts new old");
-  write("parts/a_MMStack_Pos0.ome.tif", stack(2, 2, "ImageJ=1.51\nimages=5\n"));
-  write("parts/a_MMStack_Pos0_1.ome.tif", stack(3, 3, "ImageJ=1.51\nimages=5\n"));
+  write("parts/a_MMStack_Pos0.ome.tif", tiff_stack(2, 2, "ImageJ=1.51\nimages=5\n"));
+  write("parts/a_MMStack_Pos0_1.ome.tif", tiff_stack(3, 3, "ImageJ=1.51\nimages=5\n"));
   EXPECT_THAT(firsts("parts"), ElementsAre(0, 1, 0, 1, 2));
   EXPECT_EQ(warnings, "");
-  write("parts/a_MMStack_Pos1.ome.tif", stack(2, 2, "ImageJ=1.51\n"));
+  write("parts/a_MMStack_Pos1.ome.tif", tiff_stack(2, 2, "ImageJ=1.51\n"));
   EXPECT_THAT(refusal([&] { firsts("parts"); }), HasSubstr("parts: has 2 positions"));
   EXPECT_THAT(firsts("parts", {.position = 1}), ElementsAre(0, 1));
   for (int i = 0; i < 4; ++i) {

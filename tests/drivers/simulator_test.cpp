@@ -26,6 +26,12 @@ TEST(SimulatedCamera, KeepsItsPaceAndSkipsToTheNewestFrame) {
   EXPECT_EQ(frame.complete_ns, start + 101'000'000);
   EXPECT_EQ(frame.image.data, footage.image(100).data);
   EXPECT_EQ(camera.newest(start + kNsPerSecond).value_or(Frame{}).number, 101);
+
+  camera.turn("fps", 100);
+  frame = camera.newest(start + kNsPerSecond).value_or(Frame{});
+  EXPECT_EQ(frame.number, 102);
+  EXPECT_EQ(camera.newest(start + kNsPerSecond).value_or(Frame{}).complete_ns,
+            frame.complete_ns + 10'000'000);
 }
 
 TEST(Footage, TurnsRoundWithoutAJumpOrARepeat) {

@@ -299,11 +299,53 @@ TEST_F(LoopTest, SaysGoodbyeWhenStopped) {
   EXPECT_TRUE(sent.back().header.flags & BEADLOOP_LAST_DATAGRAM);
 }
 
-TEST_F(LoopTest, SaysGoodbyeWhenTheBackEndFails) {
-  backend.script = [](int, std::span<Position>) { throw std::runtime_error("the GPU is gone"); };
-  EXPECT_THROW(run(1000, 100 * kMs), std::runtime_error);
+TEST_F(LoopTest, SendsAllBeadsAsLostOnceTheBackEndHasFailed) {
+  int calls = 0;
+  backend.script = [&](int, std::span<Position> positions) {
+    ++calls;
+    std::ranges::fill(positions, Position{1, 2, 3, 1, 1, 1, 1, status::kValid});
+  };
+  backend.on_wait = [&] {
+    if (calls == 3) throw std::runtime_error("the GPU is gone");
+  };
+  EXPECT_EQ(run(1000, 10 * kMs).tracked.get(), 10);
+  EXPECT_EQ(loop->fault(), "the GPU is gone");
+  EXPECT_EQ(calls, 3);
+  ASSERT_EQ(sent.size(), 2 * 10 + 1);
+  for (const Datagram& datagram : sent) {
+    for (const beadloop_record& record : datagram.records)
+      EXPECT_EQ(record.status, datagram.header.frame < 2 ? BEADLOOP_VALID : BEADLOOP_LOST);
+  }
+}
+
+TEST_F(LoopTest, SaysGoodbyeWhenTheLastResortFails) {
+  backend.script = [](int, std::span<Position>) { throw std::runtime_error("the CPU is gone"); };
+  SimulatedCamera camera(footage, 1000, clock);
+  Loop alone({&camera, &clock}, {.backend = &backend, .publisher = &publisher, .last_resort = true});
+  EXPECT_THROW(alone.run({}, 100 * kMs), std::runtime_error);
   ASSERT_EQ(sent.size(), 1);
   EXPECT_TRUE(sent[0].header.flags & BEADLOOP_LAST_DATAGRAM);
+}
+
+// After ten years up, a long pause drops more frames than the header can count, and the sequence wraps.
+TEST_F(LoopTest, CountersSurviveWrapping) {
+  std::vector<Datagram> wrapped;
+  const std::shared_ptr<Outlet> old = outlet(&wrapped, {.beads = {0}});
+  old->sequence = UINT32_MAX - 1;
+  publisher.add_consumer(old);
+  clock.time_ns = kNsPerSecond * 3600 * 24 * 3650;
+  constexpr std::int64_t kPauseNs = 5000 * kNsPerSecond;
+  backend.script = [&](int call, std::span<Position>) {
+    if (call == 3) clock.time_ns += kPauseNs;
+    if (call == 6) stop.request_stop();
+  };
+  const LoopStatistics& counts = run(1e6, 2 * kPauseNs);
+  const beadloop_header& last = wrapped.back().header;
+  EXPECT_GT(last.frame, UINT32_MAX);
+  EXPECT_EQ(counts.captured(), last.frame + 1);
+  EXPECT_EQ(last.untracked_frames, UINT32_MAX);
+  EXPECT_LT(last.age_ns, kMs);
+  for (std::uint32_t i = 0; i < wrapped.size(); ++i) EXPECT_EQ(wrapped[i].header.sequence, i - 2);
 }
 
 TEST(Histogram, GivesQuantilesWithinOnePercent) {

@@ -72,6 +72,9 @@ int FakeV4l2::answer(unsigned long request, void* argument) {
     auto& query = *static_cast<v4l2_query_ext_ctrl*>(argument);
     if ((query.id & ~V4L2_CTRL_FLAG_NEXT_CTRL) >= V4L2_CID_EXPOSURE_ABSOLUTE) return EINVAL;
     query = {V4L2_CID_EXPOSURE_ABSOLUTE, V4L2_CTRL_TYPE_INTEGER, "Exposure Time, Absolute", 1, 5000};
+  } else if (request == VIDIOC_G_EXT_CTRLS) {
+    v4l2_ext_control& control = *static_cast<v4l2_ext_controls*>(argument)->controls;
+    control.value = controls[+control.id];
   } else if (request == VIDIOC_S_EXT_CTRLS) {
     const v4l2_ext_control& control = *static_cast<v4l2_ext_controls*>(argument)->controls;
     controls[+control.id] = control.value;

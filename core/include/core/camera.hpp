@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/frame_pool.hpp"
 #include "core/image.hpp"
@@ -19,6 +20,14 @@ struct Frame {
   std::int64_t complete_ns = 0;
   /// How many of all the frames with lower numbers arrived damaged.
   std::uint64_t broken = 0;
+};
+
+/// A setting that can change while frames come, and that leaves the image where it is.
+struct Knob {
+  std::string name;
+  double value = 0;
+  double lowest = 0;
+  double highest = 0;
 };
 
 /// A live source of frames, used from one thread at a time. One that loses its device gives no frames until
@@ -53,6 +62,12 @@ class Camera {
 
   /// Whether no frame will come again. Real-time-safe.
   [[nodiscard]] virtual bool ended() const { return false; }
+
+  // These two are thread-safe, and throw if the device does not answer.
+
+  [[nodiscard]] virtual std::vector<Knob> knobs() { return {}; }
+  /// Takes one of knobs(), and a value in its range.
+  virtual void turn(const std::string& /*knob*/, double /*value*/) {}
 };
 
 }  // namespace beadloop

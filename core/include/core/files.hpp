@@ -19,10 +19,15 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
 /// Throws InputError with the cause if the file cannot be read or is a folder.
 File open_input(const Path& path);
 
+/// Makes a new file's name outlive a power cut.
+void sync_name(const Path& path);
+
+/// Throws InputError if it has over 512 MB.
 std::string read_bytes(const Path& path);
 
-/// Throws InputError at the first NUL, so that a movie given in place of a list is not read to its end.
-std::string read_text(const Path& path);
+/// Throws InputError at the first NUL, so that a movie given in place of a list is not read to its end,
+/// or if it is too large.
+std::string read_text(const Path& path, std::size_t most_mb = 32);
 
 /// Runs `body`, and puts the file's name in front of any InputError that it throws.
 template <class Body>

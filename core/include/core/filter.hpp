@@ -11,8 +11,6 @@
 namespace beadloop {
 
 inline constexpr std::size_t kMostFilters = 16;
-/// In any image on the way through a chain.
-inline constexpr int kMostPixels = 1 << 28;
 
 /// docs/filters.md defines each.
 enum class FilterKind : std::uint8_t {

@@ -9,6 +9,13 @@
 
 namespace beadloop {
 
+inline constexpr int kMostSidePx = 32'000;
+/// In any image, also on the way through a chain of filters.
+inline constexpr int kMostPixels = 1 << 28;
+
+/// Throws InputError for a size that no camera has. It is for calling before anything is allocated.
+void check_image_size(std::int64_t width, std::int64_t height);
+
 enum class PixelType : std::uint8_t { u8, u16, f32 };
 
 /// Calls `body` with a zero of the C++ type that `type` stands for.

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/regions.hpp"
+
 namespace beadloop {
 
 enum class MethodKind : std::uint8_t { fit, qi, xcor, com, symmetry, gauss, formula };
@@ -39,5 +41,16 @@ struct Method {
   /// What the method fits besides the position.
   [[nodiscard]] std::vector<std::string> parameter_names() const;
 };
+
+/// Calls visit(key, member, lowest, highest) for each setting that is a number.
+template <class AnyMethod, class Visit>
+void for_each_method_number(AnyMethod& method, Visit&& visit) {
+  visit("iterations", method.iterations, 1, 100);
+  visit("min_radius_px", method.min_radius_px, 0.0, 128.0);
+  visit("max_radius_px", method.max_radius_px, 0.0, 128.0);
+  visit("radial_coverage", method.radial_coverage, 0.1, 4.0);
+  visit("angular_coverage", method.angular_coverage, 0.05, 4.0);
+  visit("band_px", method.band_px, 0, kMaxRoiPx);
+}
 
 }  // namespace beadloop

@@ -18,8 +18,9 @@ class InstrumentMovie final : public Movie {
   [[nodiscard]] std::int64_t frames() const override { return kEndless; }
   void read(std::int64_t index, const MutableImageView& into) override;
 
-  /// As sim::Instrument's, from the next frame on. Thread-safe.
+  /// As sim::Instrument's, from the next frame on. Both are thread-safe.
   bool command(const std::string& name, double value);
+  [[nodiscard]] std::vector<Knob> knobs();
 
  private:
   const sim::Scene* scene_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <vector>
 
@@ -84,14 +85,22 @@ class SimulatedCamera final : public Camera {
   [[nodiscard]] const FramePool& pool() const override { return footage_->pool(); }
   void start() override;
   std::optional<Frame> newest(std::int64_t deadline_ns) override;
+  /// The loop's priority was chosen for the first rate, so that is the highest.
+  [[nodiscard]] std::vector<Knob> knobs() override { return {{"fps", wanted_fps_, kLeastFps, first_fps_}}; }
+  void turn(const std::string& /*knob*/, double value) override { wanted_fps_ = value; }
 
  private:
   [[nodiscard]] std::int64_t complete_ns(std::uint64_t frame) const;
 
   const Footage* footage_;
   Clock* clock_;
+  double first_fps_;
+  std::atomic<double> wanted_fps_;
   double period_ns_;
   std::int64_t start_ns_ = 0;
+  /// When the rate was last set, and the first frame since.
+  std::int64_t paced_ns_ = 0;
+  std::uint64_t paced_frame_ = 0;
   std::uint64_t next_ = 0;
 };
 

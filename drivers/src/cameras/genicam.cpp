@@ -70,6 +70,19 @@ class GenicamLink final : public Link {
     }
   }
 
+  // Setting a rate would end the triggering.
+  [[nodiscard]] std::vector<Knob> knobs() const override {
+    std::vector<Knob> all = genicam_knobs(camera_.get());
+    std::erase_if(all, [&](const Knob& knob) { return fps_ == 0 && knob.name == "fps"; });
+    return all;
+  }
+
+  void turn(const std::string& knob, double value) override {
+    turn_genicam(camera_.get(), knob, value);
+    if (knob == "fps") fps_ = value;
+    if (knob == "exposure_us") fps_ = std::min(fps_, 1e6 / value);
+  }
+
  private:
   /// Whether the camera can fill the loop's buffers itself.
   [[nodiscard]] bool in_place() const { return code_.packing == Packing::none; }

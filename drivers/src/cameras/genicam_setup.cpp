@@ -1,5 +1,7 @@
 #include "cameras/genicam_setup.hpp"
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <span>
 
@@ -75,18 +77,22 @@ void set_feature(ArvCamera* camera, const std::string& name, const std::string& 
   checked(doing, arv_camera_set_string, camera, name.c_str(), value.c_str());
 }
 
-/// These setters know each maker's names for a feature, but may clip a value without a word.
-void set_number(ArvCamera* camera, const char* key, std::optional<double> value,
-                decltype(arv_camera_get_gain_bounds) bounds, decltype(arv_camera_set_gain) set) {
-  if (!value) return;
-  const std::string doing = fmt::format("the camera refuses {} = {:g}", key, *value);
-  double lowest = 0;
-  double highest = 0;
-  checked(doing, bounds, camera, &lowest, &highest);
-  if (*value < lowest || *value > highest)
-    throw InputError("{}; it takes {:g} to {:g}", doing, lowest, highest);
-  checked(doing, set, camera, *value);
-}
+/// These functions know each maker's names for a feature, but may clip a value without a word.
+struct Dial {
+  const char* name;
+  decltype(arv_camera_is_gain_available)* available;
+  decltype(arv_camera_get_gain)* get;
+  decltype(arv_camera_get_gain_bounds)* bounds;
+  decltype(arv_camera_set_gain)* set;
+};
+
+constexpr std::array kDials{
+    Dial{"exposure_us", arv_camera_is_exposure_time_available, arv_camera_get_exposure_time,
+         arv_camera_get_exposure_time_bounds, arv_camera_set_exposure_time},
+    Dial{"gain", arv_camera_is_gain_available, arv_camera_get_gain, arv_camera_get_gain_bounds,
+         arv_camera_set_gain},
+    Dial{"fps", arv_camera_is_frame_rate_available, arv_camera_get_frame_rate,
+         arv_camera_get_frame_rate_bounds, arv_camera_set_frame_rate}};
 
 // An offset limits the size, so it is 0 while the size changes.
 void set_axis(ArvCamera* camera, const char* offset_name, std::optional<int> offset, const char* size_name,
@@ -98,6 +104,31 @@ void set_axis(ArvCamera* camera, const char* offset_name, std::optional<int> off
 }
 
 }  // namespace
+
+std::vector<Knob> genicam_knobs(ArvCamera* camera) {
+  std::vector<Knob> knobs;
+  for (const Dial& dial : kDials) {
+    if (dial.available(camera, nullptr) == FALSE) continue;
+    Knob& knob = knobs.emplace_back(Knob{dial.name, dial.get(camera, nullptr)});
+    dial.bounds(camera, &knob.lowest, &knob.highest, nullptr);
+  }
+  return knobs;
+}
+
+void turn_genicam(ArvCamera* camera, const std::string& knob, double value) {
+  if (knob == "exposure_us" && arv_camera_is_exposure_auto_available(camera, nullptr) != FALSE)
+    arv_camera_set_exposure_time_auto(camera, ARV_AUTO_OFF, nullptr);
+  if (knob == "gain" && arv_camera_is_gain_auto_available(camera, nullptr) != FALSE)
+    arv_camera_set_gain_auto(camera, ARV_AUTO_OFF, nullptr);
+  const Dial& dial = *std::ranges::find(kDials, knob, &Dial::name);
+  const std::string doing = fmt::format("the camera refuses {} = {:g}", knob, value);
+  double lowest = 0;
+  double highest = 0;
+  checked(doing, dial.bounds, camera, &lowest, &highest);
+  if (value < lowest || value > highest)
+    throw InputError("{}; it takes {:g} to {:g}", doing, lowest, highest);
+  checked(doing, dial.set, camera, value);
+}
 
 // In this order, each setting's limits are known when it is made.
 Referenced<ArvCamera> set_up_genicam(const CameraSettings& s) {
@@ -112,14 +143,9 @@ Referenced<ArvCamera> set_up_genicam(const CameraSettings& s) {
     set_feature(camera, "PixelFormat", std::string(pixel_code(s.pixel_format).name));
   set_axis(camera, "OffsetX", s.left, "Width", s.width);
   set_axis(camera, "OffsetY", s.top, "Height", s.height);
-  if (s.exposure_us && arv_camera_is_exposure_auto_available(camera, nullptr) != FALSE)
-    arv_camera_set_exposure_time_auto(camera, ARV_AUTO_OFF, nullptr);
-  if (s.gain && arv_camera_is_gain_auto_available(camera, nullptr) != FALSE)
-    arv_camera_set_gain_auto(camera, ARV_AUTO_OFF, nullptr);
-  set_number(camera, "exposure_us", s.exposure_us, arv_camera_get_exposure_time_bounds,
-             arv_camera_set_exposure_time);
-  set_number(camera, "gain", s.gain, arv_camera_get_gain_bounds, arv_camera_set_gain);
-  set_number(camera, "fps", s.fps, arv_camera_get_frame_rate_bounds, arv_camera_set_frame_rate);
+  if (s.exposure_us) turn_genicam(camera, "exposure_us", *s.exposure_us);
+  if (s.gain) turn_genicam(camera, "gain", *s.gain);
+  if (s.fps) turn_genicam(camera, "fps", *s.fps);
   if (s.trigger == "off") {
     checked("the camera refuses to run freely", arv_camera_clear_triggers, camera);
   } else if (!s.trigger.empty()) {

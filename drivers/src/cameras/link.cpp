@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -36,7 +37,32 @@ class LinkedCamera final : public Camera {
     return receiver_.inbox.newest(deadline_ns);
   }
 
+  [[nodiscard]] std::vector<Knob> knobs() override {
+    std::vector<Knob> all;
+    on_streaming_thread([&] { all = link_->knobs(); });
+    return all;
+  }
+
+  void turn(const std::string& knob, double value) override {
+    on_streaming_thread([&] {
+      link_->turn(knob, value);
+      std::erase_if(turned_, [&](const Knob& earlier) { return earlier.name == knob; });
+      turned_.push_back({knob, value});
+    });
+  }
+
  private:
+  void on_streaming_thread(const std::function<void()>& work) {
+    const std::scoped_lock lock(errand_mutex_);
+    std::packaged_task<void()> errand(work);
+    std::future<void> done = errand.get_future();
+    errand_ = &errand;
+    if (done.wait_for(std::chrono::seconds(1)) != std::future_status::ready &&
+        errand_.exchange(nullptr) != nullptr)
+      throw std::runtime_error("the camera does not answer");
+    done.get();
+  }
+
   void reconnect() {
     link_ = connect_();
     const FramePool::Layout layout = link_->layout();
@@ -44,10 +70,14 @@ class LinkedCamera final : public Camera {
       throw InputError("its frames are now {}, and were {}", layout.format.describe(),
                        pool().layout().format.describe());
     }
+    for (const Knob& knob : turned_) link_->turn(knob.name, knob.value);
     host_.note("the camera is back");
   }
 
   void keep_streaming(const std::stop_token& stop) {
+    receiver_.on_watch = [this] {
+      if (auto* errand = errand_.exchange(nullptr)) std::exchange(*errand, {})();
+    };
     std::string told;
     while (!stop.stop_requested()) {
       try {
@@ -71,6 +101,10 @@ class LinkedCamera final : public Camera {
   std::unique_ptr<Link> link_;
   std::string description_;
   Receiver receiver_;
+  /// In the order in which they were last turned, since one may limit another.
+  std::vector<Knob> turned_;
+  std::mutex errand_mutex_;
+  std::atomic<std::packaged_task<void()>*> errand_ = nullptr;
   std::jthread thread_;
 };
 
@@ -88,6 +122,7 @@ void Receiver::restart() {
 }
 
 void Receiver::watch(double fps, const char* advice) {
+  on_watch();
   const std::int64_t now_ns = host_->clock->now_ns();
   // If this program was stopped, the silence is not the camera's.
   if (now_ns - std::exchange(watched_ns_, now_ns) > kNsPerSecond / 2) heard_ns_ = whole_ns_ = now_ns;

@@ -38,6 +38,8 @@ class Receiver {
 
   [[nodiscard]] const CameraHost& host() const { return *host_; }
 
+  /// Called by each watch().
+  std::function<void()> on_watch = [] {};
   Inbox inbox;
   FrameNumbering numbering;
 
@@ -58,6 +60,9 @@ class Link {
   [[nodiscard]] virtual FramePool::Layout layout() const = 0;
   /// Receives frames until it is told to stop. Throws, with the cause, when the device is lost.
   virtual void stream(Receiver& receiver, const std::stop_token& stop) = 0;
+  /// As Camera's, but on the thread that streams.
+  [[nodiscard]] virtual std::vector<Knob> knobs() const = 0;
+  virtual void turn(const std::string& knob, double value) = 0;
 };
 
 /// A camera that streams on a thread of its own, and connects again whenever that fails. Only the first

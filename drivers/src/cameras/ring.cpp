@@ -34,6 +34,7 @@ FramePool::Layout layout_of(const beadloop_ring_header& h) {
   if (h.version != BEADLOOP_RING_VERSION)
     throw InputError("the ring has version {}, and this beadloop reads {}", h.version, BEADLOOP_RING_VERSION);
   if (const char* fault = beadloop_ring_fault(&h)) throw InputError("the ring's {} is out of range", fault);
+  check_image_size(h.width, h.height);
   const auto [width, height] = std::pair<int, int>(h.width, h.height);
   return {h.bits == 32 ? ImageFormat{width, height, PixelType::f32}
                        : ImageFormat::of_depth(width, height, h.bits),

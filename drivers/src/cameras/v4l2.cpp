@@ -61,6 +61,11 @@ class V4l2Link final : public Link {
     }
   }
 
+  [[nodiscard]] std::vector<Knob> knobs() const override { return device_.knobs(); }
+  void turn(const std::string& knob, double value) override {
+    device_.set_control(knob, std::to_string(value));
+  }
+
  private:
   void map_buffer(std::uint32_t index) {
     v4l2_buffer buffer = buffer_at(index);

@@ -40,11 +40,12 @@ SystemCalls& SystemCalls::real() {
   return calls;
 }
 
+// Some drivers map only for both reading and writing.
 // clang-format off
 int SystemCalls::open(const char* path, int flags) { return ::open(path, flags); }
 int SystemCalls::close(int file) { return ::close(file); }
 int SystemCalls::ioctl(int file, unsigned long request, void* argument) { return ::ioctl(file, request, argument); }
-void* SystemCalls::mmap(std::size_t bytes, int file, off_t offset) { return ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file, offset); }
+void* SystemCalls::mmap(std::size_t bytes, int file, off_t offset) { return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset); }
 int SystemCalls::munmap(void* memory, std::size_t bytes) { return ::munmap(memory, bytes); }
 int SystemCalls::poll(pollfd* file, int timeout_ms) { return ::poll(file, 1, timeout_ms); }
 // clang-format on
@@ -117,11 +118,37 @@ double V4l2Device::set_rate(std::optional<double> fps) const {
   return rate > 0 ? rate : 1;
 }
 
-void V4l2Device::set_control(const std::string& name, const std::string& value) const {
-  std::string names;
+std::vector<v4l2_query_ext_ctrl> V4l2Device::controls() const {
+  std::vector<v4l2_query_ext_ctrl> all;
   for (v4l2_query_ext_ctrl query{.id = V4L2_CTRL_FLAG_NEXT_CTRL};
        try_control(VIDIOC_QUERY_EXT_CTRL, &query) == 0; query = {.id = query.id | V4L2_CTRL_FLAG_NEXT_CTRL}) {
-    if (query.type == V4L2_CTRL_TYPE_CTRL_CLASS || (query.flags & V4L2_CTRL_FLAG_HAS_PAYLOAD) != 0) continue;
+    if (query.type != V4L2_CTRL_TYPE_CTRL_CLASS &&
+        (query.flags & (V4L2_CTRL_FLAG_HAS_PAYLOAD | V4L2_CTRL_FLAG_DISABLED)) == 0)
+      all.push_back(query);
+  }
+  return all;
+}
+
+std::vector<Knob> V4l2Device::knobs() const {
+  std::vector<Knob> knobs;
+  for (const v4l2_query_ext_ctrl& query : controls()) {
+    const std::string name = plain_name(text_of(query.name));
+    const auto is_about = [&](const char* word) { return name.find(word) != std::string::npos; };
+    v4l2_ext_control setting{.id = query.id};
+    v4l2_ext_controls settings{.count = 1, .controls = &setting};
+    if (!(is_about("exposure") || is_about("gain") || name == "frame_rate") ||
+        (query.flags & V4L2_CTRL_FLAG_READ_ONLY) != 0 || try_control(VIDIOC_G_EXT_CTRLS, &settings) != 0)
+      continue;
+    const std::int64_t value = query.type == V4L2_CTRL_TYPE_INTEGER64 ? +setting.value64 : +setting.value;
+    knobs.push_back({name, static_cast<double>(value), static_cast<double>(query.minimum),
+                     static_cast<double>(query.maximum)});
+  }
+  return knobs;
+}
+
+void V4l2Device::set_control(const std::string& name, const std::string& value) const {
+  std::string names;
+  for (const v4l2_query_ext_ctrl& query : controls()) {
     const std::string own = plain_name(text_of(query.name));
     names += " " + own;
     if (own != plain_name(name)) continue;

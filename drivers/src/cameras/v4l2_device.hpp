@@ -30,13 +30,17 @@ class V4l2Device {
   };
   [[nodiscard]] Frames set_up(const CameraSettings& settings) const;
 
+  /// Its controls for exposure, gain and rate.
+  [[nodiscard]] std::vector<Knob> knobs() const;
+  void set_control(const std::string& name, const std::string& value) const;
+
   [[nodiscard]] int file() const { return file_; }
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   [[nodiscard]] PixelCode choose_code(const std::string& wanted, std::uint32_t current) const;
   [[nodiscard]] double set_rate(std::optional<double> fps) const;
-  void set_control(const std::string& name, const std::string& value) const;
+  [[nodiscard]] std::vector<v4l2_query_ext_ctrl> controls() const;
 
   std::string path_;
   SystemCalls* system_;

@@ -21,13 +21,4 @@ inline void warn_of_cut(const MovieOptions& options, std::int64_t frames,
       fmt::format("the file is {}; reading its {} whole frame{}", fault, frames, frames == 1 ? "" : "s"));
 }
 
-inline constexpr std::uint32_t kMostSidePx = 32'000;
-
-/// Refuses a size that no camera has, before anything is allocated for it.
-inline void check_image_size(std::uint64_t width, std::uint64_t height) {
-  if (width < 1 || height < 1 || width > kMostSidePx || height > kMostSidePx) {
-    throw InputError("the image is {}x{}, but each side must be 1 to {} px", width, height, kMostSidePx);
-  }
-}
-
 }  // namespace beadloop

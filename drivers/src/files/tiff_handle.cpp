@@ -10,28 +10,32 @@ namespace {
 
 thread_local std::string last_error;
 
-void remember(const char* /*module*/, const char* format, va_list arguments) {
+int remember(TIFF* /*tiff*/, void* /*user*/, const char* /*module*/, const char* format, va_list arguments) {
   std::array<char, 256> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
   last_error = text.data();
+  return 1;
 }
 
-void silence_library() {
-  TIFFSetErrorHandler(remember);
-  TIFFSetWarningHandler(nullptr);
+/// The global handlers belong to whichever program we are part of.
+auto quiet() {
+  std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(TIFFOpenOptionsAlloc(),
+                                                                       TIFFOpenOptionsFree);
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), remember, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(
+      options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
+  return options;
 }
 
 }  // namespace
 
 TiffHandle create_tiff(const Path& path, bool big) {
-  silence_library();
-  return {TIFFOpen(path.c_str(), big ? "w8" : "w"), TIFFClose};
+  return {TIFFOpenExt(path.c_str(), big ? "w8" : "w", quiet().get()), TIFFClose};
 }
 
 TiffSource::TiffSource(const Path& path) : file_(open_input(path)), size_(std::filesystem::file_size(path)) {}
 
 TiffHandle TiffSource::open(std::uint64_t first_directory) {
-  silence_library();
   header_.clear();
   position_ = shift_ = 0;
   ran_out_ = false;
@@ -57,7 +61,8 @@ TiffHandle TiffSource::open(std::uint64_t first_directory) {
   const auto on_size = [](thandle_t self) { return static_cast<TiffSource*>(self)->size_; };
   const auto on_close = [](thandle_t) { return 0; };
   const auto on_write = [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; };
-  return {TIFFClientOpen("TIFF", "rm", this, on_read, on_write, on_seek, on_close, on_size, nullptr, nullptr),
+  return {TIFFClientOpenExt("TIFF", "rm", this, on_read, on_write, on_seek, on_close, on_size, nullptr,
+                            nullptr, quiet().get()),
           TIFFClose};
 }
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <future>
 
+#include "core/nearby.hpp"
 #include "core/regions.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/exports.hpp"
@@ -50,24 +50,31 @@ Experiment::Experiment(const Config& config, Feed& feed, const RunSetup& setup)
       next_consumer_(static_cast<int>(config.consumers.size())),
       recorder_(session_.state()->recorder) {}
 
+void Experiment::turn(const std::string& knob, double value) {
+  session_.change([&](Session::State& state) {
+    feed_->turn(knob, value);
+    state.knobs[knob] = value;
+    if (knob == "exposure_us") state.setup.exposure_s = 1e-6 * value;
+  });
+}
+
 Experiment::Ids Experiment::add_beads(const std::vector<Point>& places, bool skip_known) {
   Ids added;
   session_.change([&](Session::State& state) {
     RunSetup& setup = state.setup;
-    const double same_px = 0.25 * setup.calibration->roi_px / scale_of(setup.calibration->filters);
-    if (setup.beads.size() + places.size() > kMaxBeads)
-      throw InputError("there may be at most {} beads", kMaxBeads);
+    Nearby listed(0.25 * setup.calibration->roi_px / scale_of(setup.calibration->filters));
+    for (const TrackedBead& bead : setup.beads) listed.add(bead.start, bead.id);
     if (!places.empty()) check_beads(places, setup.format);
     for (const Point& place : places) {
-      const auto known = std::ranges::find_if(setup.beads, [&](const TrackedBead& bead) {
-        return std::hypot(bead.start.x_px - place.x_px, bead.start.y_px - place.y_px) < same_px;
-      });
-      if (known == setup.beads.end()) {
+      const std::optional<std::uint32_t> known = listed.nearest(place);
+      if (!known) {
         setup.beads.push_back({added.emplace_back(next_bead_ + added.size()), place, place});
+        listed.add(place, added.back());
       } else if (!skip_known) {
-        throw InputError("({:g}, {:g}) is bead {} already", place.x_px, place.y_px, known->id);
+        throw InputError("({:g}, {:g}) is bead {} already", place.x_px, place.y_px, *known);
       }
     }
+    if (setup.beads.size() > kMaxBeads) throw InputError("there may be at most {} beads", kMaxBeads);
     next_bead_ += added.size();
     if (!added.empty()) ++setup.tracker;
   });

@@ -17,6 +17,10 @@ class Experiment {
   Experiment(const Config& config, Feed& feed, const RunSetup& setup);
 
   [[nodiscard]] Session& session() { return session_; }
+  [[nodiscard]] Feed& feed() { return *feed_; }
+  [[nodiscard]] bool may_write() const { return folder_.exists(); }
+
+  void turn(const std::string& knob, double value);
 
   Ids add_beads(const std::vector<Point>& places);
   /// Adds those that are not tracked yet.

@@ -12,6 +12,8 @@
 #include <charconv>
 #include <thread>
 
+#include "control/page.hpp"
+
 namespace beadloop {
 namespace {
 
@@ -69,7 +71,9 @@ std::optional<Response> refusal_of(const http::request_header<>& request, const 
       (site.ends_with("-site") && !followed_a_link)) {
     return Response::error(403, "requests from other web origins are refused");
   }
-  if (!config.token.empty() &&
+  // The page is the same for every run, and is what asks for the token.
+  const bool for_the_page = request.method() == http::verb::get && page_file(std::string(request.target()));
+  if (!config.token.empty() && !for_the_page &&
       !same_secret(std::string(request[http::field::authorization]), "Bearer " + config.token))
     return Response::error(401, "this needs the header 'Authorization: Bearer TOKEN'");
   return std::nullopt;
@@ -86,9 +90,10 @@ struct Shared {
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, Shared& shared)
-      : socket_(std::move(socket)), timer_(shared.context), shared_(&shared) {
-    ++shared.connections;
-  }
+      : socket_(std::move(socket)),
+        timer_(shared.context),
+        shared_(&shared),
+        one_too_many_(++shared.connections > kMostConnections) {}
   ~Connection() { --shared_->connections; }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -128,6 +133,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_header(error_code error) {
     if (failed(error)) return;
+    if (one_too_many_)
+      return send(Response::error(503, fmt::format("there may be at most {} connections", kMostConnections)),
+                  false);
     if (std::optional<Response> refusal = refusal_of(parser_->get(), shared_->config))
       return send(std::move(*refusal), false);
     if (boost::beast::iequals(parser_->get()[http::field::expect], "100-continue"))
@@ -157,6 +165,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     answer_.set(http::field::content_type, response.type);
     answer_.set(http::field::cache_control, "no-store");
     answer_.set("X-Content-Type-Options", "nosniff");
+    answer_.set(
+        "Content-Security-Policy",
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'");
     if (response.status == 401) answer_.set(http::field::www_authenticate, "Bearer");
     answer_.keep_alive(keep_alive);
     answer_.prepare_payload();
@@ -179,6 +190,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   tcp::socket socket_;
   asio::steady_timer timer_;
   Shared* shared_;
+  bool one_too_many_;
   boost::beast::flat_buffer buffer_;
   std::unique_ptr<http::request_parser<http::string_body>> parser_;
   http::response<http::string_body> answer_;
@@ -221,7 +233,7 @@ class HttpServer::Listener {
       // Without a descriptor to spare, trying again at once would spin.
       if (error) std::this_thread::sleep_for(std::chrono::milliseconds(10));
       if (!error) socket.set_option(tcp::no_delay(true), error);
-      if (!error && shared_.connections < kMostConnections)
+      if (!error && shared_.connections < 2 * kMostConnections)
         std::make_shared<Connection>(std::move(socket), shared_)->read_header();
       accept();
     });

@@ -1,6 +1,9 @@
 #include "control/routes.hpp"
 
+#include <sstream>
+
 #include "control/body.hpp"
+#include "control/page.hpp"
 #include "control/views.hpp"
 
 namespace beadloop {
@@ -10,12 +13,67 @@ using nlohmann::json;
 
 struct Call {
   Experiment& experiment;
+  const History& history;
   const std::string& camera;
-  Clock& clock;
+  const std::string& query;
   json body;
   /// For a route that ends in a number.
   std::uint32_t id;
 };
+
+/// The numbers of ?KEY=NUMBER&..., as if they were a body.
+Body query_of(const Call& call, std::initializer_list<std::string_view> keys) {
+  json object = json::object();
+  std::istringstream items(call.query.substr(call.query.empty() ? 0 : 1));
+  for (std::string key, value; std::getline(items, key, '=') && std::getline(items, value, '&');) {
+    char* end = nullptr;
+    const double number = std::strtod(value.c_str(), &end);
+    object[key] = value.empty() || *end != '\0' ? NAN : number;
+  }
+  return {object, keys};
+}
+
+/// A table of numbers in NumPy's .npy format.
+Response npy(std::string_view type, std::size_t rows, std::size_t columns,
+             std::span<const std::byte> values) {
+  // The header is padded to 128 bytes, of which 118 follow its length.
+  std::string bytes("\x93NUMPY\1\0\x76\0", 10);
+  bytes += fmt::format("{:117}\n", fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {})}}",
+                                               type, rows, columns));
+  bytes.append(reinterpret_cast<const char*>(values.data()), values.size());
+  return {200, std::move(bytes), "application/octet-stream"};
+}
+
+Response image(Call& call) {
+  const Body query = query_of(call, {"left", "top", "width", "height", "step"});
+  const ImageFormat whole = call.experiment.feed().format();
+  Window window{query.number<int>("left", 0, whole.width - 1, 0),
+                query.number<int>("top", 0, whole.height - 1, 0)};
+  window.width = query.number<int>("width", 1, whole.width - window.left, whole.width - window.left);
+  window.height = query.number<int>("height", 1, whole.height - window.top, whole.height - window.top);
+  window.step = query.number<int>("step", 1, 1024, 1);
+  const Image picture = call.experiment.session().glance(window);
+  return npy(std::array{"|u1", "<u2", "<f4"}[static_cast<int>(whole.type)], window.rows(), window.columns(),
+             {picture.view().data, picture.view().format.bytes()});
+}
+
+std::vector<History::Row> recent_rows(const Call& call) {
+  std::ignore = call.experiment.session().state()->setup.index_of(call.id);
+  return call.history.of(call.id, query_of(call, {"first_frame"}).number<double>("first_frame", 0, 1e19, 0));
+}
+
+Response trace(Call& call) {
+  const std::vector<History::Row> rows = recent_rows(call);
+  return npy("<f8", rows.size(), sizeof(History::Row) / sizeof(double), std::as_bytes(std::span(rows)));
+}
+
+json set_camera(Call& call) {
+  if (!call.body.is_object() || call.body.size() != 1)
+    throw InputError("expected a JSON object, with one setting and its number");
+  const auto item = call.body.begin();
+  call.experiment.turn(item.key(), Body::number_of(item.value(), item.key(), -1e18, 1e18));
+  return camera_view(call.experiment.feed().knobs());
+}
 
 Experiment::Ids ids_in(const Body& body) {
   Experiment::Ids ids;
@@ -80,11 +138,20 @@ struct Route {
   /// One that ends in a slash is followed by a number.
   std::string_view path;
   json (*answer)(Call&);
+  /// For a route whose answer is not JSON.
+  Response (*respond)(Call&) = nullptr;
 };
 
 constexpr std::array kRoutes{
     Route{"GET", "/api/status",
-          [](Call& c) { return status_view(c.experiment, c.camera, c.clock.now_ns()); }},
+          [](Call& c) { return status_view(c.experiment, c.camera, c.experiment.feed().clock().now_ns()); }},
+    Route{"GET", "/api/image", nullptr, image},
+    Route{"GET", "/api/camera", [](Call& c) { return camera_view(c.experiment.feed().knobs()); }},
+    Route{"PUT", "/api/camera", set_camera},
+    Route{"GET", "/api/trace/", nullptr, trace},
+    Route{"GET", "/api/allan/", [](Call& c) { return allan_view(recent_rows(c)); }},
+    Route{"GET", "/api/table/",
+          [](Call& c) { return table_view(c.experiment.session().state()->setup, c.id); }},
     Route{"GET", "/api/beads", [](Call& c) { return json{{"beads", beads_view(c.experiment.session())}}; }},
     Route{"POST", "/api/beads", add_beads},
     Route{"POST", "/api/beads/find", [](Call& c) { return json{{"added", c.experiment.find_beads()}}; }},
@@ -125,9 +192,10 @@ Response Response::error(int status, const std::string& cause) {
   return {status, text_of({{"error", cause}}) + '\n'};
 }
 
-HttpServer::Handler routes_for(Experiment& experiment, Feed& feed) {
-  return [&experiment, &clock = feed.clock(),
-          camera = feed.camera().description()](const Request& request) -> Response {
+HttpServer::Handler routes_for(Experiment& experiment, const History& history) {
+  return [&experiment, &history,
+          camera = experiment.feed().camera().description()](const Request& request) -> Response {
+    if (std::optional<Response> file = page_file(request.path); file && request.method == "GET") return *file;
     const std::size_t digits = request.path.size() - (request.path.find_last_not_of("0123456789") + 1);
     const std::string path = request.path.substr(0, request.path.size() - (digits < 10 ? digits : 0));
     std::vector<std::string_view> methods;
@@ -135,9 +203,14 @@ HttpServer::Handler routes_for(Experiment& experiment, Feed& feed) {
       if (route.path != path || path.ends_with('/') != (digits > 0)) continue;
       if (methods.emplace_back(route.method) != request.method) continue;
       try {
-        Call call{experiment, camera, clock, parsed(request.body),
+        Call call{experiment,
+                  history,
+                  camera,
+                  request.query,
+                  parsed(request.body),
                   static_cast<std::uint32_t>(std::strtoul(&request.path[path.size()], nullptr, 10))};
-        return {200, text_of(route.answer(call)) + '\n'};
+        return route.answer == nullptr ? route.respond(call)
+                                       : Response{200, text_of(route.answer(call)) + '\n'};
       } catch (const std::exception& error) {
         return Response::error(dynamic_cast<const InputError*>(&error) != nullptr ? 400 : 503, error.what());
       }

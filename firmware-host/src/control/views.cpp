@@ -1,6 +1,9 @@
 #include "control/views.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "analysis/allan.hpp"
 
 namespace beadloop {
 
@@ -23,7 +26,11 @@ json status_view(Experiment& experiment, const std::string& camera, std::int64_t
           {"camera", camera},
           {"width", setup.format.width},
           {"height", setup.format.height},
+          {"full_scale", setup.format.full_scale},
+          {"roi_px", setup.calibration->roi_px / scale_of(setup.calibration->filters)},
+          {"may_write", experiment.may_write()},
           {"backend", state->backend},
+          {"fault", state->fault.empty() ? json() : json(state->fault)},
           {"beads", setup.beads.size()},
           {"pixel_um", setup.pixel_um},
           {"axial_scale", setup.axial_scale},
@@ -61,6 +68,7 @@ json beads_view(const Session& session) {
                      {"sigma_x_um", at.sigma_um[0]},
                      {"sigma_y_um", at.sigma_um[1]},
                      {"sigma_z_um", at.sigma_um[2]},
+                     {"raw_z_um", seen.raw.z_um},
                      {"misfit", seen.raw.misfit},
                      {"valid", at.valid()},
                      {"status", at.status},
@@ -69,6 +77,51 @@ json beads_view(const Session& session) {
                      {"zero_um", bead.zero_um}});
   }
   return beads;
+}
+
+json camera_view(const std::vector<Knob>& knobs) {
+  json settings = json::object();
+  for (const Knob& knob : knobs)
+    settings[knob.name] = {{"value", knob.value}, {"lowest", knob.lowest}, {"highest", knob.highest}};
+  return settings;
+}
+
+json table_view(const RunSetup& setup, std::uint32_t bead) {
+  const int index = setup.beads[setup.index_of(bead)].model;
+  if (index < 0) throw InputError("bead {} has no calibration", bead);
+  const BeadModel& model = setup.calibration->models[index];
+  if (!model.usable()) throw InputError("bead {} could not be calibrated: {}", bead, model.failure);
+  const SplineGrid& grid = setup.calibration->grid;
+  json rows = json::array();
+  for (int knot = 1; knot < grid.z_knots() - 1; ++knot)
+    rows.push_back(std::span(model.intensity).subspan(knot * grid.radial_knots, grid.radial_knots - 2));
+  return {{"z_min_um", grid.z_min_um},
+          {"z_max_um", grid.z_max_um},
+          {"radius_px", grid.radius_px() / scale_of(setup.calibration->filters)},
+          {"warnings", model.warnings},
+          {"intensity", rows}};
+}
+
+json allan_view(std::span<const History::Row> rows) {
+  // A longer gap would only fill memory with missing values.
+  constexpr double kMostFrames = 1 << 18;
+  while (!rows.empty() && rows.back().frame - rows[0].frame >= kMostFrames) rows = rows.subspan(1);
+  std::map<std::size_t, json> points;
+  for (int axis = 0; axis < 3 && rows.size() > 1; ++axis) {
+    const double frames = rows.back().frame - rows[0].frame;
+    std::vector<double> um(static_cast<std::size_t>(frames) + 1, NAN);
+    for (const History::Row& row : rows)
+      um[static_cast<std::size_t>(row.frame - rows[0].frame)] = row.um[axis];
+    for (const AllanPoint& point : allan_variance(um, um.size() / 4)) {
+      json& entry =
+          points.try_emplace(point.frames, json{{"x_um", {}}, {"y_um", {}}, {"z_um", {}}}).first->second;
+      entry["tau_s"] = static_cast<double>(point.frames) * (rows.back().time_s - rows[0].time_s) / frames;
+      entry[fmt::format("{}_um", "xyz"[axis])] = std::sqrt(point.variance);
+    }
+  }
+  json list = json::array();
+  for (const auto& point : points) list.push_back(point.second);
+  return {{"allan", list}};
 }
 
 json consumers_view(const Session::State& state) {
@@ -120,6 +173,7 @@ std::string context_of(const Config& config, const std::string& camera, const Se
   return text_of({{"version", BEADLOOP_VERSION},
                   {"configuration", config.text},
                   {"camera", camera},
+                  {"camera_changes", state.knobs},
                   {"backend", state.backend},
                   {"consumers", consumers_view(state)},
                   {"monotonic_ns", now_ns},

@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "control/experiment.hpp"
+#include "control/history.hpp"
 
 namespace beadloop {
 
@@ -10,6 +11,10 @@ namespace beadloop {
 
 nlohmann::json status_view(Experiment& experiment, const std::string& camera, std::int64_t now_ns);
 nlohmann::json beads_view(const Session& session);
+nlohmann::json camera_view(const std::vector<Knob>& knobs);
+/// Throws InputError if the bead has no table.
+nlohmann::json table_view(const RunSetup& setup, std::uint32_t bead);
+nlohmann::json allan_view(std::span<const History::Row> rows);
 nlohmann::json consumers_view(const Session::State& state);
 nlohmann::json recording_view(const Recorder& recorder);
 nlohmann::json calibration_view(const Experiment::Calibrated& calibrated);

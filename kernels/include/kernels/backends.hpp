@@ -28,7 +28,8 @@ struct BackendOptions {
   std::string device;
   /// A build of opencl_source() to load, for a device that cannot compile.
   std::string kernel_binary;
-  /// Whether frames come at a camera's pace, so that it pays to keep a GPU waiting for them.
+  /// Whether frames come at a camera's pace, so that it pays to keep a GPU waiting for them, and one that
+  /// does not answer is soon given up.
   bool live = false;
   /// For benchmarks: CUDA copies the pool to the GPU once, and does not look at it again.
   bool frames_on_gpu = false;

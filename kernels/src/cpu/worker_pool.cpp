@@ -14,17 +14,26 @@ constexpr auto kSpinTime = std::chrono::milliseconds(6);
 
 WorkerPool::WorkerPool(int threads, const std::function<void(int)>& on_start)
     : shares_(threads), unfinished_(threads - 1) {
-  for (int thread = 1; thread < threads; ++thread) {
-    workers_.emplace_back([this, thread, &on_start] {
-      if (on_start) on_start(thread);
-      --unfinished_;
-      serve(thread);
-    });
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      workers_.emplace_back([this, thread, &on_start] {
+        if (on_start) on_start(thread);
+        --unfinished_;
+        serve(thread);
+      });
+    }
+  } catch (...) {
+    dismiss();
+    throw;
   }
   while (unfinished_ > 0) std::this_thread::yield();
 }
 
 WorkerPool::~WorkerPool() {
+  dismiss();
+}
+
+void WorkerPool::dismiss() {
   stopping_ = true;
   ++round_;
   round_.notify_all();

@@ -35,6 +35,7 @@ class WorkerPool {
     int end = 0;
   };
 
+  void dismiss();
   void share_out(int count);
   void take_items(int thread);
   void serve(int thread);

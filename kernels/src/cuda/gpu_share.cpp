@@ -17,7 +17,6 @@ namespace {
 constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 64;
 // Enough regions to keep the bus busy while others wait for their turn.
 constexpr std::size_t kBytesInFlight = std::size_t{320} * 1024;
-constexpr auto kPatience = std::chrono::seconds(10);
 constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
 
 /// Fetching each line only once takes a few microseconds longer for a bead. It pays when the bus is what
@@ -68,7 +67,12 @@ DeviceArray<T> GpuShare::uploaded(std::span<const T> values) {
 
 GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::size_t end,
                    const BackendOptions& options)
-    : device_(device), tables_(&tables), first_(first), end_(end), frames_on_gpu_(options.frames_on_gpu) {
+    : device_(device),
+      tables_(&tables),
+      first_(first),
+      end_(end),
+      frames_on_gpu_(options.frames_on_gpu),
+      patience_(options.live ? kLivePatience : 5 * kLivePatience) {
   select();
   check(cudaGetDeviceProperties(&properties_, device), "opening the GPU");
   // A GPU that drives a display ends any kernel that runs for seconds.
@@ -186,6 +190,7 @@ void GpuShare::attach(const FramePool& pool) {
   const std::size_t stride = pool.layout().stride_bytes;
   const std::size_t copy_bytes = std::max(stride * tables_->format.height, frame_bytes());
   copy_ = device_array<std::byte>(copy_bytes);
+  line_count_ = copy_bytes / kLineBytes;
   arguments_.frame_chunks = pool.layout().buffer_bytes / kChunkBytes;
   if (frames_on_gpu_) {
     pool_copy_ = uploaded<std::byte>(pool.memory());
@@ -197,7 +202,7 @@ void GpuShare::attach(const FramePool& pool) {
   if (properties_.integrated != 0) return;
   if (pool.aligned_to(kLineBytes) &&
       sharing_lines_pays(*tables_, stride, std::span(tables_->beads).subspan(first_, end_ - first_)))
-    lines_ = uploaded<LineState>(std::vector<LineState>(copy_bytes / kLineBytes));
+    lines_ = uploaded<LineState>(std::vector<LineState>(line_count_));
   // Taking turns needs every earlier bead's group to be running, as those of a resident kernel are.
   if (may_stay_ && !loaded_) loaded_ = uploaded<unsigned>(std::vector<unsigned>(end_ - first_));
   const std::size_t fetched =
@@ -228,7 +233,9 @@ void GpuShare::dismiss_kernel() {
 // The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
 void GpuShare::start(const ImageView& frame, bool alone) {
   const auto index = pool_ == nullptr ? std::nullopt : pool_->index_of(frame);
-  const bool stay = index && may_stay_ && alone;
+  // Lines bear the sequence number, so when that wraps they start afresh, and are not used for this frame.
+  const bool wraps = static_cast<unsigned>(order_ + 1) == 0;
+  const bool stay = index && may_stay_ && alone && !wraps;
   if (!stay) dismiss_kernel();
   order_ = static_cast<unsigned>(order_ + 1) | Ring{index.value_or(0)} << 32;
   if (resident_) {
@@ -240,12 +247,17 @@ void GpuShare::start(const ImageView& frame, bool alone) {
     enqueue_frame(frame, copy_.get(), stream_.get());
     if (frame_filters_) frame_filters_->enqueue();
   }
+  if (wraps && lines_) {
+    select();
+    check(cudaMemsetAsync(lines_.get(), 0, line_count_ * sizeof(LineState), stream_.get()), "tracking");
+  }
   arguments_.frames = index ? pool_on_device_ : copy_.get();
   arguments_.frame_pitch = chunks(index ? frame.stride_bytes : FramePool::stride_bytes(frame.format));
-  arguments_.lines = index ? lines_.get() : nullptr;
-  arguments_.copy = index && (lines_ || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
-                        ? copy_.get()
-                        : nullptr;
+  arguments_.lines = index && !wraps ? lines_.get() : nullptr;
+  arguments_.copy =
+      index && (arguments_.lines != nullptr || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
+          ? copy_.get()
+          : nullptr;
   arguments_.loaded = stay ? loaded_.get() : nullptr;
   arguments_.doorbell = stay ? doorbell_on_device_ : nullptr;
   launch();
@@ -269,7 +281,7 @@ void GpuShare::wait_for(std::size_t bead) {
     const cudaError_t state = cudaStreamQuery(stream_.get());
     if (state != cudaErrorNotReady) check(state, "tracking");
     const auto now = std::chrono::steady_clock::now();
-    if (spins == 0x10000) give_up = now + kPatience;
+    if (spins == 0x10000) give_up = now + patience_;
     if (now > give_up) throw std::runtime_error("the GPU has stopped answering");
   }
 }

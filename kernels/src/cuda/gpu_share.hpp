@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <span>
 #include <string>
@@ -61,6 +62,7 @@ class GpuShare {
   std::size_t first_;
   std::size_t end_;
   bool frames_on_gpu_;
+  std::chrono::seconds patience_;
   bool may_stay_ = false;
   cudaDeviceProp properties_{};
   Stream stream_;
@@ -75,6 +77,7 @@ class GpuShare {
   DeviceArray<std::byte> copy_;
   DeviceArray<std::byte> pool_copy_;
   DeviceArray<LineState> lines_;
+  std::size_t line_count_ = 0;
   DeviceArray<unsigned> loaded_;
   DeviceArray<Pass> passes_;
   DeviceArray<float> constants_;
@@ -88,7 +91,8 @@ class GpuShare {
   int group_size_ = 0;
   std::size_t shared_bytes_ = 0;
   std::optional<RuntimeKernel> formula_;
-  Ring order_ = 0;
+  /// It wraps in the first moments, so that every test and run sees that, and not just one of several days.
+  Ring order_ = 0U - 100;
   /// Whether a kernel was told to stay. It may have ended since.
   bool resident_ = false;
 };

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "tables.hpp"
 
 namespace beadloop::kernels {
+
+/// How long a live run waits for a device's results.
+inline constexpr std::chrono::seconds kLivePatience{2};
 
 /// GPUs move pixels in aligned chunks of this size.
 inline constexpr int kChunkBytes = 16;

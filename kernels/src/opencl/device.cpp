@@ -37,7 +37,7 @@ std::vector<cl::Device> all_opencl_devices() {
     std::vector<cl::Device> own;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &own);
     for (const cl::Device& device : own)
-      (device.getInfo<CL_DEVICE_TYPE>() == CL_DEVICE_TYPE_CPU ? processors : devices).push_back(device);
+      ((device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0 ? processors : devices).push_back(device);
   }
   devices.insert(devices.end(), processors.begin(), processors.end());
   return devices;

@@ -7,6 +7,7 @@
 #include "opencl/device.hpp"
 #include "opencl/frame_filters.hpp"
 #include "opencl/program.hpp"
+#include "opencl/results.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -20,7 +21,8 @@ class OpenClBackend final : public Backend {
         cl_(options.device, tables_->format),
         group_size_(is_gpu(cl_.device) && options.kernel_binary.empty() ? kGpuGroupSize : 1),
         groups_(tables_->beads.size()),
-        results_(tables_->beads.size()) {
+        live_(options.live),
+        results_(cl_, tables_->beads.size()) {
     const KernelText text(*tables_, group_size_);
     kernel_ =
         options.kernel_binary.empty()
@@ -30,14 +32,13 @@ class OpenClBackend final : public Backend {
       groups_ =
           std::min<std::size_t>(groups_, std::size_t{8} * cl_.device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
     states_ = cl_.holding(tables_->first_states);
-    results_buffer_ = cl_.holding(results_);
     const cl::Buffer regions(cl_.context, CL_MEM_READ_WRITE,
                              text.region_is_local ? kChunkBytes : groups_ * region_bytes(*tables_));
     constants_ = {cl_.holding(std::vector{tables_->job}), cl_.holding(tables_->beads),
                   cl_.holding(tables_->floats), cl_.holding(tables_->guides), regions};
     set_arguments(kernel_, 0, constants_[0], static_cast<cl_int>(results_.size()), constants_[1],
                   constants_[2], tables_->floats_per_bead, constants_[3], tables_->guides_per_bead, states_,
-                  regions, results_buffer_);
+                  regions, results_.on_device());
     if (const std::optional<FilterPlan>& filters = tables_->filters) set_up_filters(*filters);
   }
 
@@ -61,8 +62,7 @@ class OpenClBackend final : public Backend {
       hand_over(frame);
       cl_.queue.enqueueNDRangeKernel(kernel_, cl::NullRange, cl::NDRange(groups_ * group_size_),
                                      cl::NDRange(group_size_));
-      cl_.queue.enqueueReadBuffer(results_buffer_, CL_TRUE, 0, results_.size() * sizeof(Result),
-                                  results_.data());
+      results_.fetch(live_);
     });
     for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = tables_->position(i, results_[i]);
   }
@@ -116,11 +116,11 @@ class OpenClBackend final : public Backend {
   OpenClDevice cl_;
   int group_size_;
   std::size_t groups_;
-  std::vector<Result> results_;
+  bool live_;
+  OpenClResults results_;
   cl::Kernel kernel_;
   std::vector<cl::Buffer> constants_;
   cl::Buffer states_;
-  cl::Buffer results_buffer_;
   std::optional<OpenClFrameFilters> frame_filters_;
   const FramePool* pool_ = nullptr;
   cl::Buffer pool_buffer_;

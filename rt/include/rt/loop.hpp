@@ -43,6 +43,7 @@ class Loop {
     Clock* clock;
     Tap* monitor = nullptr;
     Snapshot* snapshot = nullptr;
+    Snapshot* preview = nullptr;
   };
 
   /// What may change between two frames. It must stay until the loop has taken another.
@@ -51,6 +52,8 @@ class Loop {
     Publisher* publisher;
     Tap* recorder = nullptr;
     PatchCutter* patches = nullptr;
+    /// Whether a failure of the back end ends the run. Otherwise all beads are lost until another comes.
+    bool last_resort = false;
   };
 
   /// The back end must be attached to the camera's pool.
@@ -66,12 +69,23 @@ class Loop {
 
   [[nodiscard]] const LoopStatistics& statistics() const { return statistics_; }
 
+  /// Why a back end first failed, or nothing. One that did must never be destroyed. Thread-safe.
+  [[nodiscard]] std::optional<std::string> fault() const {
+    return failed_ == nullptr ? std::nullopt : std::optional(fault_);
+  }
+  [[nodiscard]] bool ended() const { return ended_; }
+
  private:
   void serve(const std::stop_token& stop, std::int64_t end_ns);
   /// Counts the frames between the last one and this.
   void account_for_gap(const Frame& frame);
   /// Whether the loop was held up for so long that a newer frame is waiting.
   bool is_stale(std::int64_t age_ns);
+  /// Calls the back end. False if it fails, or has.
+  template <class Call>
+  bool survives(const Call& call);
+  /// As Backend::finish(), when `sent` positions have gone already.
+  std::size_t finish(std::size_t least, std::size_t sent);
   /// False if nothing was sent.
   bool track_and_send(const Frame& frame);
   void tell_readers(const Frame& frame);
@@ -81,6 +95,8 @@ class Loop {
   Stage stage_;
   std::atomic<const Stage*> next_ = nullptr;
   std::atomic<bool> ended_ = false;
+  std::string fault_;
+  std::atomic<const Backend*> failed_ = nullptr;
   std::vector<Position> room_;
   std::span<Position> positions_;
   LoopStatistics statistics_;

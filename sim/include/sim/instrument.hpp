@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/camera.hpp"
 #include "sim/scene.hpp"
 
 namespace beadloop::sim {
@@ -79,6 +80,12 @@ class Instrument {
   [[nodiscard]] Offset mean_um(std::size_t bead) const;
   /// What the microscope sees of each bead that is in view, at some even instants of the exposure.
   [[nodiscard]] std::vector<std::vector<Place>> paths(const Scene& scene) const;
+
+  /// The magnet and the piezo, at where they are going.
+  [[nodiscard]] std::vector<Knob> knobs() const {
+    return {{"magnet_mm", magnet_goal_mm_, 0, settings_.magnet_range_mm},
+            {"piezo_um", piezo_goal_um_, -settings_.piezo_range_um, settings_.piezo_range_um}};
+  }
 
   [[nodiscard]] double force_pn() const;
   /// How far the drift and the piezo together have moved the surface along z.

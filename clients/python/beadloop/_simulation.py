@@ -1,0 +1,30 @@
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import arrays_from
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    beads: NDArray[np.float64]
+    """A row of x and y for each."""
+    stack: NDArray[np.unsignedinteger[Any]]
+    stack_z_um: NDArray[np.float64]
+    movie: NDArray[np.unsignedinteger[Any]]
+    truth: NDArray[np.float64]
+    """x_px, y_px and z_um, in the shape (frames, beads, 3)."""
+    bound: NDArray[np.float64]
+    """The best possible precision, likewise."""
+
+
+def simulate(frames: int = 100, **settings: float) -> Scene:
+    """A focus stack and a movie with known answers. The settings are the keys of [simulator]."""
+    count = len(settings)
+    keys = (ctypes.c_char_p * count)(*(key.encode() for key in settings))
+    return Scene(
+        **arrays_from("python_simulate", frames, keys, (ctypes.c_double * count)(*settings.values()), count)
+    )

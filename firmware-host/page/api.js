@@ -1,0 +1,77 @@
+// The control routes, and what every part of the page needs to show their answers.
+
+export const element = id => document.getElementById(id);
+export const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+
+export function show(id, text) {
+  // Leaving equal text alone lets it be selected.
+  if (element(id).textContent !== text) element(id).textContent = text;
+}
+
+/** The run answered, and said no. */
+export class Refusal extends Error {}
+
+function fromNpy(buffer) {
+  const start = 10 + new DataView(buffer).getUint16(8, true);
+  const [, type, rows, columns] =
+      new TextDecoder().decode(buffer.slice(10, start)).match(/([uf]\d)'.*\((\d+), (\d+)\)/);
+  const Values = {u1: Uint8Array, u2: Uint16Array, f4: Float32Array, f8: Float64Array}[type];
+  return {rows: Number(rows), columns: Number(columns), values: new Values(buffer, start)};
+}
+
+export async function call(method, route, body) {
+  const response = await fetch(`api/${route}`, {
+    method,
+    body: body && JSON.stringify(body),
+    headers: sessionStorage.token ? {Authorization: `Bearer ${sessionStorage.token}`} : {},
+    signal: method === 'GET' ? AbortSignal.timeout(5000) : null,
+  });
+  if (response.status === 401 && !element('login').open) element('login').showModal();
+  if (response.headers.get('Content-Type') !== 'application/json')
+    return fromNpy(await response.arrayBuffer());
+  const answer = await response.json();
+  if (!response.ok) throw new Refusal(answer.error);
+  return answer;
+}
+
+/** Repeats the work, with a pause after each time, so that a slow link or browser only lowers the rate. */
+export async function poll(pauseMs, work, onFailure = () => {}) {
+  for (;;) {
+    if (!document.hidden) await work().catch(onFailure);
+    await new Promise(resume => setTimeout(resume, pauseMs));
+  }
+}
+
+let refusalTimer;
+
+export function tell(text) {
+  show('refusal', text);
+  element('refusal').hidden = !text;
+  clearTimeout(refusalTimer);
+  refusalTimer = setTimeout(() => element('refusal').hidden = true, 10000);
+}
+
+/** Does what the user asked for, and says why if it cannot be done. */
+export async function attempt(work) {
+  tell('');
+  try {
+    await work();
+  } catch (error) {
+    tell(error instanceof Refusal ? error.message : 'The run did not answer.');
+  }
+}
+
+/** The same for a button or a form, which takes no second request meanwhile. */
+export function on(id, event, work) {
+  const control = element(id);
+  control.addEventListener(event, async happening => {
+    happening.preventDefault();
+    if (control.ariaBusy) return;
+    control.ariaBusy = 'true';
+    await attempt(work);
+    control.ariaBusy = null;
+  });
+}
+
+element('token').form.onsubmit = () => sessionStorage.token = element('token').value.trim();
+element('refusal').onclick = () => tell('');

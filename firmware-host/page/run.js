@@ -1,0 +1,28 @@
+// What is known of the run.
+
+export const run = {
+  /** The last answers of the routes of these names. */
+  status: null,
+  beads: [],
+  /** Whether they are of the present. */
+  live: false,
+  selected: null,
+};
+
+export const SATURATED = 32;
+const CROWDED = 64;
+const NO_Z = 128;
+const WORDS =
+    ['valid', 'lost', 'poor fit', 'outside its z range', 'at the edge', 'saturated', 'crowded', 'no z'];
+
+export const selectedBead = () => run.beads.find(bead => bead.bead === run.selected);
+
+export const wordsFor = bead => WORDS.filter((_, bit) => bead.status >> bit & 1).join(', ');
+
+/** The name of its colour. */
+export function kindOf(bead) {
+  if (!run.live) return 'unknown';
+  if (!bead.valid) return 'lost';
+  if (bead.status & (SATURATED | CROWDED)) return 'doubtful';
+  return bead.status & NO_Z ? 'flat' : 'valid';
+}

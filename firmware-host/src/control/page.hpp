@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "control/http_server.hpp"
+
+namespace beadloop {
+
+/// One of the live page's files, which are built into the program.
+std::optional<Response> page_file(const std::string& path);
+
+}  // namespace beadloop

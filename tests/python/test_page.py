@@ -1,0 +1,153 @@
+import re
+import signal
+import socket
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support import eventually
+
+INSTRUMENT = {
+    "camera": {"driver": "instrument", "fps": 100},
+    "simulator": {"beads": 4, "roi": 32, "pixel_um": 0.3, "z_min_um": 2, "z_max_um": 9},
+    "instrument": {"address": "127.0.0.1:0", "stuck": 2, "magnet_mm": 0},
+    "tracking": {"roi": 32, "backend": "cpu"},
+}
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        # Chromium's own background requests get nowhere.
+        yield playwright.chromium.launch(
+            executable_path="/usr/bin/chromium",
+            args=["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+        )
+
+
+@pytest.fixture
+def page(browser):
+    page, errors, hosts = browser.new_page(viewport={"width": 1366, "height": 768}), [], set()
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
+    yield page
+    page.close()
+    assert errors == []
+    assert len(hosts) == 1
+
+
+def on_field(page, run, x_px, y_px):
+    box, status = page.locator("#field").bounding_box(), run.first_status
+    scale = min(box["width"] / status["width"], box["height"] / status["height"])
+    return {
+        "x": box["width"] / 2 + (x_px + 0.5 - status["width"] / 2) * scale,
+        "y": box["height"] / 2 + (y_px + 0.5 - status["height"] / 2) * scale,
+    }
+
+
+def click(page, run, tool, *place):
+    page.locator("#tools").get_by_text(tool).click()
+    page.locator("#field").click(position=on_field(page, run, *place))
+
+
+def shows_colour(page, run, place, name):
+    """Whether the bead's mark on the image has the colour of that name in the legend."""
+    script = """([from, to, name]) => {
+      const key = document.querySelector(`#legend .${name}`);
+      const wanted = getComputedStyle(key, '::before').color.match(/\\d+/g);
+      const pen = document.getElementById('field').getContext('2d');
+      const {data} = pen.getImageData(from.x, from.y, to.x - from.x, to.y - from.y);
+      return data.some((_, i) => i % 4 === 0 && wanted.every((value, k) => data[i + k] == value));
+    }"""
+    corners = [on_field(page, run, place[0] + step, place[1] + step) for step in (-22, 22)]
+    return page.evaluate(script, [*corners, name])
+
+
+def test_an_experiment_is_run_from_the_page(start, page):
+    run = start(INSTRUMENT)
+    page.goto(run.url)
+    expect(page.locator("#no-bead")).to_be_visible()
+    expect(page.locator("#valid")).to_have_text("0 of 0")
+    click(page, run, "Add", 24, 24)
+    expect(page.locator("#valid")).to_have_text("1 of 1")
+    page.click("#find")
+    expect(page.locator("#valid")).to_have_text("4 of 4")
+    click(page, run, "Remove", 72, 24)
+    expect(page.locator("#valid")).to_have_text("3 of 3")
+    assert eventually(lambda: shows_colour(page, run, (72, 72), "flat"))
+
+    page.fill("#plane-z", "-0.6")
+    for plane in range(12):
+        z_um = page.input_value("#plane-z")
+        page.fill("[name=piezo_um]", z_um)
+        page.press("[name=piezo_um]", "Enter")
+        eventually(lambda z_um=z_um: run.client.camera()["piezo_um"]["value"] == float(z_um))
+        settled = run.client.status()["frame"] + 5
+        run.frames_until(lambda frame, settled=settled: frame.frame > settled)
+        page.get_by_text("Add plane").click()
+        expect(page.locator("#stack")).to_contain_text(f"has {10 * plane + 10} frames")
+    run.client.set_camera("piezo_um", 0)
+    page.click("#calibrate")
+    expect(page.locator("#z-now")).to_contain_text("nm")
+    expect(page.locator("#table")).to_be_visible()
+    click(page, run, "Reference", 24, 24)
+    expect(page.locator("#state")).to_have_text("valid, reference")
+
+    name = '<img src=x onerror="x()">&amp;'
+    page.fill("#name", name)
+    page.click("#record")
+    expect(page.locator("#recording")).to_contain_text(f"Recording {name}-")
+    click(page, run, "Select", 72, 72)
+    assert eventually(lambda: shows_colour(page, run, (72, 72), "valid"))
+    assert not shows_colour(page, run, (72, 72), "lost")
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.sendto(b"break 3", ("127.0.0.1", int(re.search(r"commands at \S+:(\d+)", run.log())[1])))
+    expect(page.locator("#state")).to_have_text("lost")
+    assert eventually(lambda: shows_colour(page, run, (72, 72), "lost"))
+    assert not shows_colour(page, run, (72, 72), "valid")
+    page.click("#record")
+    expect(page.locator("#recording")).to_contain_text(f"Saved {name}-")
+    assert page.locator("img").count() == 0
+    assert run.recording().valid[[0, -1]].tolist() == [[True] * 3, [True, True, False]]
+
+    run.process.send_signal(signal.SIGSTOP)
+    expect(page.locator("#alarm")).to_contain_text("connection is lost")
+    assert eventually(lambda: not shows_colour(page, run, (24, 24), "valid"))
+    run.process.send_signal(signal.SIGCONT)
+    expect(page.locator("#alarm")).to_be_hidden()
+    run.stop()
+
+
+def test_a_thousand_saturated_beads_behind_a_token(start, page, tmp_path):
+    token = "a-secret-of-some-length"
+    (tmp_path / "token").write_text(token)
+    simulator = {
+        "beads": 1000,
+        "roi": 16,
+        "background": 0.95,
+        "z_min_um": 2,
+        "z_max_um": 3,
+        "frames_per_plane": 2,
+    }
+    run = start(
+        {
+            "camera": {"driver": "simulator", "fps": 20},
+            "simulator": simulator,
+            "tracking": {"roi": 16},
+            "control": {"token_file": "token"},
+        },
+        token=token,
+    )
+    run.client.add_beads([(12 + 24 * (i % 32), 12 + 24 * (i // 32)) for i in range(1000)])
+    page.goto(run.url)
+    page.fill("#token", token)
+    page.press("#token", "Enter")
+    expect(page.locator("#valid")).to_contain_text("of 1000")
+    expect(page.locator("#saturation")).to_contain_text("Saturated")
+    click(page, run, "Select", 12 + 24 * 5, 12 + 24 * 20)
+    expect(page.locator("#number")).to_have_value("645")
+    with page.expect_request(re.compile(r"image\?left=[1-9]\d+&top=[1-9]\d+&width=\d{3}&")):
+        page.mouse.wheel(0, -500)
+    page.fill("[name=fps]", "500")
+    page.press("[name=fps]", "Enter")
+    expect(page.locator("#refusal")).to_have_text("fps must be 0.01 to 20")
