@@ -9,7 +9,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libboost-dev libc
   opencl-clhpp-headers zlib1g-dev)
 TEST_PACKAGES=(chromium curl iproute2 libgmock-dev libgtest-dev libtiff-tools oclgrind pocl-opencl-icd python3 time)
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
-LINT_PACKAGES=(git clang-format-19 clang-tidy-19)
+LINT_PACKAGES=(git clang-format-19 clang-tidy-22)
 NEON_PACKAGES=(g++-aarch64-linux-gnu qemu-user)
 PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 'dask[distributed]' h5py numpy playwright pytest tifffile)
 PRESET=${BEADLOOP_PRESET:-release}

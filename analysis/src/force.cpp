@@ -9,6 +9,7 @@
 #include <cmath>
 #include <functional>
 #include <numbers>
+#include <utility>
 
 #include "analysis/allan.hpp"
 #include "spectrum.hpp"
@@ -39,7 +40,8 @@ std::vector<double> blurred_covariance(double relaxation, double exposure, std::
   covariance[0] = 2 * (a + std::expm1(-a)) / (a * a);
   const double decay = std::exp(-1 / relaxation);
   double value = std::pow(std::expm1(-a) / a, 2) * std::exp(a - 1 / relaxation);
-  for (std::size_t lag = 1; lag < lags && value > 1e-30; ++lag, value *= decay) covariance[lag] = value;
+  for (std::size_t lag = 1; lag < lags && value > 1e-30; ++lag)
+    covariance[lag] = std::exchange(value, value * decay);
   return covariance;
 }
 

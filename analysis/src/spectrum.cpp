@@ -24,7 +24,8 @@ Spectrum::Spectrum(std::span<const double> values, std::size_t segment) {
   for (std::size_t i = 0; i < segment; ++i)
     sine[i] = std::sin(std::numbers::pi * (static_cast<double>(i) + 0.5) / static_cast<double>(segment));
   const std::size_t spare = values.size() - segment;
-  const std::size_t hops = (2 * spare + segment - 1) / segment;
+  const auto hops =
+      static_cast<std::size_t>(std::ceil(2 * static_cast<double>(spare) / static_cast<double>(segment)));
   std::vector<double> power(segment);
   std::vector<double> emphasis(values.size());
   Bins taper_power(2 * segment);

@@ -1,9 +1,8 @@
 #include "drivers/pixel_codes.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <cstring>
 #include <string>
 
@@ -104,8 +103,7 @@ std::span<const PixelCode> pixel_codes() {
 const PixelCode& pixel_code(std::string_view name) {
   std::string names;
   for (const PixelCode& code : kCodes) {
-    if (code.name.size() == name.size() && strncasecmp(code.name.data(), name.data(), name.size()) == 0)
-      return code;
+    if (boost::iequals(code.name, name)) return code;
     names += fmt::format("{}{}", names.empty() ? "" : ", ", code.name);
   }
   throw InputError("unknown pixel format '{}'; the formats are {}", name, names);

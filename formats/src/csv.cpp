@@ -50,7 +50,9 @@ bool is_blank_or_comment(const Fields& fields) {
 std::string plain_name(std::string name) {
   for (const char* micro : {"\u00B5", "\u03BC", "\xB5"}) boost::replace_all(name, micro, "u");
   Fields words;
-  boost::split(words, boost::to_lower_copy(name), boost::is_any_of(" _()[]/"));
+  boost::split(words, boost::to_lower_copy(name), [](char letter) {
+    return std::string_view(" _()[]/").find(letter) != std::string_view::npos;
+  });
   std::erase(words, "");
   return fmt::to_string(fmt::join(words, "_"));
 }
@@ -106,8 +108,9 @@ class Table {
  private:
   [[nodiscard]] std::optional<Layout> as_header(std::size_t line, char separator) const {
     // NumPy writes its header as a comment.
-    Fields names =
-        split(boost::trim_left_copy_if(std::string(lines_[line]), boost::is_any_of("# ")), separator);
+    Fields names = split(boost::trim_left_copy_if(std::string(lines_[line]),
+                                                  [](char letter) { return letter == '#' || letter == ' '; }),
+                         separator);
     std::ranges::transform(names, names.begin(), plain_name);
     Layout layout{separator, names.size(), line + 1, {}};
     for (const Column& column : columns_) {

@@ -21,7 +21,7 @@ template <class Pixel>
 Image ramp(ImageFormat format, int first) {
   Image image(format);
   Pixel* pixels = image.pixels().row<Pixel>(0);
-  std::iota(pixels, pixels + format.bytes() / sizeof(Pixel), static_cast<Pixel>(first));
+  std::iota(pixels, pixels + format.width * format.height, static_cast<Pixel>(first));
   return image;
 }
 

@@ -199,7 +199,7 @@ std::vector<std::string> parser_seeds() {
   const auto add = [&](Parser parser, std::initializer_list<std::string> texts) {
     for (const std::string& text : texts) seeds.push_back(static_cast<char>(parser) + text);
   };
-  const auto even = [](std::string text) { return text.size() % 2 == 0 ? text : text + '\0'; };
+  const auto even = [](const std::string& text) { return text.size() % 2 == 0 ? text : text + '\0'; };
   add(kBeads, {"x,y\n1.5,2\n3,4e1\n", "\xEF\xBB\xBF\"X\";\"Y\"\r\n1,5;2,25\r\n", "1\t2\n3\t4\n"});
   add(kHeights, {"z_um\n0.1\n0.2\n", "frame;z_um\n0;0,1\n1;0,2\n"});
   add(kTrace, {"frame,bead,x_px,y_px,z_um,valid,time_s\n0,0,1,2,3,1,0\n1,0,nan,nan,nan,0,0.01\n"});

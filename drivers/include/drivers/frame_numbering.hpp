@@ -33,7 +33,7 @@ class FrameNumbering {
   std::optional<Frame> add(const Stamp& stamp, std::int64_t now_ns);
 
  private:
-  [[nodiscard]] std::int64_t ids_since_last(std::uint64_t id) const;
+  [[nodiscard]] std::int64_t ids_between(std::uint64_t from, std::uint64_t to) const;
   bool is_held_up(const Stamp& stamp, std::int64_t now_ns);
 
   std::uint64_t id_period_ = 0;

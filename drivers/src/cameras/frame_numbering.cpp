@@ -20,8 +20,8 @@ constexpr std::int64_t kDrift = 1000;
 
 }  // namespace
 
-std::int64_t FrameNumbering::ids_since_last(std::uint64_t id) const {
-  const auto ahead = static_cast<std::int64_t>(id - last_->id);
+std::int64_t FrameNumbering::ids_between(std::uint64_t from, std::uint64_t to) const {
+  const auto ahead = static_cast<std::int64_t>(to - from);
   const auto period = static_cast<std::int64_t>(id_period_);
   if (period == 0) return ahead;
   const std::int64_t wrapped = (ahead % period + period) % period;
@@ -42,7 +42,7 @@ bool FrameNumbering::is_held_up(const Stamp& stamp, std::int64_t now_ns) {
 }
 
 std::optional<Frame> FrameNumbering::add(const Stamp& stamp, std::int64_t now_ns) {
-  const std::int64_t ids = last_ ? ids_since_last(stamp.id) : 0;
+  const std::int64_t ids = last_ ? ids_between(last_->id, stamp.id) : 0;
   const std::int64_t elapsed_ns = last_ ? stamp.camera_time_ns - last_->camera_time_ns : 0;
   const bool timed = stamp.camera_time_ns != 0;
   // Some devices leave the id at 0 for ever.

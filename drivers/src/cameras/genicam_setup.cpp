@@ -164,6 +164,7 @@ std::vector<FoundCamera> find_genicam_cameras(bool search_network) {
   arv_update_device_list();
   const auto text = [](const char* given) { return given == nullptr ? "" : given; };
   std::vector<FoundCamera> found;
+  found.reserve(arv_get_n_devices());
   for (unsigned i = 0; i < arv_get_n_devices(); ++i) {
     found.push_back(
         {"genicam", text(arv_get_device_id(i)),

@@ -59,6 +59,7 @@ class Replay final : public Camera {
       if (frame > 0)
         frame = std::clamp(static_cast<std::int64_t>(static_cast<double>(elapsed_ns()) / period_ns_) - 1,
                            frame, last);
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the loop holds at most two buffers.
       const int buffer = inbox_.take().value();
       movie_->read(frame % movie_->frames(), pool()[buffer]);
       while (elapsed_ns() < due_ns(frame) && !stop.stop_requested())

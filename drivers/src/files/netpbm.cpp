@@ -1,5 +1,6 @@
 #include <fstream>
 #include <limits>
+#include <utility>
 
 #include "files/grey.hpp"
 #include "files/readers.hpp"
@@ -104,7 +105,7 @@ class NetpbmMovie final : public Movie {
                        header.format.describe(), header.samples, format().describe(), first_.samples);
     }
     const auto bytes = static_cast<std::streamoff>(format().bytes() * header.samples);
-    if (!header.plain && static_cast<std::uintmax_t>(file_.tellg() + bytes) > size_) throw Cut();
+    if (!header.plain && std::cmp_greater(std::streamoff(file_.tellg()) + bytes, size_)) throw Cut();
     if (!header.plain && into == nullptr) {
       file_.seekg(bytes, std::ios::cur);
     } else {

@@ -14,6 +14,6 @@ ImageFormat tiff_page_format(TIFF* tiff);
 Grey tiff_page_grey(TIFF* tiff, MovieOptions options);
 
 /// False if the page's pixels are missing or damaged.
-[[nodiscard]] bool read_tiff_page(TIFF* tiff, const Grey& grey, const MutableImageView& into);
+[[nodiscard]] bool read_tiff_page(TIFF* tiff, const Grey& wanted, const MutableImageView& into);
 
 }  // namespace beadloop

@@ -11,6 +11,7 @@
 #include <boost/beast/http.hpp>
 #include <charconv>
 #include <thread>
+#include <tuple>
 
 #include "control/page.hpp"
 
@@ -116,7 +117,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void limit_time() {
     timer_.expires_after(kPatience);
     timer_.async_wait([weak = weak_from_this()](error_code cancelled) {
-      if (const auto self = weak.lock(); self && !cancelled) self->socket_.close(cancelled);
+      if (const auto self = weak.lock(); self && !cancelled) std::ignore = self->socket_.close(cancelled);
     });
   }
 
@@ -178,7 +179,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_sent(error_code error) {
     if (error) return;
     if (answer_.keep_alive()) return read_header();
-    socket_.shutdown(tcp::socket::shutdown_send, error);
+    std::ignore = socket_.shutdown(tcp::socket::shutdown_send, error);
     discard(error);
   }
 
@@ -232,7 +233,7 @@ class HttpServer::Listener {
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
       // Without a descriptor to spare, trying again at once would spin.
       if (error) std::this_thread::sleep_for(std::chrono::milliseconds(10));
-      if (!error) socket.set_option(tcp::no_delay(true), error);
+      if (!error) std::ignore = socket.set_option(tcp::no_delay(true), error);
       if (!error && shared_.connections < 2 * kMostConnections)
         std::make_shared<Connection>(std::move(socket), shared_)->read_header();
       accept();

@@ -11,7 +11,7 @@ namespace beadloop {
 
 /// Learns each bead's image from a focus stack. `z_um` holds one height for each frame, in any order.
 /// A bead that cannot be learnt gets a model that says why. `roi_px` counts filtered pixels.
-Calibration calibrate(Movie& stack, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
+Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
                       const FilterChain& filters = {}, const ProgressFn& progress = {});
 
 /// A calibration from other trackers' tables: one for each bead, or one for all. They must have the same

@@ -12,7 +12,8 @@ namespace beadloop::kernels {
 class NoiseFit {
  public:
   /// `grain` is as in Job.
-  explicit NoiseFit(float grain) : lag_(grain > 1 ? static_cast<int>(2 * std::sqrt(grain) + 0.5F) : 1) {}
+  explicit NoiseFit(float grain)
+      : lag_(grain > 1 ? static_cast<int>(std::lround(2 * std::sqrt(grain))) : 1) {}
 
   /// Square regions. A weight is from 0 to 1, and where it is 0 the other two may hold anything.
   void add(int roi_px, std::span<const float> models, std::span<const float> residuals,

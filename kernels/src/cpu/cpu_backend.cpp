@@ -43,7 +43,8 @@ class CpuBackend final : public Backend {
         states_(tables_->first_states),
         pool_(threads_, options.on_worker_start) {
     for (int i = 0; i < threads_; ++i) workspaces_.emplace_back(*tables_);
-    if (tables_->filters_whole_frames()) frame_filters_.emplace(*tables_->filters, pool_);
+    if (const auto& plan = tables_->filters; plan && tables_->filters_whole_frames())
+      frame_filters_.emplace(*plan, pool_);
   }
 
   [[nodiscard]] std::string description() const override {

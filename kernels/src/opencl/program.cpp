@@ -68,8 +68,8 @@ void write_cached(const Path& file, const std::vector<unsigned char>& binary) {
 std::string mismatch(const std::string& theirs, const std::string& ours) {
   std::vector<std::string> a;
   std::vector<std::string> b;
-  boost::split(a, theirs, boost::is_any_of("_"));
-  boost::split(b, ours, boost::is_any_of("_"));
+  boost::split(a, theirs, [](char letter) { return letter == '_'; });
+  boost::split(b, ours, [](char letter) { return letter == '_'; });
   if (a.size() != b.size() || a[0] != b[0]) return "it holds no beadloop kernel";
   if (a[1] != b[1]) return "it was made from another version of beadloop";
   constexpr std::array kSettings{"method", "pixel type", "region size"};
