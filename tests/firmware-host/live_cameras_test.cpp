@@ -94,6 +94,8 @@ TEST_F(LiveCameras, GigEGivesTheTruthAcrossAWrapLostPacketsAndARestart) {
     }
   }
   const auto root_mean = [&](double sum) { return std::sqrt(sum / 2 / static_cast<double>(frames.size())); };
+  RecordProperty("error_over_bound", fmt::format("{:.2f} {:.2f} {:.2f}", root_mean(sums.x_px),
+                                                 root_mean(sums.y_px), root_mean(sums.z_um)));
   EXPECT_TRUE(all_between({root_mean(sums.x_px), root_mean(sums.y_px), root_mean(sums.z_um)}, 0.85, 1.15));
 }
 
