@@ -50,6 +50,8 @@ function(beadloop_embed target output folder)
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${folder} -DFILES=${names} -DOUTPUT=${output}
             -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake
     DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake)
-  target_sources(${target} PRIVATE ${output})
+  # As one of the target's sources, it could not be made until all that the target links was built.
+  add_custom_target(${target}_embedded DEPENDS ${output})
+  add_dependencies(${target} ${target}_embedded)
   target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
