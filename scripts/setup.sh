@@ -35,7 +35,7 @@ python_with() {
   shift
   install_packages python3-venv
   [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
-  "$folder/bin/pip" install -q --disable-pip-version-check "$@" >&2
+  "$folder/bin/pip" install -q --no-compile --disable-pip-version-check "$@" >&2
   echo "$folder/bin"
 }
 

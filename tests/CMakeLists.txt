@@ -62,7 +62,7 @@ add_executable(beadloop-tests
 target_link_libraries(beadloop-tests PRIVATE beadloop_test_support beadloop_binding nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
-target_compile_options(beadloop-tests PRIVATE ${BEADLOOP_LIGHTLY})
+target_compile_options(beadloop-tests PRIVATE -O0)
 add_dependencies(beadloop-tests beadloop focus-lock receive-example ring-producer)
 # PoCL takes minutes to optimise the many kernels that these build.
 set(many_kernels Filters.Fourier*:FilteredTracking.*/opencl)
@@ -112,10 +112,11 @@ target_link_libraries(beadloop_no_opencl PRIVATE beadloop::kernels)
 # It cannot run an intrinsic that inlining leaves behind.
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND AND NOT BEADLOOP_SANITIZED)
-  add_test(NAME Conformance.UnderOclgrind
-    COMMAND ${OCLGRIND} --data-races --check-api --build-options -fno-inline
-            $<TARGET_FILE:beadloop-tests> --gtest_filter=Conformance.*/opencl)
-  set_tests_properties(Conformance.UnderOclgrind PROPERTIES TIMEOUT 900 COST 1000
+  set(watched ${OCLGRIND} --data-races --check-api --build-options -fno-inline $<TARGET_FILE:beadloop-tests>)
+  set(one_of_each_kind Conformance.CarefulFitUnderDebris/opencl:Conformance.Xcor/opencl:Conformance.Gauss/opencl)
+  add_test(NAME Oclgrind.OneMethodOfEachKind COMMAND ${watched} --gtest_filter=${one_of_each_kind})
+  add_test(NAME Oclgrind.TheRest COMMAND ${watched} --gtest_filter=Conformance.*/opencl-${one_of_each_kind})
+  set_tests_properties(Oclgrind.OneMethodOfEachKind Oclgrind.TheRest PROPERTIES TIMEOUT 900 COST 1000
     FAIL_REGULAR_EXPRESSION "Invalid |data race|divergence|Oclgrind - |OCLGRIND FATAL|SKIPPED")
 endif()
 

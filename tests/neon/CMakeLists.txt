@@ -7,6 +7,8 @@ list(APPEND CMAKE_MODULE_PATH ${root}/cmake)
 include(Settings)
 include(KernelDependencies)
 find_package(GTest REQUIRED)
+# Under emulation, Eigen's vector code is only slower to build.
+add_compile_definitions(EIGEN_DONT_VECTORIZE)
 foreach(library core kernels sim)
   add_subdirectory(${root}/${library} ${library})
 endforeach()
