@@ -113,10 +113,10 @@ target_link_libraries(beadloop_no_opencl PRIVATE beadloop::kernels)
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND AND NOT BEADLOOP_SANITIZED)
   set(watched ${OCLGRIND} --data-races --check-api --build-options -fno-inline $<TARGET_FILE:beadloop-tests>)
-  set(one_of_each_kind Conformance.CarefulFitUnderDebris/opencl:Conformance.Xcor/opencl:Conformance.Gauss/opencl)
-  add_test(NAME Oclgrind.OneMethodOfEachKind COMMAND ${watched} --gtest_filter=${one_of_each_kind})
-  add_test(NAME Oclgrind.TheRest COMMAND ${watched} --gtest_filter=Conformance.*/opencl-${one_of_each_kind})
-  set_tests_properties(Oclgrind.OneMethodOfEachKind Oclgrind.TheRest PROPERTIES TIMEOUT 900 COST 1000
+  set(fit Conformance.CarefulFitUnderDebris/opencl)
+  add_test(NAME Oclgrind.OneFit COMMAND ${watched} --gtest_filter=${fit})
+  add_test(NAME Oclgrind.TheRest COMMAND ${watched} --gtest_filter=Conformance.*/opencl-${fit})
+  set_tests_properties(Oclgrind.OneFit Oclgrind.TheRest PROPERTIES TIMEOUT 900 COST 1000
     FAIL_REGULAR_EXPRESSION "Invalid |data race|divergence|Oclgrind - |OCLGRIND FATAL|SKIPPED")
 endif()
 
