@@ -67,6 +67,9 @@ def test_soak(start, footage, scene, tmp_path):
         usages.append(usage(run))
         if client.status()["tracked"] >= (FRAMES // 10 if SANITIZED else FRAMES) and turn >= 12:
             break
+    for _ in range(20):
+        assert len(client.trace(0)) > 0 and client.allan(0)
+    after_long_answers, _, _ = usage(run)
     client.set_references([])
     run.process.terminate()
     assert run.process.wait(60) == 0, run.log()
@@ -74,7 +77,7 @@ def test_soak(start, footage, scene, tmp_path):
     # The first part fills the buffers and the history.
     _, early, late = (np.median(part, axis=0) for part in np.array_split(usages, 3))
     print(f"\n{turn} turns; kB, threads and descriptors: {early}, then {late}\n{run.log()[-300:]}")
-    assert SANITIZED or late[0] < early[0] + 4000
+    assert SANITIZED or max(late[0], after_long_answers) < early[0] + 4000
     assert (late[1:] <= early[1:] + 1).all()
 
     captured, tracked = map(int, re.search(r"captured (\d+), tracked (\d+)", run.log()).groups())

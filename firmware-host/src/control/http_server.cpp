@@ -3,6 +3,8 @@
 // Boost 1.74 uses <utility> without including it.
 #include <utility>
 
+#include <malloc.h>
+
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -214,6 +216,8 @@ class HttpServer::Listener {
     const tcp::endpoint at = acceptor_.local_endpoint();
     address = fmt::format(fmt::runtime(at.address().is_v6() ? "[{}]:{}" : "{}:{}"), at.address().to_string(),
                           at.port());
+    // Otherwise the heap of each handler's thread keeps as much as its largest answer took, for good.
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     accept();
     thread_ = std::jthread([this] { shared_.context.run(); });
   }
