@@ -49,11 +49,12 @@ struct Measurement {
 struct Workload {
   Workload(const sim::Settings& settings, const BenchOptions& options)
       : scene(options.corrected ? with_pattern(settings) : settings),
-        calibration(
-            calibrate_scene(sim::Scene(settings), options.filters.load(), progress_of("calibrating"))) {
-    // Once corrected, the sensor is like the one that was calibrated.
-    const FilterChain correction = options.corrected ? correction_for(scene) : FilterChain();
-    calibration.filters.insert(calibration.filters.begin(), correction.begin(), correction.end());
+        calibration(calibrate_scene(scene, filters_for(options), progress_of("calibrating"))) {}
+
+  [[nodiscard]] FilterChain filters_for(const BenchOptions& options) const {
+    FilterChain filters = options.corrected ? correction_for(scene) : FilterChain();
+    std::ranges::move(options.filters.load(), std::back_inserter(filters));
+    return filters;
   }
 
   static sim::Settings with_pattern(sim::Settings settings) {
