@@ -3,19 +3,21 @@ include(GoogleTest)
 # Files that a unity build makes are linted by the rules beside them.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
+# It is always optimised, since the linker would take its copies of Eigen's functions for the product's too.
+add_library(beadloop_reference STATIC reference/filters.cpp reference/fit.cpp reference/methods.cpp)
+target_include_directories(beadloop_reference PUBLIC .)
+target_link_libraries(beadloop_reference PUBLIC beadloop::core Eigen3::Eigen)
+target_compile_options(beadloop_reference PRIVATE -O1)
+
 add_library(beadloop_test_support STATIC
   fuzz/parsers.cpp
-  reference/filters.cpp
-  reference/fit.cpp
-  reference/methods.cpp
   support/fake_v4l2.cpp
   support/files.cpp
   support/network.cpp
   support/platforms.cpp
   support/rig.cpp)
-target_include_directories(beadloop_test_support PUBLIC .)
 target_link_libraries(beadloop_test_support
-  PUBLIC beadloop::host GTest::gmock GTest::gtest_main Eigen3::Eigen PkgConfig::HIGHWAY ZLIB::ZLIB)
+  PUBLIC beadloop::host GTest::gmock GTest::gtest_main beadloop_reference PkgConfig::HIGHWAY ZLIB::ZLIB)
 target_compile_options(beadloop_test_support PRIVATE ${BEADLOOP_LIGHTLY})
 target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
