@@ -108,7 +108,7 @@ bool Recorder::write_waiting_frames() {
     release(setups_, frame.report.generation);
     release(channels_, frame.report.complete_ns);
     append_frame(bytes_, frame);
-    frame_ends_.push_back(status_.bytes + bytes_.size());
+    if (!frame.late) frame_ends_.push_back(status_.bytes + bytes_.size());
     return taken = bytes_.size() < kWriteBytes || write_out();
   });
   return taken && write_out();
@@ -129,7 +129,10 @@ void Recorder::keep_writing(const std::stop_token& stop) {
   }
   const std::scoped_lock lock(mutex_);
   status_.missed += frame_ends_.size();
-  tap_.drain([&](const Message&) { return ++status_.missed > 0; });
+  tap_.drain([&](const Message& frame) {
+    if (!frame.late) ++status_.missed;
+    return true;
+  });
 }
 
 }  // namespace beadloop

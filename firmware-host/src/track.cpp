@@ -66,6 +66,9 @@ class Tracking {
     valid_ += std::ranges::count_if(positions_, &Position::valid);
   }
 
+  /// Follows the beads through a frame that gets no rows.
+  void pass(const ImageView& image) { backend_->track(image, positions_); }
+
   void commit() {
     out_.commit();
     say("tracked {} frames on {}: {} of {} positions are valid", frames_, backend_->description(), valid_,
@@ -135,7 +138,7 @@ void track_recording(const TrackOptions& options) {
   {
     const ProgressFn progress = progress_of("tracking");
     std::uint32_t generation = 0;
-    while (const std::optional<Message> frame = recording.next()) {
+    while (const std::optional<Message> frame = recording.next(true)) {
       progress(recording.share_read());
       const auto number = static_cast<std::int64_t>(frame->report.frame);
       if (frame->patches.empty() || number < range.first || number >= range.end) continue;
@@ -149,7 +152,11 @@ void track_recording(const TrackOptions& options) {
         if (!tracking) tracking = std::make_unique<Tracking>(options, setup.method, true, true);
         tracking->use(setup, *pool);
       }
-      tracking->add(number, recording.time_s(), (*pool)[0], as_recorded ? &frame->report.drift : nullptr);
+      if (frame->late) {
+        tracking->pass((*pool)[0]);
+      } else {
+        tracking->add(number, recording.time_s(), (*pool)[0], as_recorded ? &frame->report.drift : nullptr);
+      }
     }
   }
   if (!tracking)

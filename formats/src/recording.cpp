@@ -15,7 +15,14 @@ constexpr std::uint64_t kRecordingVersion = 1;
 constexpr std::uint64_t kStartBytes = 16;
 constexpr std::uint32_t kMark = 0xB5D1C4A7;
 
-enum Kind : std::uint8_t { kCalibrationChunk = 1, kSetupChunk, kFrameChunk, kChannelChunk, kEndChunk };
+enum Kind : std::uint8_t {
+  kCalibrationChunk = 1,
+  kSetupChunk,
+  kFrameChunk,
+  kChannelChunk,
+  kEndChunk,
+  kLateFrameChunk
+};
 
 struct ChunkHeader {
   std::uint32_t mark;
@@ -75,7 +82,8 @@ void append_setup(std::string& to, const RunSetup& setup, std::uint32_t calibrat
 }
 
 void append_frame(std::string& to, const Message& message) {
-  append_chunk(to, kFrameChunk, {reinterpret_cast<const char*>(message.bytes.data()), message.bytes.size()});
+  append_chunk(to, message.late ? kLateFrameChunk : kFrameChunk,
+               {reinterpret_cast<const char*>(message.bytes.data()), message.bytes.size()});
 }
 
 void append_channel(std::string& to, const std::string& name, std::int64_t time_ns, double value) {
@@ -143,7 +151,7 @@ std::uint32_t RecordingReader::next_chunk() {
 }
 
 // Without its own settings, a frame's beads could be given the wrong numbers.
-std::optional<Message> RecordingReader::as_frame() {
+std::optional<Message> RecordingReader::as_frame(bool late) {
   std::string_view rest = payload_;
   const auto report = taken<Report>(rest);
   if (!setup_.calibration || report.generation != setup_.generation || report.beads != setup_.beads.size() ||
@@ -151,6 +159,7 @@ std::optional<Message> RecordingReader::as_frame() {
     so_far_.damaged_bytes += payload_.size();
     return std::nullopt;
   }
+  if (late) return Message(std::as_bytes(std::span(payload_)), true);
   const std::int64_t by_host_ns = report.complete_ns - so_far_.last.complete_ns;
   const std::int64_t by_camera_ns = report.camera_time_ns - so_far_.last.camera_time_ns;
   if (so_far_.frames++ > 0)
@@ -160,11 +169,11 @@ std::optional<Message> RecordingReader::as_frame() {
   return Message(std::as_bytes(std::span(payload_)));
 }
 
-std::optional<Message> RecordingReader::next() {
+std::optional<Message> RecordingReader::next(bool even_if_late) {
   return about_file(path_, [&]() -> std::optional<Message> {
     while (const std::uint32_t kind = next_chunk()) {
-      if (kind == kFrameChunk) {
-        if (const std::optional<Message> frame = as_frame()) return frame;
+      if (kind == kFrameChunk || (kind == kLateFrameChunk && even_if_late)) {
+        if (const std::optional<Message> frame = as_frame(kind == kLateFrameChunk)) return frame;
       } else if (kind == kCalibrationChunk) {
         calibration_number_ = static_cast<std::uint32_t>(taken<std::uint64_t>(payload_));
         calibration_ = std::make_shared<const Calibration>(decode_calibration(payload_));

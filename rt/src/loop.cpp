@@ -115,6 +115,7 @@ bool Loop::track_and_send(const Frame& frame) {
       if (ready < positions_.size()) ready = finish(positions_.size(), sent);
       if (sent == 0) {
         (torn ? statistics_.broken : statistics_.dropped).add(1);
+        if (!torn) record(frame, true);
         return false;
       }
       std::ranges::fill(positions_.subspan(sent), Position());
@@ -133,23 +134,29 @@ bool Loop::track_and_send(const Frame& frame) {
   return true;
 }
 
+Report Loop::report_of(const Frame& frame) const {
+  return {.frame = frame.number,
+          .camera_time_ns = frame.camera_time_ns,
+          .complete_ns = frame.complete_ns,
+          .dropped = statistics_.dropped.get(),
+          .broken = statistics_.broken.get(),
+          .generation = stage_.publisher->setup().generation,
+          .beads = static_cast<std::uint32_t>(positions_.size()),
+          .drift = stage_.publisher->references().drift()};
+}
+
+void Loop::record(const Frame& frame, bool late) {
+  PatchCutter* patches = stage_.patches;
+  if (stage_.recorder == nullptr || (late && patches == nullptr)) return;
+  std::byte* room = stage_.recorder->begin(report_of(frame), positions_,
+                                           patches == nullptr ? 0 : patches->most_bytes(), late);
+  const std::size_t bytes = patches == nullptr ? 0 : patches->cut(frame.image, positions_, room);
+  if (room != nullptr) stage_.recorder->commit(parts_.camera->intact() ? bytes : 0);
+}
+
 void Loop::tell_readers(const Frame& frame) {
-  const Report report{.frame = frame.number,
-                      .camera_time_ns = frame.camera_time_ns,
-                      .complete_ns = frame.complete_ns,
-                      .dropped = statistics_.dropped.get(),
-                      .broken = statistics_.broken.get(),
-                      .generation = stage_.publisher->setup().generation,
-                      .beads = static_cast<std::uint32_t>(positions_.size()),
-                      .drift = stage_.publisher->references().drift()};
-  if (stage_.recorder != nullptr) {
-    PatchCutter* patches = stage_.patches;
-    std::byte* room =
-        stage_.recorder->begin(report, positions_, patches == nullptr ? 0 : patches->most_bytes());
-    const std::size_t bytes = patches == nullptr ? 0 : patches->cut(frame.image, positions_, room);
-    if (room != nullptr) stage_.recorder->commit(parts_.camera->intact() ? bytes : 0);
-  }
-  if (parts_.monitor != nullptr && parts_.monitor->begin(report, positions_, 0) != nullptr)
+  record(frame, false);
+  if (parts_.monitor != nullptr && parts_.monitor->begin(report_of(frame), positions_, 0) != nullptr)
     parts_.monitor->commit(0);
   for (Snapshot* reader : {parts_.snapshot, parts_.preview}) {
     if (reader != nullptr) reader->offer(frame, *parts_.camera, interval_ns_.value_or(0));

@@ -71,24 +71,6 @@ control = {{{}}})",
   std::string url;
 };
 
-// A frame that comes too late is tracked but not recorded, so the fits after it start from elsewhere.
-// They agree again within a few frames, but for their last bit.
-void expect_the_same_trace(Table& live, Table& again) {
-  for (const char* column : {"frame", "bead", "status", "time_s"})
-    ASSERT_EQ(again[column], live[column]) << column;
-  constexpr std::size_t kSettlingRows = 100;
-  const std::vector<double>& frame = live["frame"];
-  std::size_t settled = 0;
-  for (std::size_t i = 0; i < frame.size(); ++i) {
-    if (i > 0 && frame[i] > frame[i - 1] + 1) settled = i + kSettlingRows;
-    const double tolerance = settled == 0 ? 0 : (i < settled ? 0.05 : 2e-5);
-    for (const char* column : {"x_px", "y_px", "z_um", "x_um", "sigma_z_um"}) {
-      ASSERT_THAT(again[column][i], testing::NanSensitiveDoubleNear(live[column][i], tolerance))
-          << column << " in frame " << frame[i];
-    }
-  }
-}
-
 void Control::change_everything_and_track_it_again(const std::string& backend) {
   start("address = '0'", backend);
   EXPECT_EQ(call("POST", "beads", R"({"beads": [{"x_px": 143, "y_px": 144}]})")["added"], json::parse("[0]"));
@@ -126,7 +108,10 @@ void Control::change_everything_and_track_it_again(const std::string& backend) {
   Table live = parse_table(read("live.csv"));
   Table again = parse_table(read("again.csv"));
   EXPECT_EQ(live["magnet_mm"].back(), 2.5);
-  expect_the_same_trace(live, again);
+  for (const char* column :
+       {"frame", "bead", "status", "time_s", "x_px", "y_px", "z_um", "x_um", "sigma_z_um"})
+    ASSERT_THAT(again[column], testing::Pointwise(testing::NanSensitiveDoubleNear(0), live[column]))
+        << column;
   std::map<std::pair<double, double>, std::size_t> rows;
   for (std::size_t i = 0; i < live["frame"].size(); ++i) rows[{live["frame"][i], live["bead"][i]}] = i;
   std::size_t compared = 0;

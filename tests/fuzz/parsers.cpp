@@ -73,7 +73,7 @@ void use_recording(const Path& file) {
   AtomicFile out("/dev/null");
   export_csv(recording, contents, out, [](double) {});
   recording.rewind();
-  const std::optional<Message> frame = recording.next();
+  const std::optional<Message> frame = recording.next(true);
   if (!frame || !is_small(recording.setup().format)) return;
   const FramePool pool(recording.setup().format, 1);
   paste_patches(*frame, pool[0]);

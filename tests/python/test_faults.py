@@ -3,12 +3,14 @@
 import fcntl
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 from support import PROGRAM, eventually
 
@@ -150,3 +152,25 @@ def test_a_link_that_goes_down_is_counted_and_comes_back(start, footage, request
     frames += goes_on(run)
     assert run.receiver.lost_datagrams >= run.client.status()["unsent_datagrams"] > 0
     footage.assert_sent(frames + run.stop())
+
+
+def test_a_recording_is_tracked_again_exactly_across_stalls(start, footage, tmp_path):
+    run = start(footage.settings, {"camera": {"fps": 20_000}, "data": {"record": True, "pixels": True}})
+    (path,) = tmp_path.glob("data/*.beadlog")
+
+    def stall_until_a_frame_was_late():
+        run.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.05)
+        run.process.send_signal(signal.SIGCONT)
+        return len(re.findall(rb"(?s)\xa7\xc4\xd1\xb5....\x06\0\0\0", path.read_bytes())) >= 3
+
+    eventually(stall_until_a_frame_was_late)
+    run.stop()
+    subprocess.run([PROGRAM, "export", path, "--out", tmp_path / "live.csv"], check=True)
+    subprocess.run([PROGRAM, "track", path, "--out", tmp_path / "again.csv", "--backend", "cpu"], check=True)
+    live, again = (
+        np.genfromtxt(tmp_path / name, delimiter=",", names=True) for name in ("live.csv", "again.csv")
+    )
+    # The last bead is lost at times, and is then sought outside the pixels that are kept.
+    for column in "frame", "status", "x_px", "y_px", "z_um":
+        np.testing.assert_array_equal(again[column][again["bead"] < 3], live[column][live["bead"] < 3])

@@ -38,16 +38,19 @@ static_assert(sizeof(Report) == 96 && sizeof(Position) == 48 && sizeof(PatchBox)
 
 struct Message {
   /// The bytes must be aligned to 8, hold all the positions, and outlive it.
-  explicit Message(std::span<const std::byte> whole)
+  explicit Message(std::span<const std::byte> whole, bool too_late = false)
       : bytes(whole),
         report(*reinterpret_cast<const Report*>(whole.data())),
         positions(reinterpret_cast<const Position*>(whole.data() + sizeof(Report)), report.beads),
-        patches(whole.subspan(sizeof(Report) + positions.size_bytes())) {}
+        patches(whole.subspan(sizeof(Report) + positions.size_bytes())),
+        late(too_late) {}
 
   std::span<const std::byte> bytes;
   Report report;
   std::span<const Position> positions;
   std::span<const std::byte> patches;
+  /// The frame was tracked but not sent, and counts as dropped. It still moved where the next fits start.
+  bool late;
 };
 
 }  // namespace beadloop

@@ -30,8 +30,8 @@ class RecordingReader {
  public:
   explicit RecordingReader(Path path);
 
-  /// The next whole frame, good until the next call.
-  std::optional<Message> next();
+  /// The next whole frame, good until the next call. A late one is only of use for tracking again.
+  std::optional<Message> next(bool even_if_late = false);
   /// Goes back to the start, and will give the same frames again.
   void rewind();
 
@@ -68,7 +68,7 @@ class RecordingReader {
   /// Its kind, or 0 at the end.
   std::uint32_t next_chunk();
   std::uint32_t chunk_at(std::uint64_t offset);
-  std::optional<Message> as_frame();
+  std::optional<Message> as_frame(bool late);
 
   Path path_;
   File file_;

@@ -88,6 +88,8 @@ class Loop {
   std::size_t finish(std::size_t least, std::size_t sent);
   /// False if nothing was sent.
   bool track_and_send(const Frame& frame);
+  [[nodiscard]] Report report_of(const Frame& frame) const;
+  void record(const Frame& frame, bool late);
   void tell_readers(const Frame& frame);
   void take_change();
 
