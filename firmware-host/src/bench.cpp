@@ -49,13 +49,8 @@ struct Measurement {
 struct Workload {
   Workload(const sim::Settings& settings, const BenchOptions& options)
       : scene(options.corrected ? with_pattern(settings) : settings),
-        calibration(calibrate_scene(scene, filters_for(options), progress_of("calibrating"))) {}
-
-  [[nodiscard]] FilterChain filters_for(const BenchOptions& options) const {
-    FilterChain filters = options.corrected ? correction_for(scene) : FilterChain();
-    std::ranges::move(options.filters.load(), std::back_inserter(filters));
-    return filters;
-  }
+        calibration((options.corrected ? calibrate_corrected : calibrate_scene)(
+            scene, options.filters.load(), progress_of("calibrating"))) {}
 
   static sim::Settings with_pattern(sim::Settings settings) {
     settings.gain_noise = 0.03;

@@ -10,15 +10,21 @@
 #include "sim/motion.hpp"
 
 namespace beadloop {
+namespace {
 
-Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters, const ProgressFn& progress) {
+/// Just the beads that need calibrating. A filter's map fits only the whole sensor.
+sim::Settings with_few_beads(sim::Settings settings, const FilterChain& filters) {
   constexpr int kMostCalibrated = 4;
-  sim::Settings settings = scene.settings();
   const int looks = settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size());
-  const bool mapped =
-      std::ranges::any_of(filters, [](const Filter& filter) { return filter.map != nullptr; });
-  if (!mapped && !has_fixed_pattern(settings)) settings.beads = std::min(settings.beads, looks);
-  const sim::Scene few(settings);
+  if (std::ranges::none_of(filters, [](const Filter& filter) { return filter.map != nullptr; }))
+    settings.beads = std::min(settings.beads, looks);
+  return settings;
+}
+
+/// Calibrates `few`, and gives its models to the beads of `scene` in turn.
+Calibration calibrate_for(const sim::Scene& scene, const sim::Scene& few, const FilterChain& filters,
+                          const ProgressFn& progress) {
+  const sim::Settings& settings = few.settings();
   SimulatedMovie stack = SimulatedMovie::stack(few);
   Calibration calibration = calibrate(stack, sim::stack_heights(settings), few.anchors(),
                                       filtered_roi(settings.roi, filters), filters, progress);
@@ -30,6 +36,23 @@ Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters,
   for (std::size_t i = settings.beads; i < calibration.models.size(); ++i) {
     calibration.models[i] = calibration.models[i % settings.beads];
   }
+  return calibration;
+}
+
+}  // namespace
+
+Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters, const ProgressFn& progress) {
+  if (has_fixed_pattern(scene.settings())) return calibrate_for(scene, scene, filters, progress);
+  return calibrate_for(scene, sim::Scene(with_few_beads(scene.settings(), filters)), filters, progress);
+}
+
+Calibration calibrate_corrected(const sim::Scene& scene, const FilterChain& filters,
+                                const ProgressFn& progress) {
+  const sim::Scene few(with_few_beads(scene.settings(), filters));
+  FilterChain chain = correction_for(few);
+  chain.insert(chain.end(), filters.begin(), filters.end());
+  Calibration calibration = calibrate_for(scene, few, chain, progress);
+  std::ranges::copy(correction_for(scene), calibration.filters.begin());
   return calibration;
 }
 

@@ -80,6 +80,15 @@ TEST_F(FilterCommands, TheLoopFiltersAsItsConfigurationSays) {
   expect_refused("run run.toml", "run.toml: bad filter");
 }
 
+TEST_F(FilterCommands, BenchCorrectsASensorLargerThanItCalibrates) {
+  Table row =
+      parse_table(shell("beadloop bench --corrected --backend cpu --beads 30 --roi 32 --seconds 0.5 --csv | "
+                        "sed 's/^.*[)].,/0,/'")
+                      .out);
+  EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));
+  EXPECT_THAT(row["error_ratio"], testing::ElementsAre(testing::Lt(1.3)));
+}
+
 TEST_F(FilterCommands, BenchTimesEveryKindOfFilter) {
   const std::string out = shell("beadloop bench --image 40x30 --backend cpu --seconds 0.01 --csv").out;
   for (const char* name :

@@ -17,6 +17,11 @@ Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters 
 /// The dark and gain filters for a simulated sensor, from its own dark and flat frames.
 FilterChain correction_for(const sim::Scene& scene);
 
+/// A calibration through that correction and then `filters`. Corrected sensors are alike, so a small one
+/// stands in for the scene's, whose stack could take many minutes to render.
+Calibration calibrate_corrected(const sim::Scene& scene, const FilterChain& filters,
+                                const ProgressFn& progress = {});
+
 /// Sums up how far positions are from the simulator's truth. No offset is taken out.
 class Scorecard {
  public:
