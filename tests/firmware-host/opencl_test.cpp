@@ -31,6 +31,12 @@ class OpenCl : public InFolder {
 
   /// Stands in for a vendor's compiler: it gets the source and nothing else.
   void compile(const std::string& source, const std::string& binary) const {
+    // Khronos's loader cuts this list short in place, which would hide drivers from the programs run next.
+    if (const char* drivers = std::getenv("OCL_ICD_FILENAMES")) {
+      const std::string whole = drivers;
+      cl::Platform::getDefault();
+      setenv("OCL_ICD_FILENAMES", whole.c_str(), 1);
+    }
     std::vector<cl::Platform> platforms;
     cl::Platform::get(&platforms);
     for (const cl::Platform& platform : platforms) {
@@ -51,7 +57,7 @@ TEST_F(OpenCl, AnOfflineBuildTracksAndAnyOtherIsRefused) {
   must("beadloop kernel --roi 24 --out kernel.cl");
   std::string source = read("kernel.cl");
   compile(source, "kernel.bin");
-  ASSERT_EQ(track("--kernel-binary kernel.bin").status, 0);
+  ASSERT_THAT(track("--kernel-binary kernel.bin").err, HasSubstr("tracked 20 frames"));
   must("beadloop track movie.tif --calibration cal.h5 --backend cpu --out cpu.csv");
   for (const char* axis : {"x_px", "y_px", "z_um"}) {
     EXPECT_THAT(parse_table(read("trace.csv"))[axis],
@@ -81,7 +87,8 @@ TEST_F(OpenCl, ADeviceIsChosenByIndexOrName) {
   const Outcome outcome = track("--device abacus");
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("no OpenCL device matches 'abacus'; the devices are 0: " + device_name));
-  EXPECT_THAT(track("", "OCL_ICD_VENDORS=$PWD").err, HasSubstr("the opencl back end is not available"));
+  EXPECT_THAT(track("", "env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS=$PWD").err,
+              HasSubstr("the opencl back end is not available"));
 }
 
 TEST_F(OpenCl, ABuildIsCachedAndADamagedOneIsReplaced) {

@@ -45,17 +45,18 @@ class Cuda : public testing::Test {
   }
 };
 
-TEST_F(Cuda, AResidentKernelSeesEachNewFrame) {
-  for (const int beads : {1, 30, 700})
-    expect_same_as_plain_launches(beads, {.kind = BackendKind::cuda, .live = true, .gpus = {0}});
+/// By the number of beads, since the largest takes many minutes under NVIDIA's race check.
+class CudaBeads : public Cuda, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(, CudaBeads, testing::Values(1, 30, 700), testing::PrintToStringParamName());
+
+TEST_P(CudaBeads, AResidentKernelSeesEachNewFrame) {
+  expect_same_as_plain_launches(GetParam(), {.kind = BackendKind::cuda, .live = true, .gpus = {0}});
 }
 
-TEST_F(Cuda, AResidentKernelFiltersEachNewFrame) {
-  for (const int beads : {1, 30, 700}) {
-    for (const char* spec : {"gaussian:1", "lowpass:3"})
-      expect_same_as_plain_launches(beads, {.kind = BackendKind::cuda, .live = true, .gpus = {0}}, {},
-                                    parse_filters({spec}, {}));
-  }
+TEST_P(CudaBeads, AResidentKernelFiltersEachNewFrame) {
+  for (const char* spec : {"gaussian:1", "lowpass:3"})
+    expect_same_as_plain_launches(GetParam(), {.kind = BackendKind::cuda, .live = true, .gpus = {0}}, {},
+                                  parse_filters({spec}, {}));
 }
 
 // The pauses pass through the time after which the kernel leaves, so orders also come just as it does.
