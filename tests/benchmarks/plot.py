@@ -27,7 +27,7 @@ def plot_latency(folder: Path, out: Path) -> None:
         axes.loglog([float(r["within_us"]) for r in rows], [1 - float(r["share"]) for r in rows], label=label)
     axes.set(xlabel="Latency (µs)", ylabel="Share of frames that took longer")
     axes.grid(alpha=0.3)
-    axes.legend(title="Beads")
+    figure.legend(title="Beads", loc="outside right upper")
     figure.savefig(out)
 
 
