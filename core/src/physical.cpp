@@ -10,28 +10,7 @@ namespace {
 // again if it has been missing for as long.
 constexpr int kMemoryFrames = 100;
 
-Physical scaled(const RunSetup& setup, const Position& p) {
-  const auto across = static_cast<float>(setup.pixel_um);
-  return {{p.x_px * setup.pixel_um, p.y_px * setup.pixel_um, p.z_um * setup.axial_scale},
-          {p.sigma_x_px * across, p.sigma_y_px * across,
-           p.sigma_z_um * static_cast<float>(std::abs(setup.axial_scale))},
-          p.status};
-}
-
 }  // namespace
-
-Physical physical(const RunSetup& setup, std::size_t bead, const Position& position, const Drift& drift) {
-  Physical result = scaled(setup, position);
-  result.um[2] -= setup.beads[bead].zero_um;
-  if (drift.beads < 0 || setup.beads[bead].reference) return result;
-  if (drift.beads == 0) return {.status = position.status & ~status::kValid};
-  for (int axis = 0; axis < 3; ++axis) {
-    result.um[axis] -= drift.um[axis];
-    result.sigma_um[axis] = std::sqrt(result.sigma_um[axis] * result.sigma_um[axis] +
-                                      drift.sigma_um[axis] * drift.sigma_um[axis]);
-  }
-  return result;
-}
 
 DriftFollower::DriftFollower(const RunSetup& setup) : setup_(&setup) {
   for (std::size_t i = 0; i < setup.beads.size(); ++i) {
@@ -51,7 +30,7 @@ const Drift& DriftFollower::update(std::span<const Position> positions) {
   Drift now{.beads = 0};
   for (Reference& r : references_) {
     if (rank(r) != best || best < 0) continue;
-    const Physical at = scaled(*setup_, positions[r.index]);
+    const Physical at = in_sample(*setup_, positions[r.index]);
     for (int axis = 0; axis < 3; ++axis) {
       if (!r.ever_seen) r.base_um[axis] = at.um[axis] - drift_.um[axis];
       now.um[axis] += at.um[axis] - r.base_um[axis];
@@ -71,7 +50,7 @@ const Drift& DriftFollower::update(std::span<const Position> positions) {
     if (r.missed > 0) continue;
     r.ever_seen = true;
     r.learnt = std::min(r.learnt + 1, kMemoryFrames);
-    const Triple at = scaled(*setup_, positions[r.index]).um;
+    const Triple at = in_sample(*setup_, positions[r.index]).um;
     for (int axis = 0; axis < 3; ++axis)
       r.base_um[axis] += (at[axis] - drift_.um[axis] - r.base_um[axis]) / r.learnt;
   }
