@@ -57,7 +57,9 @@ TEST_F(OpenCl, AnOfflineBuildTracksAndAnyOtherIsRefused) {
   must("beadloop kernel --roi 24 --out kernel.cl");
   std::string source = read("kernel.cl");
   compile(source, "kernel.bin");
-  ASSERT_THAT(track("--kernel-binary kernel.bin").err, HasSubstr("tracked 20 frames"));
+  const Outcome offline = track("--kernel-binary kernel.bin");
+  ASSERT_THAT(offline.err, HasSubstr("tracked 20 frames"));
+  ASSERT_EQ(offline.status, 0);
   must("beadloop track movie.tif --calibration cal.h5 --backend cpu --out cpu.csv");
   for (const char* axis : {"x_px", "y_px", "z_um"}) {
     EXPECT_THAT(parse_table(read("trace.csv"))[axis],
