@@ -121,13 +121,11 @@ TEST_F(Commands, AnInterruptEndsARunWithTheLastDatagram) {
 }
 
 TEST_F(Commands, BenchReportsSpeedWithPrecision) {
-  const Outcome outcome = shell(
-      "beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv --distribution d.csv | sed "
-      "'s/^.*[)].,/0,/'");
-  Table row = parse_table(outcome.out);
+  Table row =
+      bench_table("beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv --distribution d.csv");
   EXPECT_THAT(row["beads_per_s"], testing::ElementsAre(testing::Gt(0)));
   EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));
-  const std::vector<double> within_us = parse_table(shell("sed 's/^.*[)].,/0,/' d.csv").out)["within_us"];
+  const std::vector<double> within_us = bench_table("cat d.csv")["within_us"];
   EXPECT_EQ(within_us.size(), 50);
   EXPECT_TRUE(std::ranges::is_sorted(within_us));
 }

@@ -70,6 +70,10 @@ Outcome InFolder::shell(const std::string& command) const {
   return Background(*this, command).end(0);
 }
 
+Table InFolder::bench_table(const std::string& command) const {
+  return parse_table(shell(command + " | sed 's/^.*[)].,/0,/'").out);
+}
+
 Background::Background(const InFolder& test, const std::string& command) : test_(&test) {
   static std::atomic<int> calls = 0;
   log_ = fmt::format(".log{}", calls++);

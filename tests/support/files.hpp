@@ -38,6 +38,8 @@ class InFolder : public testing::Test {
   [[nodiscard]] Outcome shell(const std::string& command) const;
   /// The same, for a command that must succeed.
   void must(const std::string& command) const;
+  /// The CSV of a benchmark that a command prints, with 0 for the back end's name.
+  [[nodiscard]] Table bench_table(const std::string& command) const;
 
  private:
   friend class Background;
