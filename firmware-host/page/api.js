@@ -20,13 +20,16 @@ function fromNpy(buffer) {
 }
 
 export async function call(method, route, body) {
+  const {token} = sessionStorage;
   const response = await fetch(`api/${route}`, {
     method,
     body: body && JSON.stringify(body),
-    headers: sessionStorage.token ? {Authorization: `Bearer ${sessionStorage.token}`} : {},
+    headers: token ? {Authorization: `Bearer ${token}`} : {},
     signal: method === 'GET' ? AbortSignal.timeout(5000) : null,
   });
-  if (response.status === 401 && !element('login').open) element('login').showModal();
+  // A refusal can arrive after another token was typed, and says nothing about that one.
+  if (response.status === 401 && token === sessionStorage.token && !element('login').open)
+    element('login').showModal();
   if (response.headers.get('Content-Type') !== 'application/json')
     return fromNpy(await response.arrayBuffer());
   const answer = await response.json();

@@ -86,6 +86,7 @@ def test_an_experiment_is_run_from_the_page(start, page):
         run.frames_until(lambda frame, settled=settled: frame.frame > settled)
         page.get_by_text("Add plane").click()
         expect(page.locator("#stack")).to_contain_text(f"has {10 * plane + 10} frames")
+        expect(page.locator("#plane")).not_to_have_attribute("aria-busy", "true")
     run.client.set_camera("piezo_um", 0)
     page.click("#calibrate")
     expect(page.locator("#z-now")).to_contain_text("nm")
@@ -116,6 +117,30 @@ def test_an_experiment_is_run_from_the_page(start, page):
     run.process.send_signal(signal.SIGCONT)
     expect(page.locator("#alarm")).to_be_hidden()
     run.stop()
+
+
+def test_only_a_refusal_of_the_present_token_asks_again(start, page, tmp_path):
+    token = "a-secret-of-some-length"
+    (tmp_path / "token").write_text(token)
+    run = start({**INSTRUMENT, "control": {"token_file": "token"}}, token=token)
+    # The first answer about the beads, a refusal, waits until the test lets it through.
+    page.add_init_script("""{
+      const plain = fetch;
+      window.fetch = (url, options) => {
+        const answer = plain(url, options);
+        if (url !== 'api/beads') return answer;
+        window.fetch = plain;
+        return answer.then(late => new Promise(give => window.letThrough = () => give(late)));
+      };
+    }""")
+    page.goto(run.url)
+    page.wait_for_function("() => 'letThrough' in window")
+    for typed in ("a-wrong-token", token):
+        page.fill("#token", typed)
+        page.press("#token", "Enter")
+    expect(page.locator("#valid")).to_have_text("0 of 0")
+    page.evaluate("() => new Promise(done => { letThrough(); setTimeout(done); })")
+    assert page.locator("#login").is_hidden()
 
 
 def test_a_thousand_saturated_beads_behind_a_token(start, page, tmp_path):
