@@ -52,7 +52,8 @@ Calibration calibrate_corrected(const sim::Scene& scene, const FilterChain& filt
   FilterChain chain = correction_for(few);
   chain.insert(chain.end(), filters.begin(), filters.end());
   Calibration calibration = calibrate_for(scene, few, chain, progress);
-  std::ranges::copy(correction_for(scene), calibration.filters.begin());
+  if (few.settings().beads < scene.settings().beads)
+    std::ranges::copy(correction_for(scene), calibration.filters.begin());
   return calibration;
 }
 
