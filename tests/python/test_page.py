@@ -36,6 +36,13 @@ def page(browser):
     assert len(hosts) == 1
 
 
+@pytest.fixture
+def token(tmp_path):
+    token = "a-secret-of-some-length"
+    (tmp_path / "token").write_text(token)
+    return token
+
+
 def on_field(page, run, x_px, y_px):
     box, status = page.locator("#field").bounding_box(), run.first_status
     scale = min(box["width"] / status["width"], box["height"] / status["height"])
@@ -119,9 +126,7 @@ def test_an_experiment_is_run_from_the_page(start, page):
     run.stop()
 
 
-def test_only_a_refusal_of_the_present_token_asks_again(start, page, tmp_path):
-    token = "a-secret-of-some-length"
-    (tmp_path / "token").write_text(token)
+def test_only_a_refusal_of_the_present_token_asks_again(start, page, token):
     run = start({**INSTRUMENT, "control": {"token_file": "token"}}, token=token)
     # The first answer about the beads, a refusal, waits until the test lets it through.
     page.add_init_script("""{
@@ -143,9 +148,7 @@ def test_only_a_refusal_of_the_present_token_asks_again(start, page, tmp_path):
     assert page.locator("#login").is_hidden()
 
 
-def test_a_thousand_saturated_beads_behind_a_token(start, page, tmp_path):
-    token = "a-secret-of-some-length"
-    (tmp_path / "token").write_text(token)
+def test_a_thousand_saturated_beads_behind_a_token(start, page, token):
     simulator = {
         "beads": 1000,
         "roi": 16,
