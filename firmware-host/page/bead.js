@@ -3,6 +3,7 @@ import {call, element, poll, Refusal, show} from './api.js';
 import {paint} from './pictures.js';
 import {kindOf, run, selectedBead, wordsFor} from './run.js';
 import {reveal} from './viewer.js';
+import {blankOthers, drawnFor} from './views.js';
 
 /** The table that is shown, and whose it is. */
 let table = null;
@@ -26,6 +27,7 @@ async function fetchTable(bead) {
   element('table-frame').hidden = !table;
   const rows = table?.intensity.slice().reverse();
   if (rows) paint(element('table'), {rows: rows.length, columns: rows[0].length, values: rows.flat()});
+  drawnFor(bead.bead, 'table-frame', 'about-table');
 }
 
 async function fetchPictures() {
@@ -41,10 +43,12 @@ async function fetchPictures() {
     height: size
   };
   paint(element('picture'), await call('GET', `image?${new URLSearchParams(query)}`), run.status.full_scale);
+  drawnFor(bead.bead, 'picture');
 }
 
 export function showBead() {
   const bead = selectedBead();
+  blankOthers();
   element('details').hidden = !bead;
   element('no-bead').hidden = run.beads.length > 0;
   if (document.activeElement !== element('number')) element('number').value = bead?.bead ?? '';

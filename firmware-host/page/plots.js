@@ -1,6 +1,7 @@
 // The selected bead's traces and Allan deviation.
 import {call, colour, element, poll} from './api.js';
 import {run} from './run.js';
+import {drawnFor} from './views.js';
 
 const AXES = ['x', 'y', 'z'];
 // The columns of the trace route.
@@ -100,6 +101,7 @@ async function updateTraces() {
   trace.blocks = [...trace.blocks, values].filter(block => lastOf(block, TIME) > now - LONGEST_S);
   AXES.forEach((_, axis) =>
                    plots[axis].updateOptions({file: pointsOf(axis, now), dateWindow: [-spanSeconds(), 0]}));
+  drawnFor(own.bead, ...AXES.map(axis => `${axis}-plot`));
 }
 
 function firstFrameShown() {
@@ -112,7 +114,8 @@ function firstFrameShown() {
 
 async function updateAllan() {
   if (!run.live || trace.blocks.length === 0) return;
-  const {allan} = await call('GET', `allan/${trace.bead}?first_frame=${firstFrameShown()}`);
+  const {bead} = trace;
+  const {allan} = await call('GET', `allan/${bead}?first_frame=${firstFrameShown()}`);
   const file = allan.map(point => [point.tau_s, ...AXES.map(axis => 1e3 * point[`${axis}_um`] || null)]);
   const nm = file.flatMap(row => row.slice(1)).filter(Boolean);
   const valueRange = [
@@ -120,6 +123,7 @@ async function updateAllan() {
   ];
   plots.at(-1).updateOptions(
       {file: file.length > 1 ? file : [[0.01, null, null, null], [1, null, null, null]], valueRange});
+  drawnFor(bead, 'allan-plot');
 }
 
 export function forgetTraces() { trace = {bead: run.selected, blocks: []}; }

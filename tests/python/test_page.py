@@ -148,6 +148,28 @@ def test_only_a_refusal_of_the_present_token_asks_again(start, page, token):
     assert page.locator("#login").is_hidden()
 
 
+def test_no_view_of_one_bead_stands_under_the_number_of_another(start, page):
+    run = start(INSTRUMENT)
+    run.client.add_beads([(24, 24), (72, 72)])
+    page.goto(run.url)
+    names = ("picture", "x-plot", "y-plot", "z-plot", "allan-plot")
+    views = [page.locator(f"#{name}") for name in names]
+    for view in views:
+        expect(view).to_be_visible()
+    page.evaluate("""() => {
+      const plain = fetch;
+      const released = new Promise(release => window.letThrough = release);
+      window.fetch = (url, options) =>
+          /image|trace|allan/.test(url) ? released.then(() => plain(url, options)) : plain(url, options);
+    }""")
+    page.click("#next")
+    expect(page.locator("#number")).to_have_value("1")
+    assert [name for name, view in zip(names, views, strict=True) if view.is_visible()] == []
+    page.evaluate("letThrough()")
+    for view in views:
+        expect(view).to_be_visible()
+
+
 def test_a_thousand_saturated_beads_behind_a_token(start, page, token):
     simulator = {
         "beads": 1000,
