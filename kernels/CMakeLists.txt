@@ -19,39 +19,39 @@ beadloop_library(kernels
   src/calibrate/radial_fit.cpp
   src/calibrate/refinement.cpp
   src/calibrate/table_model.cpp
-  src/cpu/cpu_backend.cpp
-  src/cpu/cpu_team.cpp
-  src/cpu/filter_kernels.cpp
-  src/cpu/formula_evaluator.cpp
-  src/cpu/fourier.cpp
-  src/cpu/frame_filters.cpp
-  src/cpu/region_filters.cpp
-  src/cpu/worker_pool.cpp
+  src/backends/cpu/cpu_backend.cpp
+  src/backends/cpu/cpu_team.cpp
+  src/backends/cpu/filter_kernels.cpp
+  src/backends/cpu/formula_evaluator.cpp
+  src/backends/cpu/fourier.cpp
+  src/backends/cpu/frame_filters.cpp
+  src/backends/cpu/region_filters.cpp
+  src/backends/cpu/worker_pool.cpp
   src/filters/error_scale.cpp
   src/filters/filtered_noise.cpp
   src/filters/flat_field.cpp
   src/filters/packed_maps.cpp
   src/filters/plan.cpp
   src/filters/recursion.cpp
-  src/gpu/frame_launches.cpp
-  src/gpu/source.cpp)
+  src/backends/gpu/frame_launches.cpp
+  src/backends/gpu/source.cpp)
 target_link_libraries(beadloop_kernels
   PUBLIC beadloop::core
   PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER)
 
 if(BEADLOOP_OPENCL)
   target_sources(beadloop_kernels PRIVATE
-    src/opencl/device.cpp
-    src/opencl/frame_filters.cpp
-    src/opencl/opencl_backend.cpp
-    src/opencl/program.cpp
-    src/opencl/results.cpp)
+    src/backends/opencl/device.cpp
+    src/backends/opencl/frame_filters.cpp
+    src/backends/opencl/opencl_backend.cpp
+    src/backends/opencl/program.cpp
+    src/backends/opencl/results.cpp)
   target_link_libraries(beadloop_kernels PRIVATE PkgConfig::CLFFT PkgConfig::OPENCL)
 endif()
 
 # The source of the kernels that are built at run time goes into the program.
 beadloop_embed(beadloop_kernels embedded_sources.inc src
-  src/shared/* src/gpu/*.inl src/gpu/*.h src/opencl/*.cl src/cuda/*.cuh src/cuda/kernel.inl src/cuda/arguments.hpp)
+  src/algorithm/* src/backends/gpu/*.inl src/backends/gpu/*.h src/backends/opencl/*.cl src/backends/cuda/*.cuh src/backends/cuda/kernel.inl src/backends/cuda/arguments.hpp)
 
 # The pixel loops tile a region with vectors of a size known at compile time, and of four lanes or more.
 target_compile_definitions(beadloop_kernels PUBLIC
@@ -62,22 +62,22 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway's NEON code asks for this, and GCC does not pass the request on to implicit constructors.
   target_compile_options(beadloop_kernels PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-march=armv8-a+crypto>)
 endif()
-set_source_files_properties(src/cpu/cpu_team.cpp src/cpu/filter_kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(src/backends/cpu/cpu_team.cpp src/backends/cpu/filter_kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(BEADLOOP_HAS_CUDA)
   target_sources(beadloop_kernels PRIVATE
-    src/cuda/cuda_backend.cpp
-    src/cuda/frame_filters.cpp
-    src/cuda/frame_kernels.cu
-    src/cuda/gpu_share.cpp
-    src/cuda/launch.cu
-    src/cuda/runtime_kernel.cpp)
-  set_source_files_properties(src/cuda/runtime_kernel.cpp PROPERTIES
+    src/backends/cuda/cuda_backend.cpp
+    src/backends/cuda/frame_filters.cpp
+    src/backends/cuda/frame_kernels.cu
+    src/backends/cuda/gpu_share.cpp
+    src/backends/cuda/launch.cu
+    src/backends/cuda/runtime_kernel.cpp)
+  set_source_files_properties(src/backends/cuda/runtime_kernel.cpp PROPERTIES
     COMPILE_DEFINITIONS BEADLOOP_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
   # The static runtime opens the driver when first used, so the program starts on a host without one.
   target_link_libraries(beadloop_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
   target_compile_options(beadloop_kernels PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math -lineinfo --threads=0 $<$<BOOL:${BEADLOOP_WERROR}>:-Werror=all-warnings>>)
 else()
-  target_sources(beadloop_kernels PRIVATE src/cuda/no_cuda.cpp)
+  target_sources(beadloop_kernels PRIVATE src/backends/cuda/no_cuda.cpp)
 endif()

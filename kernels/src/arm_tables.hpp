@@ -4,7 +4,7 @@
 
 #include "core/calibration.hpp"
 #include "core/method.hpp"
-#include "shared/types.h"
+#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

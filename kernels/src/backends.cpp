@@ -4,10 +4,10 @@
 #include <chrono>
 
 #include "core/error.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "cuda/cuda_backend.hpp"
+#include "backends/cpu/cpu_backend.hpp"
+#include "backends/cuda/cuda_backend.hpp"
 #include "kernels/filterer.hpp"
-#include "opencl/opencl_backend.hpp"
+#include "backends/opencl/opencl_backend.hpp"
 
 namespace beadloop {
 namespace {

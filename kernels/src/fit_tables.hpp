@@ -3,7 +3,7 @@
 #include <span>
 
 #include "core/calibration.hpp"
-#include "shared/types.h"
+#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

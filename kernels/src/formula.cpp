@@ -10,7 +10,7 @@
 
 #include "core/error.hpp"
 #include "expression.hpp"
-#include "shared/types.h"
+#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 namespace {

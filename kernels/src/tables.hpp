@@ -10,7 +10,7 @@
 #include "filters/plan.hpp"
 #include "formula.hpp"
 #include "kernels/error_scale.hpp"
-#include "shared/types.h"
+#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

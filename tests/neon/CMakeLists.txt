@@ -28,5 +28,5 @@ target_include_directories(neon-tests PRIVATE .. ${root}/drivers/include ${root}
 target_link_libraries(neon-tests PRIVATE beadloop::kernels beadloop::sim Eigen3::Eigen GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY)
 
 # Only the pixel loops are worth the time that full optimisation takes.
-set_source_files_properties(${root}/kernels/src/cpu/cpu_team.cpp ${root}/kernels/src/cpu/filter_kernels.cpp
+set_source_files_properties(${root}/kernels/src/backends/cpu/cpu_team.cpp ${root}/kernels/src/backends/cpu/filter_kernels.cpp
   TARGET_DIRECTORY beadloop_kernels PROPERTIES COMPILE_FLAGS -O3)

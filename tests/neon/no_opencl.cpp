@@ -1,7 +1,7 @@
 // Stands in for the OpenCL back end, whose libraries the cross-build lacks.
 #include <stdexcept>
 
-#include "opencl/opencl_backend.hpp"
+#include "backends/opencl/opencl_backend.hpp"
 
 namespace beadloop::kernels {
 

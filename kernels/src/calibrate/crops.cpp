@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/median.hpp"
-#include "cpu/cpu_team.hpp"
+#include "backends/cpu/cpu_team.hpp"
 #include "fit_tables.hpp"
 
 namespace beadloop::kernels {

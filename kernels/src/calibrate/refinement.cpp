@@ -7,7 +7,7 @@
 #include "calibrate/axial_fit.hpp"
 #include "calibrate/backdrop_fit.hpp"
 #include "calibrate/radial_fit.hpp"
-#include "cpu/cpu_team.hpp"
+#include "backends/cpu/cpu_team.hpp"
 #include "fit_tables.hpp"
 
 namespace beadloop::kernels {

@@ -2,7 +2,7 @@
 
 #include "core/image.hpp"
 #include "core/position.hpp"
-#include "shared/types.h"
+#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

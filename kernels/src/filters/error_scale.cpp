@@ -5,7 +5,7 @@
 #include <boost/random/mersenne_twister.hpp>
 #include <cmath>
 
-#include "cpu/cpu_team.hpp"
+#include "backends/cpu/cpu_team.hpp"
 #include "filters/filtered_noise.hpp"
 #include "spline.hpp"
 

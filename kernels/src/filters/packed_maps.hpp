@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/huge_pages.hpp"
-#include "shared/passes.h"
+#include "algorithm/passes.h"
 
 namespace beadloop::kernels {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "shared/passes.h"
+#include "algorithm/passes.h"
 
 namespace beadloop::kernels {
 

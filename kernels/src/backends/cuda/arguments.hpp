@@ -1,0 +1,78 @@
+// What the host and the CUDA kernel agree on. NVRTC compiles this too, so it includes no library.
+#ifndef BEADLOOP_CUDA_ARGUMENTS_HPP
+#define BEADLOOP_CUDA_ARGUMENTS_HPP
+
+#include "backends/gpu/filtering.h"
+
+namespace beadloop::kernels {
+
+constexpr int kMostGroupSize = 256;
+/// Floats of shared memory for adding up over a group.
+constexpr int kPartialSums = kMostGroupSize / 32 * BL_MOST_SUMS;
+/// The bus moves host memory in lines of 64 bytes.
+constexpr int kLineChunks = 4;
+
+/// A Result on its way to the host. The bus moves each half whole, and the low byte of its last word is that
+/// of the frame's sequence number. So the host sees it arrive, and the GPU need not wait for the bus in
+/// between.
+struct alignas(32) Parcel {
+  float x, y, z;
+  unsigned status;
+  float sigma_x, sigma_y, sigma_z;
+  unsigned misfit;  ///< the bits of a float
+};
+constexpr int kStampBits = 8;
+constexpr unsigned kStampMask = (1U << kStampBits) - 1;
+
+/// An order to a resident kernel: a sequence number in the low half, then a frame of the pool, and kStop.
+using Ring = unsigned long long;
+constexpr Ring kStop = 1ULL << 63;
+/// A resident kernel ends when it has had no order for this long, so it never outlives its host.
+constexpr unsigned long long kIdleNs = 50'000'000;
+
+/// In host memory. Each side writes a cache line of its own.
+struct Doorbell {
+  alignas(128) Ring order;
+  /// Once the kernel has ended: its last sequence number, and kStop.
+  alignas(128) Ring farewell;
+};
+
+/// The last frames for which some group began, and finished, to bring a line of host memory to the GPU.
+struct LineState {
+  unsigned claimed;
+  unsigned fetched;
+};
+
+/// Everything that one launch reads and writes. All pointers are the device's.
+struct LaunchArguments {
+  Job job;
+  int bead_count;
+  const Bead* beads;
+  const float* floats;
+  int floats_per_bead;
+  const Guide* guides;
+  int guides_per_bead;
+  int scratch_floats;
+  BeadState* states;
+  const void* frames;               ///< one after the other; their address and pitch are whole chunks
+  int frame_pitch;                  ///< in chunks
+  unsigned long long frame_chunks;  ///< from one to the next
+  int region_pitch;                 ///< in chunks
+  void* regions;                    ///< one for each group, or null when a region fits in shared memory
+  /// If not null, regions are read from this frame, which the groups fill as they need it.
+  void* copy;
+  /// If not null, they share the lines of that copy.
+  LineState* lines;
+  Filtering filtering;
+  /// If not null, the last frame for which each bead has its region. Only so many are then loaded at once.
+  unsigned* loaded;
+  int loading_at_once;
+  Parcel* results;
+  Ring first_order;
+  /// If not null, the kernel stays for further orders. One group hears them, and repeats them in `relay`.
+  Doorbell* doorbell;
+  Ring* relay;
+};
+
+}  // namespace beadloop::kernels
+#endif

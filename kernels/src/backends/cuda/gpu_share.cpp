@@ -1,0 +1,311 @@
+#include "backends/cuda/gpu_share.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <utility>
+
+#include "core/parallel.hpp"
+#include "backends/cuda/launch.hpp"
+#include "backends/gpu/source.hpp"
+
+namespace beadloop::kernels {
+namespace {
+
+// What a block may use without asking for more, less the kernel's own.
+constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 64;
+// Enough regions to keep the bus busy while others wait for their turn.
+constexpr std::size_t kBytesInFlight = std::size_t{320} * 1024;
+constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
+
+/// Fetching each line only once takes a few microseconds longer for a bead. It pays when the bus is what
+/// limits and enough lines are shared.
+bool sharing_lines_pays(const Tables& tables, std::size_t stride, std::span<const Bead> beads) {
+  constexpr std::size_t kLeastLines = 32'768;
+  const std::size_t size = pixel_bytes(tables.format.type);
+  const auto [width, height, type, full_scale] = tables.format;
+  const double step = tables.filters ? tables.filters->step : 1;
+  const auto on_sensor = [&](int px) { return static_cast<int>(px * step); };
+  const int roi = std::min({on_sensor(tables.job.roi), width, height});
+  std::vector<bool> wanted(stride / kLineBytes * height);
+  std::size_t separately = 0;
+  for (const Bead& bead : beads) {
+    const std::size_t top = region_start(on_sensor(bead.home_y), 0, roi, height);
+    // Beads move, so count the lines of a region that is a little off.
+    const std::size_t left = std::max(region_start(on_sensor(bead.home_x), 0, roi, width) - 1, 0);
+    for (std::size_t row = top; row < top + roi; ++row) {
+      const std::size_t start = row * stride + left * size;
+      for (std::size_t line = start / kLineBytes; line <= (start + roi * size - 1) / kLineBytes;
+           ++line, ++separately)
+        wanted[line] = true;
+    }
+  }
+  return separately > kLeastLines &&
+         6 * static_cast<std::size_t>(std::count(wanted.begin(), wanted.end(), true)) < 5 * separately;
+}
+
+int attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "opening the GPU");
+  return value;
+}
+
+template <class T>
+T arrived(const T& value) {
+  return std::atomic_ref(const_cast<T&>(value)).load(std::memory_order_acquire);
+}
+
+}  // namespace
+
+template <class T>
+DeviceArray<T> GpuShare::uploaded(std::span<const T> values) {
+  DeviceArray<T> array = device_array<T>(values.size());
+  copy(array.get(), values.data(), values.size_bytes());
+  return array;
+}
+
+GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::size_t end,
+                   const BackendOptions& options)
+    : device_(device),
+      tables_(&tables),
+      first_(first),
+      end_(end),
+      frames_on_gpu_(options.frames_on_gpu),
+      patience_(options.live ? kLivePatience : 5 * kLivePatience) {
+  select();
+  check(cudaGetDeviceProperties(&properties_, device), "opening the GPU");
+  // A GPU that drives a display ends any kernel that runs for seconds.
+  may_stay_ = options.live && !tables.formula && !tables.filters_whole_frames() &&
+              attribute(cudaDevAttrCooperativeLaunch, device) != 0 &&
+              attribute(cudaDevAttrKernelExecTimeout, device) == 0;
+  stream_ = make_stream();
+
+  const std::size_t count = end - first;
+  results_ = pinned_array<Parcel>(count);
+  doorbell_ = pinned_array<Doorbell>(1);
+  doorbell_on_device_ = device_address(doorbell_.get());
+  relay_ = uploaded(std::span<const Ring>(&order_, 1));
+  beads_ = uploaded(std::span(tables.beads).subspan(first, count));
+  floats_ = uploaded(std::span(tables.floats).subspan(first * tables.floats_per_bead));
+  guides_ = uploaded(
+      std::span(tables.guides).subspan(first * tables.guides_per_bead, count * tables.guides_per_bead));
+  states_ = uploaded(std::span(tables.first_states).subspan(first, count));
+  copy_ = device_array<std::byte>(frame_bytes());
+
+  arguments_ = {.job = tables.job,
+                .bead_count = static_cast<int>(count),
+                .beads = beads_.get(),
+                .floats = floats_.get(),
+                .floats_per_bead = tables.floats_per_bead,
+                .guides = guides_.get(),
+                .guides_per_bead = tables.guides_per_bead,
+                .scratch_floats = tables.scratch_floats,
+                .states = states_.get(),
+                .region_pitch = region_pitch(tables),
+                .filtering = {unfiltered_job(tables.format)},
+                .results = device_address(results_.get()),
+                .relay = relay_.get()};
+  plan_groups();
+  if (tables.filters) set_up_filters(*tables.filters);
+  if (tables.formula)
+    formula_.emplace(compile_formula_kernel(tables, 10 * properties_.major + properties_.minor));
+}
+
+GpuShare::~GpuShare() {
+  dismiss_kernel();
+  cudaStreamSynchronize(stream_.get());
+}
+
+std::size_t GpuShare::frame_bytes() const {
+  return FramePool::stride_bytes(tables_->format) * tables_->format.height;
+}
+
+const void* GpuShare::kernel() const {
+  return built_in_kernel(pixel_bytes(tables_->region_type()), tables_->by_fit(), !regions_);
+}
+
+void GpuShare::select() const {
+  check(cudaSetDevice(device_), "choosing the GPU");
+}
+
+void GpuShare::copy(void* to, const void* from, std::size_t bytes) {
+  dismiss_kernel();
+  select();
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copying tables");
+  check(cudaStreamSynchronize(stream_.get()), "copying tables");
+}
+
+// Few beads get many threads each, for latency. Many get few, so that less work is done twice.
+void GpuShare::plan_groups() {
+  const Job& job = tables_->job;
+  const std::size_t region_bytes = kernels::region_bytes(*tables_);
+  const int resident_threads = 512 * properties_.multiProcessorCount;
+  // While the bus is what limits, the threads have nothing better to do.
+  const int wanted = may_stay_ && !frames_on_gpu_ ? kMostGroupSize
+                                                  : std::max(resident_threads / arguments_.bead_count,
+                                                             static_cast<int>(region_bytes / 80));
+  const int busy = job.roi * job.roi / 8;
+  group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
+                           32, kMostGroupSize);
+  groups_ = arguments_.bead_count;
+  shared_bytes_ = (4 * job.terms * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
+  if (shared_bytes_ + region_bytes <= kSharedBytes) {
+    shared_bytes_ += region_bytes;
+  } else {
+    groups_ = std::min(groups_, resident_threads / group_size_);
+    regions_ = device_array<std::byte>(region_bytes * groups_);
+    arguments_.regions = regions_.get();
+  }
+  if (patch_bytes(*tables_) > 0) groups_ = std::min(groups_, resident_threads / group_size_);
+  if (!may_stay_) return;
+  int each = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel(), group_size_, shared_bytes_),
+        "planning the tracker");
+  groups_ = std::min(groups_, each * properties_.multiProcessorCount);
+}
+
+void GpuShare::set_up_filters(const FilterPlan& plan) {
+  passes_ = uploaded<Pass>(plan.passes);
+  constants_ = uploaded<float>(plan.constants);
+  patches_ = device_array<float>(groups_ * patch_bytes(*tables_) / sizeof(float));
+  if (tables_->filters_whole_frames())
+    frame_filters_.emplace(plan, copy_.get(), constants_.get(), stream_.get());
+  arguments_.filtering = {plan.job, passes_.get(), constants_.get(), patches_.get(),
+                          frame_filters_ ? frame_filters_->result() : nullptr};
+}
+
+void GpuShare::detach() {
+  dismiss_kernel();
+  select();
+  check(cudaStreamSynchronize(stream_.get()), "tracking");
+  pool_ = nullptr;
+  lines_.reset();
+}
+
+void GpuShare::attach(const FramePool& pool) {
+  select();
+  if (frame_filters_) return;
+  pool_ = &pool;
+  const std::size_t stride = pool.layout().stride_bytes;
+  const std::size_t copy_bytes = std::max(stride * tables_->format.height, frame_bytes());
+  copy_ = device_array<std::byte>(copy_bytes);
+  line_count_ = copy_bytes / kLineBytes;
+  arguments_.frame_chunks = pool.layout().buffer_bytes / kChunkBytes;
+  if (frames_on_gpu_) {
+    pool_copy_ = uploaded<std::byte>(pool.memory());
+    pool_on_device_ = pool_copy_.get();
+    return;
+  }
+  pool_on_device_ = device_address(pool.memory().data());
+  // A GPU that shares the host's memory has no bus.
+  if (properties_.integrated != 0) return;
+  if (pool.aligned_to(kLineBytes) &&
+      sharing_lines_pays(*tables_, stride, std::span(tables_->beads).subspan(first_, end_ - first_)))
+    lines_ = uploaded<LineState>(std::vector<LineState>(line_count_));
+  // Taking turns needs every earlier bead's group to be running, as those of a resident kernel are.
+  if (may_stay_ && !loaded_) loaded_ = uploaded<unsigned>(std::vector<unsigned>(end_ - first_));
+  const std::size_t fetched =
+      region_bytes(*tables_) * pixel_bytes(tables_->format.type) / pixel_bytes(tables_->region_type());
+  arguments_.loading_at_once = static_cast<int>(std::max<std::size_t>(kBytesInFlight / fetched, 8));
+}
+
+void GpuShare::launch() {
+  select();
+  arguments_.first_order = order_;
+  resident_ = arguments_.doorbell != nullptr;
+  if (formula_) {
+    formula_->launch(arguments_, groups_, group_size_, shared_bytes_, stream_.get());
+    return;
+  }
+  void* argument = &arguments_;
+  // Groups that wait for each other must all run at once, which only a cooperative launch promises.
+  check((resident_ ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
+            kernel(), dim3(groups_), dim3(group_size_), &argument, shared_bytes_, stream_.get()),
+        "starting the tracker");
+}
+
+void GpuShare::dismiss_kernel() {
+  if (std::exchange(resident_, false))
+    std::atomic_ref(doorbell_->order).store(order_ | kStop, std::memory_order_release);
+}
+
+// The kernel reads the regions of a frame in the pool where they lie. Any other frame is copied first.
+void GpuShare::start(const ImageView& frame, bool alone) {
+  const auto index = pool_ == nullptr ? std::nullopt : pool_->index_of(frame);
+  // Lines bear the sequence number, so when that wraps they start afresh, and are not used for this frame.
+  const bool wraps = static_cast<unsigned>(order_ + 1) == 0;
+  const bool stay = index && may_stay_ && alone && !wraps;
+  if (!stay) dismiss_kernel();
+  order_ = static_cast<unsigned>(order_ + 1) | Ring{index.value_or(0)} << 32;
+  if (resident_) {
+    std::atomic_ref(doorbell_->order).store(order_, std::memory_order_release);
+    return;
+  }
+  if (!index) {
+    select();
+    enqueue_frame(frame, copy_.get(), stream_.get());
+    if (frame_filters_) frame_filters_->enqueue();
+  }
+  if (wraps && lines_) {
+    select();
+    check(cudaMemsetAsync(lines_.get(), 0, line_count_ * sizeof(LineState), stream_.get()), "tracking");
+  }
+  arguments_.frames = index ? pool_on_device_ : copy_.get();
+  arguments_.frame_pitch = chunks(index ? frame.stride_bytes : FramePool::stride_bytes(frame.format));
+  arguments_.lines = index && !wraps ? lines_.get() : nullptr;
+  arguments_.copy =
+      index && (arguments_.lines != nullptr || (arguments_.filtering.job.point_only == 0 && !frames_on_gpu_))
+          ? copy_.get()
+          : nullptr;
+  arguments_.loaded = stay ? loaded_.get() : nullptr;
+  arguments_.doorbell = stay ? doorbell_on_device_ : nullptr;
+  launch();
+}
+
+bool GpuShare::has_result(std::size_t bead) const {
+  const Parcel& parcel = results_.get()[bead - first_];
+  const auto sequence = static_cast<unsigned>(order_);
+  return (((arrived(parcel.status) ^ sequence) | (arrived(parcel.misfit) ^ sequence)) & kStampMask) == 0;
+}
+
+// Spins on the result itself, which arrives microseconds before the stream would say so.
+void GpuShare::wait_for(std::size_t bead) {
+  std::chrono::steady_clock::time_point give_up;
+  for (std::uint32_t spins = 1; !has_result(bead); ++spins) {
+    cpu_relax();
+    const Ring farewell = arrived(doorbell_->farewell);
+    const bool missed_the_order = (farewell & kStop) != 0 && static_cast<unsigned>(order_ - farewell) == 1;
+    if (missed_the_order && arguments_.first_order != order_) launch();
+    if (spins % 0x10000 != 0) continue;
+    const cudaError_t state = cudaStreamQuery(stream_.get());
+    if (state != cudaErrorNotReady) check(state, "tracking");
+    const auto now = std::chrono::steady_clock::now();
+    if (spins == 0x10000) give_up = now + patience_;
+    if (now > give_up) throw std::runtime_error("the GPU has stopped answering");
+  }
+}
+
+std::size_t GpuShare::take(std::size_t next, std::size_t least, std::span<Position> positions) {
+  for (; next < end_; ++next) {
+    if (!has_result(next)) {
+      if (next >= least) break;
+      wait_for(next);
+    }
+    const Parcel& p = results_.get()[next - first_];
+    positions[next] = tables_->position(
+        next, {p.x, p.y, p.z, p.sigma_x, p.sigma_y, p.sigma_z, std::bit_cast<float>(p.misfit & ~kStampMask),
+               static_cast<int>(p.status >> kStampBits)});
+  }
+  return next;
+}
+
+void GpuShare::read_states(std::span<BeadState> all) {
+  copy(&all[first_], states_.get(), (end_ - first_) * sizeof(BeadState));
+}
+
+void GpuShare::reset() {
+  copy(states_.get(), &tables_->first_states[first_], (end_ - first_) * sizeof(BeadState));
+}
+
+}  // namespace beadloop::kernels

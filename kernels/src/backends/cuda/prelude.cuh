@@ -1,0 +1,88 @@
+// CUDA's primitives for gpu/team.inl.
+#include "backends/cuda/arguments.hpp"
+
+#define BL_REGION
+#define BL_ROW_MEMBERS 4
+
+namespace beadloop::kernels {
+
+using Chunk = uint4;
+using HalfChunk = uint2;
+using Float4 = float4;
+
+constexpr int kWarp = 32;
+constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
+
+BL_FN float rough_reciprocal(float value) {
+  return __fdividef(1.0f, value);
+}
+BL_FN float rough_rsqrt(float value) {
+  return rsqrtf(value);
+}
+BL_FN unsigned bits_of(float value) {
+  return __float_as_uint(value);
+}
+BL_FN float lanes_of(unsigned value) {
+  return __uint_as_float(value);
+}
+// clang-format off
+#include "backends/cuda/group.cuh"
+// clang-format on
+
+BL_FN void global_barrier() {
+  __syncthreads();
+}
+BL_FN bool group_any(bool vote, float*) {
+  return __syncthreads_or(vote) != 0;
+}
+
+// Replaces `count` values by their sums over the group, bit-identical in every member.
+// Each exchange halves the number of values that a lane still carries: 16 shuffles in place of 5 a value.
+BL_FN void group_sums(float* values, int count, float* partial_sums) {
+  const int lane = threadIdx.x % kWarp;
+  BL_UNROLL
+  for (int half = BL_MOST_SUMS / 2; half > 0; half /= 2) {
+    const bool upper = (lane & half) != 0;
+    BL_UNROLL
+    for (int i = 0; i < BL_MOST_SUMS / 2; ++i) {
+      if (i < half) {
+        const float given = upper ? values[i] : values[i + half];
+        values[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(kWholeWarp, given, half);
+      }
+    }
+  }
+  float sum = values[0] + __shfl_xor_sync(kWholeWarp, values[0], BL_MOST_SUMS);
+  if (blockDim.x > kWarp) {
+    if (lane < BL_MOST_SUMS) partial_sums[threadIdx.x / kWarp * BL_MOST_SUMS + lane] = sum;
+    __syncthreads();
+    sum = 0.0f;
+    BL_UNROLL
+    for (int warp = 0; warp < kMostGroupSize / kWarp; ++warp) {
+      if (warp * kWarp < blockDim.x) sum += partial_sums[warp * BL_MOST_SUMS + lane % BL_MOST_SUMS];
+    }
+  }
+  __syncthreads();
+  BL_UNROLL
+  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+    if (i < count) values[i] = __shfl_sync(kWholeWarp, sum, i);
+  }
+}
+
+BL_FN void publish(Parcel* place, const Result& result, unsigned sequence) {
+  const unsigned stamp = sequence & kStampMask;
+  const Chunk half = threadIdx.x == 0
+                         ? Chunk{bits_of(result.x), bits_of(result.y), bits_of(result.z),
+                                 result.status << kStampBits | stamp}
+                         : Chunk{bits_of(result.sigma_x), bits_of(result.sigma_y), bits_of(result.sigma_z),
+                                 (bits_of(result.misfit) & ~kStampMask) | stamp};
+  if (threadIdx.x < 2) __stwt(reinterpret_cast<Chunk*>(place) + threadIdx.x, half);
+}
+
+// clang-format off
+#include "backends/cuda/doorbell.cuh"
+#include "backends/cuda/bus.cuh"
+#include "backends/gpu/lanes.inl"
+#include "algorithm/pixel_terms.inl"
+// clang-format on
+
+}  // namespace beadloop::kernels

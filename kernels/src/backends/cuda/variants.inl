@@ -1,0 +1,17 @@
+// The kernels that are compiled with the program, for one Pixel type.
+#include "backends/cuda/kernel.inl"
+
+template <bool kRegionIsShared>
+__global__ void __launch_bounds__(kMostGroupSize, 2)
+    by_fit(const __grid_constant__ LaunchArguments arguments) {
+  follow_beads<true, kRegionIsShared>(arguments);
+}
+
+__global__ void __launch_bounds__(kMostGroupSize, 2)
+    by_profile(const __grid_constant__ LaunchArguments arguments) {
+  follow_beads<false, false>(arguments);
+}
+
+const void* variant(bool fit, bool region_is_shared) {
+  return reinterpret_cast<const void*>(fit ? (region_is_shared ? by_fit<true> : by_fit<false>) : by_profile);
+}

@@ -1,0 +1,142 @@
+// The OpenCL C 1.2 kernel. The host puts the settings in front of it, as macros.
+// clang-format off
+#include "backends/gpu/filtering.h"
+// clang-format on
+
+typedef BL_PIXEL Pixel;
+typedef uint4 Chunk;
+typedef uint2 HalfChunk;
+typedef float4 Float4;
+
+#if BL_REGION_IS_LOCAL
+#define BL_REGION __local
+#else
+#define BL_REGION __global
+#endif
+#define BL_ROW_MEMBERS (BL_GROUP_SIZE == 1 ? 1 : 8)
+// A row for each sum, with a pitch that spreads the rows over the memory banks, and then the partial totals.
+#define BL_SUMS_PITCH (BL_GROUP_SIZE + 1)
+#define BL_PARTIAL_SUMS (BL_MOST_SUMS * BL_SUMS_PITCH + BL_GROUP_SIZE)
+
+// clang-format off
+BL_FN float rough_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / value : native_recip(value); }
+BL_FN float rough_rsqrt(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / sqrt(value) : rsqrt(value); }
+BL_FN uint bits_of(float value) { return as_uint(value); }
+BL_FN float lanes_of(uint value) { return as_float(value); }
+BL_FN int group_index() { return (int)get_group_id(0); }
+BL_FN int group_size() { return BL_GROUP_SIZE; }
+BL_FN int group_member() { return BL_GROUP_SIZE == 1 ? 0 : (int)get_local_id(0); }
+// clang-format on
+
+// A CPU or an FPGA gives each bead one work item, and needs no barrier.
+BL_FN void group_barrier() {
+#if BL_GROUP_SIZE > 1
+  barrier(CLK_LOCAL_MEM_FENCE | (BL_REGION_IS_LOCAL ? 0 : CLK_GLOBAL_MEM_FENCE));
+#endif
+}
+
+BL_FN void global_barrier() {
+#if BL_GROUP_SIZE > 1
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+
+// Replaces `count` values by their sums over the group, bit-identical in every member.
+BL_FN void group_sums(float* values, int count, __local float* rows) {
+#if BL_GROUP_SIZE > 1
+  const int member = group_member();
+  __local float* partial = rows + BL_MOST_SUMS * BL_SUMS_PITCH;
+  BL_UNROLL
+  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+    if (i < count) rows[i * BL_SUMS_PITCH + member] = values[i];
+  }
+  group_barrier();
+  const int row = member % BL_MOST_SUMS;
+  float sum = 0.0f;
+  if (row < count) {
+    BL_UNROLL
+    for (int i = 0; i < BL_MOST_SUMS; ++i) sum += rows[row * BL_SUMS_PITCH + member - row + i];
+  }
+  partial[member] = sum;
+  group_barrier();
+  BL_UNROLL
+  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+    if (i >= count) continue;
+    values[i] = 0.0f;
+    BL_UNROLL
+    for (int part = 0; part < BL_GROUP_SIZE; part += BL_MOST_SUMS) values[i] += partial[part + i];
+  }
+#endif
+}
+
+BL_FN bool group_any(bool vote, __local float* rows) {
+  float votes[BL_MOST_SUMS] = {vote ? 1.0f : 0.0f};
+  group_sums(votes, 1, rows);
+  return votes[0] > 0.0f;
+}
+
+// The whole frame is on the device before the kernel starts.
+typedef int FrameSource;
+#define fetch_rows(source, copy, pitch, first, last, top, rows) (void)(top)
+#define bring_rows(source, copy, pitch, first, last, top, rows) (void)(top)
+#define BL_MAY_FILTER BL_FILTERED
+
+// clang-format off
+#include "backends/gpu/lanes.inl"
+#include "algorithm/pixel_terms.inl"
+#include "backends/gpu/algorithm.inl"
+// clang-format on
+
+__kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERNEL_NAME(
+    const __global Job* job, int bead_count, const __global Bead* beads, const __global float* floats,
+    int floats_per_bead, const __global Guide* guides, int guides_per_bead, __global BeadState* states,
+    __global Chunk* regions, __global Result* results, const __global Chunk* frames, ulong frame_start,
+    int frame_pitch
+#if BL_FILTERED
+    ,
+    RegionJob region_job, const __global Pass* passes, const __global float* constants,
+    __global float* patches, const __global float* filtered
+#endif
+) {
+  __local Float4 pieces[BL_MOST_PIECES];
+  __local float partial_sums[BL_PARTIAL_SUMS];
+  __local float scratch[BL_SCRATCH_FLOATS];
+  Team team;
+#if BL_REGION_IS_LOCAL
+  __local Chunk region[BL_REGION_PITCH * BL_ROI];
+  team.region = region;
+#else
+  team.region = regions + get_group_id(0) * (BL_REGION_PITCH * BL_ROI);
+#endif
+#if BL_FILTERED
+  const Filtering filtering = {region_job, passes, constants, patches, filtered};
+  team.filtering = &filtering;
+#endif
+  team.job = *job;
+  // As constants, these let the compiler drop the other methods' code.
+  team.job.roi = BL_ROI;
+  team.job.method = BL_METHOD;
+  team.job.parameters = BL_PARAMETERS;
+  team.frame = frames + frame_start;
+  team.frame_pitch = frame_pitch;
+  team.source = 0;
+  team.region_pitch = BL_REGION_PITCH;
+  team.pieces = pieces;
+  team.partial_sums = partial_sums;
+  team.scratch = scratch;
+
+  for (int i = (int)get_group_id(0); i < bead_count; i += (int)get_num_groups(0)) {
+    team.left = -1;
+    team.top = -1;
+    team.bead = beads[i];
+    team.table = floats + (size_t)i * floats_per_bead;
+    team.guides = guides + (size_t)i * guides_per_bead;
+    BeadState state = states[i];
+    const Result result = follow_bead(&team, &state, BL_BY_FIT);
+    global_barrier();
+    if (group_member() == 0) {
+      states[i] = state;
+      results[i] = result;
+    }
+  }
+}

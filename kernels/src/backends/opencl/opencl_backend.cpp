@@ -1,0 +1,194 @@
+#include "backends/opencl/opencl_backend.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "backends/gpu/source.hpp"
+#include "backends/opencl/device.hpp"
+#include "backends/opencl/frame_filters.hpp"
+#include "backends/opencl/program.hpp"
+#include "backends/opencl/results.hpp"
+
+namespace beadloop::kernels {
+namespace {
+
+constexpr int kGpuGroupSize = 64;
+
+class OpenClBackend final : public Backend {
+ public:
+  OpenClBackend(std::shared_ptr<const Tables> tables, const BackendOptions& options)
+      : tables_(std::move(tables)),
+        cl_(options.device, tables_->format),
+        group_size_(is_gpu(cl_.device) && options.kernel_binary.empty() ? kGpuGroupSize : 1),
+        groups_(tables_->beads.size()),
+        live_(options.live),
+        results_(cl_, tables_->beads.size()) {
+    const KernelText text(*tables_, group_size_);
+    kernel_ =
+        options.kernel_binary.empty()
+            ? cl::Kernel(build_program(cl_.context, cl_.device, text.name, text.source), text.name.c_str())
+            : load_kernel(cl_.context, cl_.device, text, options.kernel_binary);
+    if (!text.region_is_local || patch_bytes(*tables_) > 0)
+      groups_ =
+          std::min<std::size_t>(groups_, std::size_t{8} * cl_.device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
+    states_ = cl_.holding(tables_->first_states);
+    const cl::Buffer regions(cl_.context, CL_MEM_READ_WRITE,
+                             text.region_is_local ? kChunkBytes : groups_ * region_bytes(*tables_));
+    constants_ = {cl_.holding(std::vector{tables_->job}), cl_.holding(tables_->beads),
+                  cl_.holding(tables_->floats), cl_.holding(tables_->guides), regions};
+    set_arguments(kernel_, 0, constants_[0], static_cast<cl_int>(results_.size()), constants_[1],
+                  constants_[2], tables_->floats_per_bead, constants_[3], tables_->guides_per_bead, states_,
+                  regions, results_.on_device());
+    if (const std::optional<FilterPlan>& filters = tables_->filters) set_up_filters(*filters);
+  }
+
+  [[nodiscard]] std::string description() const override { return cl_.description(); }
+
+  void attach(const FramePool& pool) override {
+    const std::span<std::byte> memory = pool.memory();
+    pool_ = nullptr;
+    if (frame_filters_ || pool.read_only() || !pool.aligned_to(kChunkBytes) ||
+        memory.size() > cl_.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())
+      return;
+    with_opencl([&] {
+      pool_buffer_ =
+          cl::Buffer(cl_.context, CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, memory.size(), memory.data());
+    });
+    pool_ = &pool;
+  }
+
+  void start(const ImageView& frame, std::span<Position> positions) override {
+    with_opencl([&] {
+      hand_over(frame);
+      cl_.queue.enqueueNDRangeKernel(kernel_, cl::NullRange, cl::NDRange(groups_ * group_size_),
+                                     cl::NDRange(group_size_));
+      results_.fetch(live_);
+    });
+    for (std::size_t i = 0; i < positions.size(); ++i) positions[i] = tables_->position(i, results_[i]);
+  }
+
+  std::size_t finish(std::size_t /*least*/) override { return results_.size(); }
+
+  [[nodiscard]] std::vector<float> parameters() override {
+    std::vector<BeadState> states(results_.size());
+    with_opencl([&] {
+      cl_.queue.enqueueReadBuffer(states_, CL_TRUE, 0, states.size() * sizeof(BeadState), states.data());
+    });
+    return tables_->parameters_of(states);
+  }
+
+  void reset() override {
+    with_opencl([&] { cl_.upload(tables_->first_states, states_); });
+  }
+
+ private:
+  static constexpr int kFirstFrameArgument = 10;
+  static constexpr int kFirstFilterArgument = 13;
+
+  void set_up_filters(const FilterPlan& plan) {
+    const cl::Buffer passes = cl_.holding(plan.passes);
+    const cl::Buffer constants = cl_.holding(plan.constants);
+    const cl::Buffer patches(cl_.context, CL_MEM_READ_WRITE, groups_ * patch_bytes(*tables_) + sizeof(float));
+    constants_.insert(constants_.end(), {passes, constants, patches});
+    if (tables_->filters_whole_frames()) frame_filters_.emplace(plan, cl_.frame, constants, cl_.queue);
+    set_arguments(kernel_, kFirstFilterArgument, plan.job, passes, constants, patches,
+                  frame_filters_ ? frame_filters_->result() : constants);
+  }
+
+  /// Writing a buffer from its own host memory tells the driver that the pixels have changed. One that shares
+  /// memory with the host has nothing to copy.
+  void hand_over(const ImageView& frame) {
+    if (const auto index = pool_ == nullptr ? std::nullopt : pool_->index_of(frame)) {
+      const std::size_t offset = *index * pool_->layout().buffer_bytes;
+      cl_.queue.enqueueWriteBuffer(pool_buffer_, CL_FALSE, offset, frame.stride_bytes * frame.format.height,
+                                   frame.data);
+      set_arguments(kernel_, kFirstFrameArgument, pool_buffer_, cl_ulong{offset / kChunkBytes},
+                    chunks(frame.stride_bytes));
+      return;
+    }
+    cl_.enqueue_frame(frame);
+    if (frame_filters_) frame_filters_->enqueue();
+    set_arguments(kernel_, kFirstFrameArgument, cl_.frame, cl_ulong{0},
+                  chunks(FramePool::stride_bytes(tables_->format)));
+  }
+
+  std::shared_ptr<const Tables> tables_;
+  OpenClDevice cl_;
+  int group_size_;
+  std::size_t groups_;
+  bool live_;
+  OpenClResults results_;
+  cl::Kernel kernel_;
+  std::vector<cl::Buffer> constants_;
+  cl::Buffer states_;
+  std::optional<OpenClFrameFilters> frame_filters_;
+  const FramePool* pool_ = nullptr;
+  cl::Buffer pool_buffer_;
+};
+
+class OpenClFilterer final : public Filterer {
+ public:
+  OpenClFilterer(const FilterPlan& plan, const BackendOptions& options)
+      : format_(plan.filtered),
+        cl_(options.device, plan.sensor),
+        filters_(plan, cl_.frame, cl_.holding(plan.constants), cl_.queue) {}
+
+  [[nodiscard]] std::string description() const override { return cl_.description(); }
+  [[nodiscard]] ImageFormat format() const override { return format_; }
+
+  void load(const ImageView& frame) override {
+    with_opencl([&] { cl_.enqueue_frame(frame); });
+  }
+
+  void run(int times) override {
+    with_opencl([&] {
+      for (int i = 0; i < times; ++i) filters_.enqueue();
+      cl_.queue.finish();
+    });
+  }
+
+  void fetch(const MutableImageView& into) override {
+    with_opencl([&] {
+      cl_.queue.enqueueReadBufferRect(filters_.result(), CL_TRUE, {0, 0, 0}, {0, 0, 0},
+                                      {format_.row_bytes(), static_cast<std::size_t>(format_.height), 1},
+                                      format_.row_bytes(), 0, into.stride_bytes, 0, into.data);
+    });
+  }
+
+ private:
+  ImageFormat format_;
+  OpenClDevice cl_;
+  OpenClFrameFilters filters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Filterer> make_opencl_filterer(const FilterPlan& plan, const BackendOptions& options) {
+  return with_opencl([&] { return std::make_unique<OpenClFilterer>(plan, options); });
+}
+
+std::unique_ptr<Backend> make_opencl_backend(const std::shared_ptr<const Tables>& tables,
+                                             const BackendOptions& options) {
+  return with_opencl([&] { return std::make_unique<OpenClBackend>(tables, options); });
+}
+
+std::vector<Device> opencl_devices() {
+  return with_opencl([] {
+    std::vector<Device> list;
+    for (const cl::Device& device : all_opencl_devices()) {
+      list.push_back(
+          {"opencl", true, fmt::format("device {}: {}", list.size(), device.getInfo<CL_DEVICE_NAME>())});
+    }
+    if (list.empty()) list.push_back({"opencl", false, "no OpenCL driver with a device is installed"});
+    return list;
+  });
+}
+
+bool has_opencl_gpu() {
+  return with_opencl([] {
+    const std::vector<cl::Device> devices = all_opencl_devices();
+    return !devices.empty() && is_gpu(devices[0]);
+  });
+}
+
+}  // namespace beadloop::kernels

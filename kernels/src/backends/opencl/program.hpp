@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "core/files.hpp"
+#include "backends/opencl/opencl.hpp"
+#include "tables.hpp"
+
+namespace beadloop::kernels {
+
+/// The source of the kernel for one job, with nothing left to include or define.
+struct KernelText {
+  /// `group_size` is 1, or a multiple of 16.
+  KernelText(const Tables& tables, int group_size);
+
+  /// It spells out the source's version and the settings, so that a binary tells what it was made for.
+  std::string name;
+  std::string source;
+  bool region_is_local;
+};
+
+/// Builds the source, or takes an earlier build from the user's cache.
+cl::Program build_program(const cl::Context& context, const cl::Device& device, const std::string& name,
+                          const std::string& source);
+
+/// Throws InputError, with the reason, unless the file is a build of this very text for this device.
+cl::Kernel load_kernel(const cl::Context& context, const cl::Device& device, const KernelText& text,
+                       const Path& binary);
+
+}  // namespace beadloop::kernels
