@@ -2,9 +2,9 @@
 
 #include <span>
 
+#include "algorithm/types.h"
 #include "core/calibration.hpp"
 #include "core/method.hpp"
-#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/error.hpp"
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/cuda/cuda_backend.hpp"
-#include "kernels/filterer.hpp"
 #include "backends/opencl/opencl_backend.hpp"
+#include "core/error.hpp"
+#include "kernels/filterer.hpp"
 
 namespace beadloop {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/calibration.hpp"
 #include "algorithm/types.h"
+#include "core/calibration.hpp"
 
 namespace beadloop::kernels {
 

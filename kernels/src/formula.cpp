@@ -8,9 +8,9 @@
 #include <limits>
 #include <numbers>
 
+#include "algorithm/types.h"
 #include "core/error.hpp"
 #include "expression.hpp"
-#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 namespace {
@@ -124,8 +124,8 @@ Formula::Formula(const std::string& text, const std::vector<Parameter>& paramete
   if (text.empty()) throw InputError("the method 'formula' needs a formula in the configuration's [method]");
   if (text.size() > kMostCharacters)
     throw InputError("the formula is longer than {} characters", kMostCharacters);
-  if (parameters_ > BL_MOST_PARAMETERS)
-    throw InputError("a formula can have at most {} parameters", BL_MOST_PARAMETERS);
+  if (parameters_ > BL_MAX_PARAMETERS)
+    throw InputError("a formula can have at most {} parameters", BL_MAX_PARAMETERS);
   std::vector<std::string> variables{"x", "y"};
   for (const auto& [name, start] : parameters) {
     const bool taken =

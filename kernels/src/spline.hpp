@@ -4,8 +4,8 @@
 #include <cmath>
 #include <span>
 
-#include "core/calibration.hpp"
 #include "algorithm/types.h"
+#include "core/calibration.hpp"
 
 namespace beadloop::kernels {
 

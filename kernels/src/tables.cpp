@@ -27,7 +27,7 @@ static_assert(std::array<int, 7>{BL_FIT, BL_QI, BL_XCOR, BL_COM, BL_SYMMETRY, BL
                          static_cast<int>(MethodKind::symmetry), static_cast<int>(MethodKind::gauss),
                          static_cast<int>(MethodKind::formula)});
 
-static_assert(BL_MOST_TERMS == 1 + 2 * most_angular_order(kMinRoiPx));
+static_assert(BL_MAX_TERMS == 1 + 2 * most_angular_order(kMinRoiPx));
 
 // A vector load may run this far past the end of an array.
 constexpr int kOverrun = 32;
@@ -62,7 +62,7 @@ Job job_for(const Calibration& calibration, const ImageFormat& image, const Meth
       .slack_px = static_cast<float>(calibration.roi_px) / 16,
       .grain = grain,
       // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
-      .vaguest_px = method.kind >= MethodKind::gauss ? 0.5F : 0.15F,
+      .max_sigma_px = method.kind >= MethodKind::gauss ? 0.5F : 0.15F,
       .z_intervals = calibration.has_z() ? calibration.grid.z_intervals : 0,
       .terms = 1,
       .block_px = block_px,
@@ -97,7 +97,7 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
     guides_per_bead = job.z_intervals + 1;
     for (const BeadModel& model : calibration.models) centres_px.push_back(model.centre_px);
   } else if (calibration.has_z()) {
-    job.z_intervals = std::clamp(job.z_intervals, 32, BL_MOST_HEIGHTS - 1);
+    job.z_intervals = std::clamp(job.z_intervals, 32, BL_MAX_HEIGHTS - 1);
     // An imported table may end before the region does.
     job.arms.radii = std::min(
         job.arms.radii, static_cast<int>((grid.radius_px() - job.arms.first_px) / job.arms.step_px) + 1);
@@ -122,7 +122,7 @@ Tables Tables::for_frames(const Calibration& calibration, const ImageFormat& fra
   plan.plan_regions(calibration.roi_px, calibration.beads.size(), regions_only);
   tables.format = frames;
   tables.error_scale = ErrorScale(calibration, method);
-  tables.job.vaguest_px *= static_cast<float>(plan.step) / tables.error_scale.at(0.5F).xy;
+  tables.job.max_sigma_px *= static_cast<float>(plan.step) / tables.error_scale.at(0.5F).xy;
   tables.filters = std::move(plan);
   return tables;
 }

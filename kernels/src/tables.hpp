@@ -4,13 +4,13 @@
 #include <span>
 #include <vector>
 
+#include "algorithm/types.h"
 #include "core/calibration.hpp"
 #include "core/image.hpp"
 #include "core/method.hpp"
 #include "filters/plan.hpp"
 #include "formula.hpp"
 #include "kernels/error_scale.hpp"
-#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

@@ -5,11 +5,11 @@
 #define BL_QUARTER_TURN 1.57079633f
 
 // How many radii lie inside the image.
-BL_FN int radii_in_image(const Team* team, float x, float y, float least_room) {
+BL_FN int radii_in_image(const Team* team, float x, float y, float min_room) {
   const Arms arms = team->job.arms;
   const float room = region_middle(team) - overhang_px(team, x, y);
   const int fitting = (int)clamped((room - arms.first_px) / arms.step_px + 1.0f, 0.0f, (float)arms.radii);
-  return room < least_room ? 0 : fitting;
+  return room < min_room ? 0 : fitting;
 }
 
 // Quadrant k is the mean over the quarter turn that starts k quarter turns from +x towards +y. A straight
@@ -82,16 +82,16 @@ BL_FN Shift mirror_shift(Team* team, int side, int radii, bool straight, bool le
   BL_EACH_ITEM(before, radii - 2) {
     const Lanes index = counted_from((float)(before + 1));
     const Mask counts = index < splat((float)(radii - 1));
-    const Lanes w = kept(counts, straight ? splat(1.0f) : load_table(team->table + before + 1));
+    const Lanes w = keep_if(counts, straight ? splat(1.0f) : load_table(team->table + before + 1));
     Lanes even[3];
     BL_UNROLL
     for (int k = 0; k < 3; ++k) {
       even[k] = splat(0.5f) * (side_profile(team, side, before + k, straight) +
                                side_profile(team, side + 2, before + k, straight));
     }
-    const Lanes odd = kept(counts, side_profile(team, side, before + 1, straight) - even[1]);
-    const Lanes rise = kept(counts, even[1] - even[0]);
-    const Lanes next_rise = kept(counts, even[2] - even[1]);
+    const Lanes odd = keep_if(counts, side_profile(team, side, before + 1, straight) - even[1]);
+    const Lanes rise = keep_if(counts, even[1] - even[0]);
+    const Lanes next_rise = keep_if(counts, even[2] - even[1]);
     const Lanes slope = splat(0.5f) * (rise + next_rise);
     const Lanes r = mul_add(index, splat(arms.step_px), splat(arms.first_px));
     const Lanes variance =
@@ -132,8 +132,8 @@ BL_FN Located by_mirror(Team* team, Located located) {
       result->status = BL_LOST;
       break;
     }
-    result->x += x.px / most(step, 1.0f);
-    result->y += y.px / most(step, 1.0f);
+    result->x += x.px / fmax(step, 1.0f);
+    result->y += y.px / fmax(step, 1.0f);
     result->sigma_x = x.lever * sqrt(located.noise);
     result->sigma_y = y.lever * sqrt(located.noise);
     // A step leaves about a tenth of itself, and rings that are this close to centred also serve for z.

@@ -30,8 +30,8 @@ BL_FN bool reweigh_blocks(Team* team) {
                                    smoothed_row(middle - pitch) + smoothed_row(middle + pitch));
     const Lanes weight =
         splat(1.0f) / mul_add(splat(BL_EXCESS_HARM), lanes_max(excess - chance, splat(0.0f)), splat(1.0f));
-    const Lanes difference = kept(counted_from((float)i) < splat((float)(blocks * pitch - 1)),
-                                  weight - load_lanes(block_weights(team) + index));
+    const Lanes difference = keep_if(counted_from((float)i) < splat((float)(blocks * pitch - 1)),
+                                     weight - load_lanes(block_weights(team) + index));
     change = mul_add(difference, difference, change);
     store_lanes(block_weights(team) + index, weight);
   }
@@ -47,7 +47,7 @@ BL_FN bool reweigh_blocks(Team* team) {
 BL_STRUCT(IntrusionLanes) { BL_INTRUSION_SUMS(BL_LANES_FIELD) };
 BL_STRUCT(Intrusion) { BL_INTRUSION_SUMS(BL_FLOAT_FIELD) };
 // clang-format on
-#define BL_ONE_LANE_FIELD(name) lanes.name = kept(lane_numbers() < splat(1.0f), splat(sums.name));
+#define BL_ONE_LANE_FIELD(name) lanes.name = keep_if(lane_numbers() < splat(1.0f), splat(sums.name));
 
 BL_FN Intrusion intrusion_around(Team* team, Estimate e, float strong) {
   const float size = (float)team->job.block_px;
@@ -58,7 +58,7 @@ BL_FN Intrusion intrusion_around(Team* team, Estimate e, float strong) {
     const BL_LOCAL float* excess = block_excesses(team) + block_index(team, column, row);
     const int pitch = team->job.blocks + 1;
     // A block that stands alone has only a few faulty pixels.
-    if (!(least(*excess, most(most(excess[-1], excess[1]), most(excess[-pitch], excess[pitch]))) > strong))
+    if (!(fmin(*excess, fmax(fmax(excess[-1], excess[1]), fmax(excess[-pitch], excess[pitch]))) > strong))
       continue;
     const float dx = size * (float)column - x;
     const float dy = size * (float)row - y;
@@ -78,15 +78,15 @@ BL_FN Intrusion intrusion_around(Team* team, Estimate e, float strong) {
 // expected variance.
 BL_FN Fit with_intrusion(Team* team, Fit fit, float rings) {
   const float roi = (float)team->job.roi;
-  const Intrusion seen = intrusion_around(team, fit.estimate, most(10.0f, 0.25f * rings / (roi * roi)));
-  const float distance = seen.distance / most(seen.excess, 1.0f);
+  const Intrusion seen = intrusion_around(team, fit.estimate, fmax(10.0f, 0.25f * rings / (roi * roi)));
+  const float distance = seen.distance / fmax(seen.excess, 1.0f);
   // A mismatch that is centred on the bead is the bead's own, as when it is on the other side of focus.
   const bool own = distance < 0.25f * roi && sqrt(seen.x * seen.x + seen.y * seen.y) < 0.25f * seen.distance;
   if (own && seen.excess * squared((float)team->job.block_px) > 0.03f * rings)
     fit.result.status |= BL_POOR_FIT;
   if (own || seen.count < 3.0f) return fit;
   fit.result.status |= BL_CROWDED;
-  fit.reach_px = least(fit.reach_px, most(0.8f * distance, 0.15f * roi));
+  fit.reach_px = fmin(fit.reach_px, fmax(0.8f * distance, 0.15f * roi));
   return fit;
 }
 
@@ -102,14 +102,14 @@ BL_FN Step step_of(Estimate e, ModelStep solution, ModelSums sums) {
 // The rings count by their slopes, since a flat core or a blank corner would match at any height.
 BL_FN Evidence careful_evidence(Estimate e, Disc disc, float expected, ModelStep solution, ModelSums sums) {
   const Step step = step_of(e, solution, sums);
-  const float freedom = most(step.pixels * (1.0f - 7.0f / sums.values[BL_SUM_OF_PIXELS]), 1e-6f);
-  const float variance = most(step.squares - step.gain, 1e-3f * step.squares) / freedom;
+  const float dof = fmax(step.pixels * (1.0f - 7.0f / sums.values[BL_SUM_OF_PIXELS]), 1e-6f);
+  const float variance = fmax(step.squares - step.gain, 1e-3f * step.squares) / dof;
   const float slopes = 0.5f * (sums.values[BL_PACKED(0, 0)] + sums.values[BL_PACKED(1, 1)]);
   // The weights already hold whatever exceeds the expected variance.
-  const float spread = sqrt(least(variance, 1.1f * expected)) / e.contrast;
+  const float spread = sqrt(fmin(variance, 1.1f * expected)) / e.contrast;
   const Evidence seen = {variance,
-                         slopes / disc.sharp_xy * squared(e.contrast) / freedom,
-                         freedom,
+                         slopes / disc.sharp_xy * squared(e.contrast) / dof,
+                         dof,
                          spread * sqrt(solution.inverse[0]),
                          spread * sqrt(solution.inverse[1]),
                          spread * sqrt(solution.inverse[2]),
@@ -166,7 +166,7 @@ BL_RARE_FN Fit fit_carefully(Team* team, Estimate e, bool calibrating) {
       // What does not match can always be left out, but what remains must then be much more.
       const float pixels = sums.values[BL_SUM_OF_PIXELS];
       const float left_out = (0.95f * pixels - step.pixels) * expected / BL_EXCESS_HARM;
-      if (!is_lost(fit) && left_out > 0.06f * seen.rings * seen.freedom) fit.result.status |= BL_POOR_FIT;
+      if (!is_lost(fit) && left_out > 0.06f * seen.rings * seen.dof) fit.result.status |= BL_POOR_FIT;
       fit.doubt += 0.3f * (1.0f - step.pixels / pixels) * fit.result.misfit;
       fit.careful = true;
       fit.disturbed = reweighed || step.pixels < 0.95f * pixels || next.blur != 0.0f ||

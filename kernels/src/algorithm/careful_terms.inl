@@ -57,8 +57,8 @@ BL_FN void place_tile(const Team* team, const CarefulPass* pass, int x, int y, T
   tile->dx = (column - splat(pass->x)) * splat(team->job.knots_per_px);
   tile->dy = (row - splat(pass->y)) * splat(team->job.knots_per_px);
   const Lanes r2 = mul_add(tile->dx, tile->dx, mul_add(tile->dy, tile->dy, splat(1e-12f)));
-  tile->inside = kept(lanes_max(column, row) < splat((float)team->job.roi),
-                      kept(r2 < splat(pass->radius * pass->radius), splat(1.0f)));
+  tile->inside = keep_if(lanes_max(column, row) < splat((float)team->job.roi),
+                         keep_if(r2 < splat(pass->radius * pass->radius), splat(1.0f)));
   tile->inverse_r = rough_rsqrt(r2);
   look_up(lanes_min(lanes_sqrt(r2), splat(pass->radius)), &tile->lookup);
   if (team->bead.terms == 1) return;
@@ -103,8 +103,8 @@ BL_FN void add_angular_order(const Team* team, int order, Tile* tile) {
 BL_FN Lanes backdrop_tile(const Team* team, int x, int y) {
   const int roi = team->job.roi;
   const int first = roi / 2 + BL_BACKDROP_BORDER;
-  const int column = held_to(team->left + x - team->bead.home_x + first, 0, roi + BL_BACKDROP_BORDER);
-  const int row = held_to(team->top + y - team->bead.home_y + first, 0, roi + BL_BACKDROP_BORDER);
+  const int column = clamp_int(team->left + x - team->bead.home_x + first, 0, roi + BL_BACKDROP_BORDER);
+  const int row = clamp_int(team->top + y - team->bead.home_y + first, 0, roi + BL_BACKDROP_BORDER);
   const int pitch = roi + 2 * BL_BACKDROP_BORDER;
   const int corner = team->bead.backdrop + row * pitch + column;
   return load_table_tile(team->table + corner, pitch);
@@ -143,23 +143,23 @@ BL_FN void weigh_tile(const Team* team, const CarefulPass* pass, int x, int y, f
   const Lanes full_scale = splat(team->job.full_scale);
   // A saturated pixel only says that the light is no less.
   const Lanes residual =
-      tile->columns[8] - kept(full_scale <= tile->pixel, lanes_min(tile->columns[8], splat(0.0f)));
+      tile->columns[8] - keep_if(full_scale <= tile->pixel, lanes_min(tile->columns[8], splat(0.0f)));
   const Lanes inverse_p = rough_reciprocal(tile->p.value);
   const Lanes square = residual * residual * inverse_p;
   const Lanes scaled = splat(pass->expected) * rough_reciprocal(splat(block_weight));
   // These tests are written so that NaN fails them.
-  const Lanes known = kept(square < splat(1e9f * pass->expected), tile->inside);
-  const Lanes squares = kept(splat(0.0f) < known, square);
-  const Lanes ordinary = kept(square < splat(BL_OUTLIER) * scaled, tile->inside);
+  const Lanes known = keep_if(square < splat(1e9f * pass->expected), tile->inside);
+  const Lanes squares = keep_if(splat(0.0f) < known, square);
+  const Lanes ordinary = keep_if(square < splat(BL_OUTLIER) * scaled, tile->inside);
   // Keeping only the pixels that happen to fall short of full scale would darken the brightest ring.
   const Lanes highest = mul_add(splat(sqrt(pass->expected)), tile->p.value + splat(1.0f), tile->model);
-  const Lanes weight = kept(lanes_max(tile->pixel, highest) < full_scale, ordinary * splat(block_weight));
+  const Lanes weight = keep_if(lanes_max(tile->pixel, highest) < full_scale, ordinary * splat(block_weight));
   tallies[0] = tallies[0] + weight;
   tallies[1] = tallies[1] + tile->inside;
   tallies[2] = tallies[2] + squares;
   team_record(team, x, y, residual, weight);
   tile->weight = weight * inverse_p;
-  tile->columns[8] = kept(splat(0.0f) < weight, residual);
+  tile->columns[8] = keep_if(splat(0.0f) < weight, residual);
   // A pixel that does not count is taken to be like its block.
   const Lanes usual =
       mul_add(scaled, splat(1.0f / BL_EXCESS_HARM), splat(pass->expected * (1.0f - 1.0f / BL_EXCESS_HARM)));
@@ -170,5 +170,5 @@ BL_FN void weigh_tile(const Team* team, const CarefulPass* pass, int x, int y, f
 BL_FN float excess_of(const Team* team, const CarefulPass* pass, Lanes sum, Lanes peak) {
   const float left_of_noise = team->job.block_px == 4 ? 11.45f : 57.1f;
   const float scale = 1.0f / sqrt(team->job.grain);
-  return most(total(sum) - largest(peak), 0.0f) * (scale / (pass->expected * left_of_noise)) - scale;
+  return fmax(total(sum) - largest(peak), 0.0f) * (scale / (pass->expected * left_of_noise)) - scale;
 }

@@ -18,8 +18,8 @@ BL_FN Lanes window_weight(Lanes dx, Lanes dy, float radius) {
 // `area` is 0 when no pixel has any.
 BL_FN Centroid centroid_around(Team* team, float centre_x, float centre_y, float threshold) {
   centre_region(team, centre_x, centre_y);
-  const float room = region_middle(team) - most(off_centre_px(team, centre_x, centre_y), 0.5f);
-  const Window window = window_at(team, centre_x, centre_y, most(room + 1.0f, 2.0f));
+  const float room = region_middle(team) - fmax(off_centre_px(team, centre_x, centre_y), 0.5f);
+  const Window window = window_at(team, centre_x, centre_y, fmax(room + 1.0f, 2.0f));
   const Box box = box_around(team, window, 0);
   // Squares about a typical value keep their precision on a high background.
   const float guess = first_lane(team_pixels(team, team->job.roi / 4, team->job.roi / 4));
@@ -48,7 +48,7 @@ BL_FN Centroid centroid_around(Team* team, float centre_x, float centre_y, float
   const float slope_x = 2.0f * (totals[3] - offset * totals[6]) / totals[5];
   const float slope_y = 2.0f * (totals[4] - offset * totals[7]) / totals[5];
   const float squares = totals[2] - offset * totals[1] - slope_x * totals[3] - slope_y * totals[4];
-  const float cut = threshold * sqrt(most(squares / totals[0], 0.0f));
+  const float cut = threshold * sqrt(fmax(squares / totals[0], 0.0f));
 
   BL_UNROLL
   for (int i = 0; i < 6; ++i) sums[i] = splat(0.0f);
@@ -59,7 +59,7 @@ BL_FN Centroid centroid_around(Team* team, float centre_x, float centre_y, float
       const Lanes value = team_pixels(team, x, y) -
                           mul_add(dx, splat(slope_x), mul_add(dy, splat(slope_y), splat(guess + offset)));
       const Lanes excess = lanes_abs(value) - splat(cut);
-      const Lanes w = kept(splat(0.0f) < excess, window_weight(dx, dy, window.radius));
+      const Lanes w = keep_if(splat(0.0f) < excess, window_weight(dx, dy, window.radius));
       sums[0] = mul_add(w, excess, sums[0]);
       sums[1] = mul_add(w * excess, dx, sums[1]);
       sums[2] = mul_add(w * excess, dy, sums[2]);

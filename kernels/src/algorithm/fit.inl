@@ -135,7 +135,7 @@ BL_FN Estimate moved(const Team* team, Estimate e, Step step, Move move, Disc di
   // Level and contrast were solved for together with the whole step in z.
   const float untaken = (wanted - e.z) * (e.contrast + 0.5f * step.change.contrast) / disc.zz;
   e.level += step.change.level - untaken * disc.zl;
-  e.contrast = most(e.contrast + step.change.contrast - untaken * disc.zc, 0.05f * e.contrast);
+  e.contrast = fmax(e.contrast + step.change.contrast - untaken * disc.zc, 0.05f * e.contrast);
   e.tilt_x += step.change.tilt_x;
   e.tilt_y += step.change.tilt_y;
   return e;
@@ -148,10 +148,10 @@ BL_FN Step unblurred(Estimate e, Step step, Disc disc) {
   float shift2 = apparent2;
   float shrink = 1.0f;
   for (int round = 0; round < 3; ++round) {
-    shrink = most(1.0f + shift2 * disc.blur_contrast, 0.5f) / most(1.0f + shift2 * disc.blur_xy, 0.5f);
+    shrink = fmax(1.0f + shift2 * disc.blur_contrast, 0.5f) / fmax(1.0f + shift2 * disc.blur_xy, 0.5f);
     shift2 = apparent2 * shrink * shrink;
   }
-  const float contrast = found / most(1.0f + shift2 * disc.blur_contrast, 0.5f);
+  const float contrast = found / fmax(1.0f + shift2 * disc.blur_contrast, 0.5f);
   const float scale = 0.5f * (e.contrast + contrast);
   step.change.x *= shrink * scale / found;
   step.change.y *= shrink * scale / found;

@@ -24,7 +24,7 @@ BL_FN Place place_to_look(const Team* team, const History* history, bool scoutin
 
 BL_FN bool within_reach(const History* history, float x, float y) {
   const float from_last = squared(x - history->last.x) + squared(y - history->last.y);
-  return least(from_last, x * x + y * y) < squared(history->reach_px);
+  return fmin(from_last, x * x + y * y) < squared(history->reach_px);
 }
 
 BL_FN int next_misses(int misses) {
@@ -70,11 +70,11 @@ BL_FN Result follow_by_profile(Team* team, BeadState* state) {
     history->last.y = result.y;
     const float strength = located.strength;
     history->usual = history->usual > 0.0f
-                         ? between(history->usual, least(strength, 4.0f * history->usual), 0.2f)
+                         ? between(history->usual, fmin(strength, 4.0f * history->usual), 0.2f)
                          : strength;
     history->misses = 0;
     if (team->job.z_intervals > 0) result = with_z(team, located);
-    if (!(most(result.sigma_x, result.sigma_y) < team->job.vaguest_px)) result.status |= BL_POOR_FIT;
+    if (!(fmax(result.sigma_x, result.sigma_y) < team->job.max_sigma_px)) result.status |= BL_POOR_FIT;
     return concluded(team, result);
   }
   history->misses = next_misses(history->misses);
@@ -146,7 +146,7 @@ BL_FN void remember(History* history, Fit fit, int start) {
   const float misfit = fit.result.misfit;
   history->usual = start == BL_FROM_LAST ? between(history->usual, misfit, 0.1f)
                                          : misfit - clamped(misfit - 1.0f, 0.0f, 0.6f * fit.chance);
-  history->clean = most(fit.careful ? history->usual : least(history->clean, history->usual), 1.0f);
+  history->clean = fmax(fit.careful ? history->usual : fmin(history->clean, history->usual), 1.0f);
   history->reach_px = fit.reach_px;
   history->disturbed = fit.disturbed ? 1 : 0;
   history->misses = 0;

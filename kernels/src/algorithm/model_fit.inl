@@ -22,15 +22,15 @@ BL_FN ModelSums model_sums(Team* team, Unknowns u, int count, bool spot, float l
   const Window window = window_at(team, u.values[0], u.values[1], 0.0f);
   const int last = team->job.roi - 1;
   const int signal = BL_PACKED(count + 1, 0);
-  Lanes lanes[BL_MODEL_SUMS(BL_MOST_UNKNOWNS) + BL_MOST_SUMS];
+  Lanes lanes[BL_MODEL_SUMS(BL_MAX_UNKNOWNS) + BL_MAX_SUMS];
   BL_UNROLL
-  for (int i = 0; i < BL_MODEL_SUMS(BL_MOST_UNKNOWNS); ++i) lanes[i] = splat(0.0f);
+  for (int i = 0; i < BL_MODEL_SUMS(BL_MAX_UNKNOWNS); ++i) lanes[i] = splat(0.0f);
   BL_EACH_ROW(y, 0, last) {
     BL_EACH_COLUMN(x, 0, last) {
       const Mask inside = counted_from((float)x) < splat((float)team->job.roi);
       const Lanes dx = counted_from((float)x - window.x);
       const Lanes dy = splat((float)y - window.y);
-      Lanes model[BL_MOST_UNKNOWNS + 2];
+      Lanes model[BL_MAX_UNKNOWNS + 2];
       Lanes weight = splat(1.0f);
       if (spot) {
         gaussian_spot(u.values + 2, dx, dy, model);
@@ -43,10 +43,10 @@ BL_FN ModelSums model_sums(Team* team, Unknowns u, int count, bool spot, float l
       model[1] = splat(0.0f) - model[1];
       model[2] = splat(0.0f) - model[2];
       model[count + 1] = team_pixels(team, x, y) - model[0];
-      BL_EACH_BELOW(i, count + 1) model[i + 1] = kept(inside, model[i + 1]);
-      weight = kept(inside, weight);
+      BL_EACH_BELOW(i, count + 1) model[i + 1] = keep_if(inside, model[i + 1]);
+      weight = keep_if(inside, weight);
       add_to_normal(lanes, model + 1, count, weight);
-      const Lanes height = kept(inside, model[0] - splat(level));
+      const Lanes height = keep_if(inside, model[0] - splat(level));
       lanes[signal] = lanes[signal] + weight;
       lanes[signal + 1] = mul_add(weight, height, lanes[signal + 1]);
       lanes[signal + 2] = mul_add(weight * height, height, lanes[signal + 2]);
@@ -58,10 +58,10 @@ BL_FN ModelSums model_sums(Team* team, Unknowns u, int count, bool spot, float l
 // The share of a step that keeps it where the model is near enough to linear.
 BL_FN float model_step_share(const Team* team, Unknowns u, Unknowns change, bool spot) {
   const float distance = sqrt(squared(change.values[0]) + squared(change.values[1]));
-  if (!spot) return 1.0f / most(4.0f * distance / region_middle(team), 1.0f);
+  if (!spot) return 1.0f / fmax(4.0f * distance / region_middle(team), 1.0f);
   const float relative =
-      most(fabs(change.values[2] / u.values[2]), most(distance, fabs(change.values[3])) / u.values[3]);
-  return 1.0f / most(2.0f * relative, 1.0f);
+      fmax(fabs(change.values[2] / u.values[2]), fmax(distance, fabs(change.values[3])) / u.values[3]);
+  return 1.0f / fmax(2.0f * relative, 1.0f);
 }
 
 // Where to start without a previous frame. False when nothing stands out.
@@ -74,11 +74,11 @@ BL_FN bool model_start(Team* team, float x, float y, bool spot, Unknowns* u, flo
   u->values[0] = rings ? centre.x : centroid.x;
   u->values[1] = rings ? centre.y : centroid.y;
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_PARAMETERS; ++i) u->values[2 + i] = team->job.start[i];
+  for (int i = 0; i < BL_MAX_PARAMETERS; ++i) u->values[2 + i] = team->job.start[i];
   *level = centroid.mean;
   if (spot) {
     u->values[2] = 1.4f * centroid.peak;
-    u->values[3] = most(0.45f * sqrt(centroid.area), 1.0f);
+    u->values[3] = fmax(0.45f * sqrt(centroid.area), 1.0f);
     u->values[4] = centroid.mean;
   }
   return centroid.area > 0.0f && (centroid.peak > 0.0f || !spot);
@@ -87,7 +87,7 @@ BL_FN bool model_start(Team* team, float x, float y, bool spot, Unknowns* u, flo
 // Levenberg-Marquardt. A spot takes every step, since its weights change and its sums do not compare.
 BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float level) {
   Located located = {lost_result(), 0.0f, 0.0f, 0};
-  const float freedom = (float)(team->job.roi * team->job.roi - count);
+  const float dof = (float)(team->job.roi * team->job.roi - count);
   const int residual = BL_PACKED(count, count);
   centre_region(team, u->values[0], u->values[1]);
   Unknowns trial = *u;
@@ -104,12 +104,12 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
       sums = tried;
       damping = damping > 2e-3f ? 0.1f * damping : 0.0f;
     } else {
-      damping = most(10.0f * damping, 1e-2f);
+      damping = fmax(10.0f * damping, 1e-2f);
     }
     const ModelStep step = model_step(sums, count, damping, 0.0f, 0.0f);
     if (step.gain < 0.0f) {
       if (spot || damping > 1e3f) break;
-      damping = most(100.0f * damping, 1.0f);
+      damping = fmax(100.0f * damping, 1.0f);
       continue;
     }
     const float share = model_step_share(team, *u, step.change, spot);
@@ -120,7 +120,7 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
 
     const float weights = sums.values[residual + 1];
     const float signal = sums.values[residual + 3] - squared(sums.values[residual + 2]) / weights;
-    const float variance = most(sums.values[residual] - step.gain, 1e-8f * signal) / freedom;
+    const float variance = fmax(sums.values[residual] - step.gain, 1e-8f * signal) / dof;
     if (damping > 0.0f || step.gain > 0.01f * variance + 1e-10f * signal) continue;
     *u = trial;
     // Ten standard deviations, because the model is free to settle on any lump of noise.
@@ -134,7 +134,7 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
                              -1.0f,
                              0};
       located.result = result;
-      located.noise = variance * freedom / weights;
+      located.noise = variance * dof / weights;
     }
     break;
   }
@@ -151,14 +151,14 @@ BL_FN Located locate_with(Team* team, BeadState* state, float x, float y, int co
     u.values[0] = x;
     u.values[1] = y;
     BL_UNROLL
-    for (int i = 0; i < BL_MOST_PARAMETERS; ++i) u.values[2 + i] = state->parameters[i];
+    for (int i = 0; i < BL_MAX_PARAMETERS; ++i) u.values[2 + i] = state->parameters[i];
     if (afresh == 1 && !model_start(team, x, y, spot, &u, &level)) break;
     located = fit_model(team, &u, count, spot, level);
   }
   if (located.result.status == BL_LOST) return located;
   state->history.last.level = level;
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_PARAMETERS; ++i) state->parameters[i] = u.values[2 + i];
+  for (int i = 0; i < BL_MAX_PARAMETERS; ++i) state->parameters[i] = u.values[2 + i];
   return located;
 }
 

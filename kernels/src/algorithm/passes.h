@@ -15,17 +15,17 @@ namespace beadloop::kernels {
 #define BL_CONVOLVE 2
 
 // Sixteen filters make no more passes than this.
-#define BL_MOST_PASSES 33
+#define BL_MAX_PASSES 33
 // Passes over a region take turns to write to this many patches.
 #define BL_PATCHES 3
-#define BL_MOST_SECTIONS 3
+#define BL_MAX_SECTIONS 3
 // A GPU runs a recursive filter on square tiles of this width, and other passes on runs of this many rows.
 #define BL_TILE 64
 #define BL_RUN 8
 // No convolution is wider.
-#define BL_MOST_TAPS 513
+#define BL_MAX_TAPS 513
 // Where there is less light, there is nothing to flatten.
-#define BL_LEAST_LIGHT 1e-20f
+#define BL_MIN_LIGHT 1e-20f
 
 // A pass in which each pixel depends on a few near it. Arrays are given by where they start in the constants.
 BL_STRUCT(Pass) {
@@ -75,7 +75,7 @@ BL_STRUCT(Section) {
 BL_STRUCT(Recursion) {
   int sections;
   float own;  // the weight of the pixel itself
-  Section section[BL_MOST_SECTIONS];
+  Section section[BL_MAX_SECTIONS];
 };
 
 // A Fourier filter passes scale / (1 + (shortest * f)^4) of the frequency f, times 1 less the same for the
@@ -94,17 +94,17 @@ BL_FN Rect source_of(Pass pass, const BL_GLOBAL float* constants, Rect rect) {
                          (int)firsts[step * rect.right], (int)firsts[step * rect.bottom]};
     rect = starts;
   }
-  const Rect source = {held_to(rect.left + pass.left, 0, pass.in_width - 1),
-                       held_to(rect.top + pass.top, 0, pass.in_height - 1),
-                       held_to(rect.right + pass.left + pass.columns - 1, 0, pass.in_width - 1),
-                       held_to(rect.bottom + pass.top + pass.rows - 1, 0, pass.in_height - 1)};
+  const Rect source = {clamp_int(rect.left + pass.left, 0, pass.in_width - 1),
+                       clamp_int(rect.top + pass.top, 0, pass.in_height - 1),
+                       clamp_int(rect.right + pass.left + pass.columns - 1, 0, pass.in_width - 1),
+                       clamp_int(rect.bottom + pass.top + pass.rows - 1, 0, pass.in_height - 1)};
   return source;
 }
 
 // The nearest row that the patch has, from its first column.
 BL_FN const BL_GLOBAL unsigned char* patch_row(const Patch* patch, int y) {
   return patch->pixels +
-         (long)(held_to(y, patch->rect.top, patch->rect.bottom) - patch->rect.top) * patch->pitch;
+         (long)(clamp_int(y, patch->rect.top, patch->rect.bottom) - patch->rect.top) * patch->pitch;
 }
 
 BL_FN float patch_pixel(const Patch* patch, int x, int y) {
@@ -129,8 +129,8 @@ BL_FN float filling(const Pass* pass, const BL_GLOBAL float* constants, const Pa
   float count = 0.0f;
   BL_UNROLL
   for (int side = 0; side < 4; ++side) {
-    const int u = held_to(x + (side < 2 ? 2 * side - 1 : 0), 0, pass->width - 1);
-    const int v = held_to(y + (side < 2 ? 0 : 2 * side - 5), 0, pass->height - 1);
+    const int u = clamp_int(x + (side < 2 ? 2 * side - 1 : 0), 0, pass->width - 1);
+    const int v = clamp_int(y + (side < 2 ? 0 : 2 * side - 5), 0, pass->height - 1);
     const float gain = gain_at(pass, constants, u, v);
     const float value = patch_pixel(in, u, v) * gain + offset_at(pass, constants, u, v);
     sum += gain == 0.0f ? 0.0f : value;
@@ -140,7 +140,7 @@ BL_FN float filling(const Pass* pass, const BL_GLOBAL float* constants, const Pa
 }
 
 BL_FN float flattened(float pixel, float light) {
-  return light > BL_LEAST_LIGHT ? pixel / light : 0.0f;
+  return light > BL_MIN_LIGHT ? pixel / light : 0.0f;
 }
 
 // For coefficient (x, y) of an image's spectrum.
@@ -174,10 +174,10 @@ BL_STRUCT(RegionJob) {
 BL_FN Rect sensor_rect(RegionJob job, Rect rect) {
   const float reach = 0.5f * job.step;
   const Rect under = {
-      held_to((int)(job.step * (float)rect.left + job.origin - reach + 0.75f), 0, job.width - 1),
-      held_to((int)(job.step * (float)rect.top + job.origin - reach + 0.75f), 0, job.height - 1),
-      held_to((int)(job.step * (float)rect.right + job.origin + reach + 0.25f), 0, job.width - 1),
-      held_to((int)(job.step * (float)rect.bottom + job.origin + reach + 0.25f), 0, job.height - 1)};
+      clamp_int((int)(job.step * (float)rect.left + job.origin - reach + 0.75f), 0, job.width - 1),
+      clamp_int((int)(job.step * (float)rect.top + job.origin - reach + 0.75f), 0, job.height - 1),
+      clamp_int((int)(job.step * (float)rect.right + job.origin + reach + 0.25f), 0, job.width - 1),
+      clamp_int((int)(job.step * (float)rect.bottom + job.origin + reach + 0.25f), 0, job.height - 1)};
   return under;
 }
 

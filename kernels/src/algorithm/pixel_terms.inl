@@ -69,8 +69,8 @@ BL_FN Sample sample_of(Piece piece, Lanes t) {
 #define BL_UNPACK_FIELD(name) sums.name = totals[packed_count++];
 // Sets `sums` to the totals of `lanes` over the team.
 #define BL_TOTAL_FIELDS(FIELDS)                    \
-  Lanes packed[BL_MOST_SUMS];                      \
-  float totals[BL_MOST_SUMS];                      \
+  Lanes packed[BL_MAX_SUMS];                       \
+  float totals[BL_MAX_SUMS];                       \
   int packed_count = 0;                            \
   FIELDS(BL_PACK_FIELD)                            \
   team_totals(team, packed, packed_count, totals); \

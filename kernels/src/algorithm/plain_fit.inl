@@ -6,18 +6,17 @@
 // It leaves more when the bead is off centre or the region small, since the matrix is then a poorer match.
 BL_FN float tolerated_error_bars(const Team* team, Estimate e) {
   const float roi = (float)team->job.roi;
-  return clamped(least(0.3f, roi / 160.0f) * roi / (off_centre_px(team, e.x, e.y) + 0.5f), 1.0f, 12.0f);
+  return clamped(fmin(0.3f, roi / 160.0f) * roi / (off_centre_px(team, e.x, e.y) + 0.5f), 1.0f, 12.0f);
 }
 
 BL_FN Evidence plain_evidence(Estimate e, Step step, Disc disc, bool settled) {
-  const float freedom = most(step.pixels - 7.0f, 1.0f);
-  const float variance = most(step.squares - step.gain, 1e-3f * step.squares) / freedom;
+  const float dof = fmax(step.pixels - 7.0f, 1.0f);
+  const float variance = fmax(step.squares - step.gain, 1e-3f * step.squares) / dof;
   const float spread = sqrt(variance) / e.contrast;
   const float sigma_xy = spread * sqrt(disc.xx);
-  const Evidence seen = {variance, disc.energy * squared(e.contrast) / freedom,
-                         freedom,  sigma_xy,
-                         sigma_xy, spread * sqrt(disc.zz),
-                         settled};
+  const Evidence seen = {
+      variance, disc.energy * squared(e.contrast) / dof, dof, sigma_xy, sigma_xy, spread * sqrt(disc.zz),
+      settled};
   return seen;
 }
 
@@ -35,7 +34,7 @@ BL_FN Fit fit_plainly(Team* team, Estimate e) {
     const float z_before = e.z;
     e = moved(team, e, step, move, disc, &brake);
 
-    const float error_bars2 = step.gain * step.pixels / most(step.squares, 1e-30f);
+    const float error_bars2 = step.gain * step.pixels / fmax(step.squares, 1e-30f);
     const bool settled = has_settled(move, error_bars2, tolerated, e.z == z_before);
     const float left = step.squares - step.gain;
     const float noise = step.pixels * expected_noise(team, e);

@@ -21,16 +21,8 @@
 // BL_EACH_ROW, BL_EACH_COLUMN and BL_EACH_ITEM share out a loop among the team's lanes, and
 // BL_EACH_BLOCK among its members.
 
-BL_FN float least(float a, float b) {
-  return a < b ? a : b;
-}
-
-BL_FN float most(float a, float b) {
-  return a > b ? a : b;
-}
-
 BL_FN float clamped(float value, float low, float high) {
-  return least(most(value, low), high);
+  return fmin(fmax(value, low), high);
 }
 
 BL_FN float between(float a, float b, float t) {
@@ -65,7 +57,7 @@ BL_FN float region_middle(const Team* team) {
 
 BL_FN float off_centre_px(const Team* team, float x, float y) {
   const float middle = region_middle(team);
-  return most(fabs(region_x(team, x) - middle), fabs(region_y(team, y) - middle));
+  return fmax(fabs(region_x(team, x) - middle), fabs(region_y(team, y) - middle));
 }
 
 // Centres the region on (x, y), as far as the image allows.
@@ -102,9 +94,9 @@ BL_STRUCT(Box) {
 BL_FN Box box_around(const Team* team, Window window, int border) {
   const float first = (float)border;
   const float last = (float)(team->job.roi - 1 - border);
-  const Box box = {(int)most(window.x - window.radius + 1.0f, first),
-                   (int)most(window.y - window.radius + 1.0f, first),
-                   (int)least(window.x + window.radius, last), (int)least(window.y + window.radius, last)};
+  const Box box = {(int)fmax(window.x - window.radius + 1.0f, first),
+                   (int)fmax(window.y - window.radius + 1.0f, first),
+                   (int)fmin(window.x + window.radius, last), (int)fmin(window.y + window.radius, last)};
   return box;
 }
 
@@ -112,9 +104,9 @@ BL_FN Box box_around(const Team* team, Window window, int border) {
 BL_FN float overhang_px(const Team* team, float x, float y) {
   const float column = x + (float)team->bead.home_x;
   const float row = y + (float)team->bead.home_y;
-  const float across = least(column, (float)(team->job.width - 1) - column);
-  const float down = least(row, (float)(team->job.height - 1) - row);
-  return region_middle(team) - least(across, down);
+  const float across = fmin(column, (float)(team->job.width - 1) - column);
+  const float down = fmin(row, (float)(team->job.height - 1) - row);
+  return region_middle(team) - fmin(across, down);
 }
 
 // Beyond this, too much of the rings is missing to vouch for a position.

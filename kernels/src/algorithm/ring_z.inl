@@ -12,10 +12,10 @@ BL_FN void prepare_profile(Team* team, int radii, float* totals) {
     Lanes sums[3] = {splat(0.0f), splat(0.0f), splat(0.0f)};
     BL_EACH_ITEM(i, radii) {
       const Mask counts = counted_from((float)i) < splat((float)radii);
-      const Lanes w = kept(counts, load_table(team->table + i));
+      const Lanes w = keep_if(counts, load_table(team->table + i));
       const Lanes sum = (load_lanes(quadrants + i) + load_lanes(quadrants + pitch + i)) +
                         (load_lanes(quadrants + 2 * pitch + i) + load_lanes(quadrants + 3 * pitch + i));
-      const Lanes value = kept(counts, mul_add(sum, splat(0.25f), splat(-mean)));
+      const Lanes value = keep_if(counts, mul_add(sum, splat(0.25f), splat(-mean)));
       sums[0] = mul_add(w * value, round == 0 ? splat(1.0f) : value, sums[0]);
       sums[1] = sums[1] + w;
       sums[2] = mul_add(w, ring_variance(team, counted_from((float)i)), sums[2]);
@@ -82,8 +82,8 @@ BL_FN Result with_z(Team* team, Located located) {
   // Interpolation smooths away about 0.45 of the noise that is left in a profile.
   const float noise = 0.55f * located.noise * totals[2] / energy;
   const float peak = correlations[middle] + (fabs(shift) < 2.0f ? 0.5f * slope * shift : 0.0f);
-  const float unexplained = most(1.0f - peak * fabs(peak), 0.0f);
-  result.misfit = unexplained / most(noise, 1e-7f);
+  const float unexplained = fmax(1.0f - peak * fabs(peak), 0.0f);
+  result.misfit = unexplained / fmax(noise, 1e-7f);
   if (!(unexplained < 3.0f * noise + 0.05f && peak > 0.5f)) result.status |= BL_POOR_FIT;
   if (beyond_range(team, result.z, result.sigma_z)) result.status |= BL_OUT_OF_RANGE;
   return result;

@@ -25,11 +25,11 @@ BL_FN Estimate search_z(Team* team, Centre centre) {
     const Estimate d = step.change;
     const float stride = search_stride(team, trial.z);
     if (d.contrast > 0.0f) {
-      const float covered = 0.6f * least(stride, 0.5f / sqrt(disc.sharp_z));
+      const float covered = 0.6f * fmin(stride, 0.5f / sqrt(disc.sharp_z));
       const float shift = clamped(d.z / d.contrast, -covered, covered);
       const float unreached = squared(d.z - shift * d.contrast) / disc.zz;
       const float rings = disc.energy * squared(d.contrast) + squared(d.z) / disc.zz - unreached;
-      const float share = rings / most(step.squares - step.gain + rings + unreached, 1e-30f);
+      const float share = rings / fmax(step.squares - step.gain + rings + unreached, 1e-30f);
       if (share > best_share) {
         best_share = share;
         best = trial;
@@ -39,6 +39,6 @@ BL_FN Estimate search_z(Team* team, Centre centre) {
       }
     }
     if (!(trial.z < top)) return best;
-    trial.z = least(trial.z + stride, top);
+    trial.z = fmin(trial.z + stride, top);
   }
 }

@@ -89,7 +89,7 @@ BL_STRUCT(Centre) {
 // The factors allow for how the gradient filter correlates neighbouring pixels; tests hold them to the truth.
 BL_FN float symmetry_scatter(SymmetrySums s) {
   const float noise = s.tangential / s.w;
-  const float rings = most(s.w2_g2 - 2.0f * noise * s.w2, 0.0f);
+  const float rings = fmax(s.w2_g2 - 2.0f * noise * s.w2, 0.0f);
   return sqrt(noise * (2.0f * rings + 3.8f * noise * s.w2_r2));
 }
 
@@ -101,7 +101,7 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
     keep_in_region(team, centre.x, centre.y);
     // The window must be whole, or noise pulls the centre towards the side with more pixels.
     const float radius =
-        least(room - most(team->job.slack_px, off_centre_px(team, centre.x, centre.y)), team->bead.window_px);
+        fmin(room - fmax(team->job.slack_px, off_centre_px(team, centre.x, centre.y)), team->bead.window_px);
     if (radius < 3.0f) break;
     const SymmetrySums s = symmetry_sums(team, window_at(team, centre.x, centre.y, radius));
 
@@ -121,7 +121,7 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
     const float step = sqrt(step_x * step_x + step_y * step_y);
     if (!(step < 4.0f * room)) break;
 
-    const float scale = least(1.0f, 0.6f * least(room, team->bead.window_px) / most(step, 1e-9f));
+    const float scale = fmin(1.0f, 0.6f * fmin(room, team->bead.window_px) / fmax(step, 1e-9f));
     const float scatter = symmetry_scatter(s);
     centre.x += scale * step_x;
     centre.y += scale * step_y;
@@ -129,13 +129,13 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
     centre.sigma_y = scatter * xx * inverse;
     centre.level = s.level / s.w;
     centre.strength = (trace - 2.0f * s.tangential) / (s.w * centre.level * centre.level + 1e-20f);
-    centre.ratio = (trace - s.tangential) / most(s.tangential, 1e-6f * trace);
+    centre.ratio = (trace - s.tangential) / fmax(s.tangential, 1e-6f * trace);
     centre.evidence =
-        log(most(centre.ratio, 1e-6f)) * s.w / (2.5f * sqrt(s.w2 * (0.6f + 0.4f * team->job.grain)));
+        log(fmax(centre.ratio, 1e-6f)) * s.w / (2.5f * sqrt(s.w2 * (0.6f + 0.4f * team->job.grain)));
     // The filter passes this share of a pixel's variance. Weighting by r^2 keeps a dark centre from deciding
     // it.
     centre.noise = s.cross / (0.2305f * s.w_r2);
-    centre.settled = step < most(tolerance_px, least(centre.sigma_x, 0.5f));
+    centre.settled = step < fmax(tolerance_px, fmin(centre.sigma_x, 0.5f));
     // Nothing here points at a centre: spare the remaining passes.
     if (pass >= 2 && centre.evidence < 1.0f) break;
   }

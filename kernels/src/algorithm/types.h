@@ -49,18 +49,18 @@ namespace beadloop::kernels {
 #define BL_FORMULA 6
 
 // How many sums a team adds up at once.
-#define BL_MOST_SUMS 16
+#define BL_MAX_SUMS 16
 // Besides x and y.
-#define BL_MOST_PARAMETERS 8
+#define BL_MAX_PARAMETERS 8
 // A ring table has at most this many heights, and its rows are padded to BL_HEIGHTS_PITCH.
-#define BL_MOST_HEIGHTS 129
+#define BL_MAX_HEIGHTS 129
 #define BL_HEIGHTS_PITCH 144
 
 // How many places the search for a missing bead goes round.
 #define BL_SCOUT_PLACES 18
 
 // The radial term of a bead's image, and then a pair of angular ones for each order that it has.
-#define BL_MOST_TERMS 9
+#define BL_MAX_TERMS 9
 // The angular terms fade out within about this many knots of the centre, where the angle is undefined.
 #define BL_ANGULAR_CORE 2.0f
 // A backdrop has a border of ones, as wide as the widest tile of pixels.
@@ -88,9 +88,9 @@ BL_STRUCT(Job) {
   float slack_px;  // how far a bead may be from its region's centre before the region moves
   // How many pixels share their noise, after smoothing. Chance then explains more.
   float grain;
-  float vaguest_px;  // no profile method vouches for a position with a larger error bar
-  int z_intervals;   // 0 without a calibration
-  int row_length;    // of the spline table
+  float max_sigma_px;  // no profile method vouches for a position with a larger error bar
+  int z_intervals;     // 0 without a calibration
+  int row_length;      // of the spline table
   float knots_per_px;
   int terms;       // the most that any bead has
   int block_px;    // the careful fit weighs pixels in square blocks of this size
@@ -100,7 +100,7 @@ BL_STRUCT(Job) {
   int iterations;
   Arms arms;
   int parameters;
-  float start[BL_MOST_PARAMETERS];
+  float start[BL_MAX_PARAMETERS];
 };
 
 // The normal matrix of a fit over the pixels within radius_px, inverted, for a contrast of 1.
@@ -166,7 +166,7 @@ BL_STRUCT(History) {
 
 BL_STRUCT(BeadState) {
   History history;
-  float parameters[BL_MOST_PARAMETERS];
+  float parameters[BL_MAX_PARAMETERS];
 };
 
 BL_STRUCT(Result) {
@@ -201,7 +201,7 @@ BL_FN Weights spline_slopes(float t) {
   return w;
 }
 
-BL_FN int held_to(int value, int low, int high) {
+BL_FN int clamp_int(int value, int low, int high) {
   const int raised = value > low ? value : low;
   return raised < high ? raised : high;
 }

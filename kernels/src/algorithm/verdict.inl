@@ -3,8 +3,8 @@
 // What a fit left of the pixels. Variances and energies are per pixel, weighted as the fit weighed them.
 BL_STRUCT(Evidence) {
   float variance;
-  float rings;    // the energy that the model explains
-  float freedom;  // how many pixels' worth that is
+  float rings;  // the energy that the model explains
+  float dof;    // how many pixels' worth that is
   float sigma_x, sigma_y, sigma_z;
   bool settled;
 };
@@ -37,14 +37,13 @@ BL_FN bool is_match(Fit fit) {
 
 // A bead right at an end of the range must not flicker in and out of it with the noise.
 BL_FN bool beyond_range(const Team* team, float z, float sigma_z) {
-  return most(team->bead.z_low - z, z - team->bead.z_high) >
-         least(0.25f + 3.0f * sigma_z, 0.9f * BL_Z_MARGIN);
+  return fmax(team->bead.z_low - z, z - team->bead.z_high) > fmin(0.25f + 3.0f * sigma_z, 0.9f * BL_Z_MARGIN);
 }
 
 BL_FN float expected_noise(const Team* team, Estimate e) {
   const Bead bead = team->bead;
   if (bead.noise_gain == 0.0f) return e.noise;
-  return bead.noise_gain * most(e.level + bead.noise_offset, 0.01f * (bead.level + bead.noise_offset));
+  return bead.noise_gain * fmax(e.level + bead.noise_offset, 0.01f * (bead.level + bead.noise_offset));
 }
 
 // The light may dim, but the rings then fade with the background and not before it.
@@ -52,18 +51,18 @@ BL_FN bool has_faded(const Team* team, Estimate e) {
   const Bead bead = team->bead;
   const float full_contrast = bead.level + bead.noise_offset;
   const float dimmed =
-      least(bead.level > 0.0f ? e.level / bead.level : 1.0f, (e.level + bead.noise_offset) / full_contrast);
-  return bead.noise_gain > 0.0f && !(e.contrast > 0.25f * full_contrast * least(dimmed, 1.0f));
+      fmin(bead.level > 0.0f ? e.level / bead.level : 1.0f, (e.level + bead.noise_offset) / full_contrast);
+  return bead.noise_gain > 0.0f && !(e.contrast > 0.25f * full_contrast * fmin(dimmed, 1.0f));
 }
 
 // `change` is the share of the rings' energy by which the bead may differ from its calibration.
 BL_FN Fit judge(const Team* team, Estimate e, Disc disc, Evidence seen, float change) {
   const float noise = expected_noise(team, e);
   const float systematic = disc.systematic * e.contrast * e.contrast;
-  const float chance = 5.0f * sqrt(2.0f * team->job.grain / seen.freedom);
-  const float allowed = noise * (1.15f + least(chance, 0.5f)) + 2.5f * systematic + change * seen.rings;
+  const float chance = 5.0f * sqrt(2.0f * team->job.grain / seen.dof);
+  const float allowed = noise * (1.15f + fmin(chance, 0.5f)) + 2.5f * systematic + change * seen.rings;
   const bool present = !has_faded(team, e) &&
-                       seen.rings * seen.freedom > 144.0f * clumping(team) * seen.variance &&
+                       seen.rings * seen.dof > 144.0f * clumping(team) * seen.variance &&
                        seen.rings > seen.variance - allowed;
 
   int status = 0;
@@ -75,7 +74,7 @@ BL_FN Fit judge(const Team* team, Estimate e, Disc disc, Evidence seen, float ch
       e,
       {e.x, e.y, e.z, seen.sigma_x, seen.sigma_y, seen.sigma_z, seen.variance / expected, status},
       seen.variance,
-      seen.variance / (seen.rings * seen.freedom) * disc.energy * squared(e.contrast),
+      seen.variance / (seen.rings * seen.dof) * disc.energy * squared(e.contrast),
       chance + 0.5f * systematic / expected,
       chance + 0.01f * seen.rings / expected,
       team->bead.reach_px,

@@ -45,8 +45,8 @@ Eigen::VectorXd AxialFit::smooth(const Eigen::VectorXd& values) const {
   const auto frames = static_cast<double>(values.size());
   const Eigen::ArrayXd projection = modes_.transpose() * (basis_.transpose() * values);
   // Generalised cross-validation. It says nothing about a spline that nearly interpolates.
-  const auto score = [&](double residual, double freedom) {
-    const double left = frames - freedom;
+  const auto score = [&](double residual, double dof) {
+    const double left = frames - dof;
     return left > 0.05 * frames ? residual / (left * left) : std::numeric_limits<double>::infinity();
   };
   const double total = values.squaredNorm();

@@ -113,9 +113,9 @@ struct Regression {
     Regression without = *this;
     without.columns.col(column).setZero();
     const double squares = residuals().squaredNorm();
-    const auto freedom = static_cast<double>(2 * (path.rows() - columns.cols()));
+    const auto dof = static_cast<double>(2 * (path.rows() - columns.cols()));
     // The threshold for two coefficients, when the variance is itself only estimated.
-    const bool needless = without.residuals().squaredNorm() <= squares * std::exp(kLeastGain / freedom);
+    const bool needless = without.residuals().squaredNorm() <= squares * std::exp(kLeastGain / dof);
     if (needless) *this = without;
     return needless;
   }

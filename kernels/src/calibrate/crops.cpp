@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/median.hpp"
 #include "backends/cpu/cpu_team.hpp"
+#include "core/median.hpp"
 #include "fit_tables.hpp"
 
 namespace beadloop::kernels {

@@ -4,10 +4,10 @@
 #include <functional>
 #include <numeric>
 
+#include "backends/cpu/cpu_team.hpp"
 #include "calibrate/axial_fit.hpp"
 #include "calibrate/backdrop_fit.hpp"
 #include "calibrate/radial_fit.hpp"
-#include "backends/cpu/cpu_team.hpp"
 #include "fit_tables.hpp"
 
 namespace beadloop::kernels {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "algorithm/types.h"
 #include "core/image.hpp"
 #include "core/position.hpp"
-#include "algorithm/types.h"
 
 namespace beadloop::kernels {
 

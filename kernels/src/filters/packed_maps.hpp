@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/huge_pages.hpp"
 #include "algorithm/passes.h"
+#include "core/huge_pages.hpp"
 
 namespace beadloop::kernels {
 

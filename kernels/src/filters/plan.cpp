@@ -14,14 +14,14 @@ namespace {
 
 // Arrays start on a cache line, and a vector load may run this far past their end.
 constexpr std::size_t kLineFloats = 16;
-constexpr int kLongestReachPx = BL_MOST_TAPS / 2;
+constexpr int kLongestReachPx = BL_MAX_TAPS / 2;
 constexpr float kNeverSaturated = std::numeric_limits<float>::infinity();
 
 // Costs for a pixel, in multiplications.
 constexpr double kPassCost = 6;
 constexpr double kSectionCost = 24;
 
-static_assert(BL_MOST_PASSES == 2 * kMostFilters + 1);
+static_assert(BL_MAX_PASSES == 2 * kMostFilters + 1);
 
 /// The least even length from `length` on that has no prime factor above 5.
 int fast_length(int length) {

@@ -13,7 +13,7 @@ namespace {
 struct Wave {
   double decay, pace, cosine, sine;
 };
-constexpr std::array<Wave, BL_MOST_SECTIONS> kGaussianWaves{
+constexpr std::array<Wave, BL_MAX_SECTIONS> kGaussianWaves{
     {{2.1820147517, 0.5265714608, 3.1527088129, 7.2995124473},
      {2.1509033253, 1.6160251161, -2.3109546596, -0.9153876008},
      {2.0784975288, 2.8565391426, 0.1582380082, -0.0442718547}}};
@@ -79,10 +79,10 @@ Recursion recursion_of(std::span<const double> b0_a1_a2, bool forward, bool back
 }
 
 Recursion gaussian_recursion(double sigma_px) {
-  Recursion recursion{.sections = BL_MOST_SECTIONS};
+  Recursion recursion{.sections = BL_MAX_SECTIONS};
   double own = 0;
   double sum = 0;
-  for (int i = 0; i < BL_MOST_SECTIONS; ++i) {
+  for (int i = 0; i < BL_MAX_SECTIONS; ++i) {
     const Wave& wave = kGaussianWaves[i];
     const std::complex pole = std::exp(std::complex(-wave.decay, wave.pace) / sigma_px);
     const std::complex weight(wave.cosine, -wave.sine);

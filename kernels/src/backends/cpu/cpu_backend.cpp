@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/parallel.hpp"
 #include "backends/cpu/cpu_team.hpp"
 #include "backends/cpu/frame_filters.hpp"
+#include "core/parallel.hpp"
 
 namespace beadloop::kernels {
 namespace {

@@ -77,7 +77,7 @@ struct Team {
   Examination* listener = nullptr;
 
   enum Word : std::uint8_t { kP0, kP1, kP2P3, kZ0Z1, kWords };
-  enum Array : std::uint8_t { kBlended = BL_MOST_TERMS * kWords, kBlendedSlope };
+  enum Array : std::uint8_t { kBlended = BL_MAX_TERMS * kWords, kBlendedSlope };
   [[nodiscard]] float* array(int index) const { return arrays + index * Workspace::kArrayLength; }
   [[nodiscard]] float* pieces(int term, Word word) const { return array(term * kWords + word); }
 };
@@ -163,7 +163,7 @@ HWY_INLINE void team_sync(const Team* /*team*/) {}
 
 void team_formula(const Team* team, const float* parameters, Lanes dx, Lanes dy, Lanes* to) {
   std::array<float, kLanes> xs{};
-  std::array<std::array<float, kLanes>, 3 + BL_MOST_PARAMETERS> columns{};
+  std::array<std::array<float, kLanes>, 3 + BL_MAX_PARAMETERS> columns{};
   store_lanes(xs.data(), dx);
   const int count = 3 + team->job.parameters;
   for (int lane = 0; lane < kLanes; ++lane) {
@@ -296,7 +296,7 @@ hwy::AlignedFreeUniquePtr<float[]> ones(int count) {
 Workspace::Workspace(const Tables& tables)
     : pitch(padded(tables.job.roi)),
       region(ones(pitch * (tables.job.roi + 8))),
-      arrays(ones((4 * BL_MOST_TERMS + 2) * kArrayLength)),
+      arrays(ones((4 * BL_MAX_TERMS + 2) * kArrayLength)),
       // A tile is at least 2 px wide and high, and has at most 4 lanes for each pixel of its width.
       columns(ones(kColumnVectors * 4 * pitch)),
       rounders(ones(pitch * pitch / 4 + pitch)),

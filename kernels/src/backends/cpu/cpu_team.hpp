@@ -4,10 +4,10 @@
 
 #include <memory>
 
-#include "core/image.hpp"
-#include "core/regions.hpp"
 #include "backends/cpu/formula_evaluator.hpp"
 #include "backends/cpu/region_filters.hpp"
+#include "core/image.hpp"
+#include "core/regions.hpp"
 #include "tables.hpp"
 
 namespace beadloop::kernels {

@@ -136,8 +136,8 @@ class PlainPass {
         Lanes residual = (load_tile(kFloats, tile, pitch) - offset) - (column->light + row_light) * column->p;
         if constexpr ((kParts & kMask) != 0) {
           const Mask inside = column->dx2 < chord2;
-          residual = kept(inside, residual);
-          if constexpr (kWhole) lanes.pixels = lanes.pixels + kept(inside, splat(1.0F));
+          residual = keep_if(inside, residual);
+          if constexpr (kWhole) lanes.pixels = lanes.pixels + keep_if(inside, splat(1.0F));
         }
         add_fit_terms(&lanes, &row_sums, residual, column->p, column->outward, column->z, column->dx, kWhole);
       }

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "formula.hpp"
 #include "algorithm/types.h"
+#include "formula.hpp"
 
 namespace mu {
 class Parser;
@@ -25,8 +25,8 @@ class FormulaEvaluator {
   const double* evaluate(float x, float y, const float* parameters);
 
  private:
-  std::array<double, 2 + BL_MOST_PARAMETERS> variables_{};
-  std::array<double, 3 + BL_MOST_PARAMETERS> results_{};
+  std::array<double, 2 + BL_MAX_PARAMETERS> variables_{};
+  std::array<double, 3 + BL_MAX_PARAMETERS> results_{};
   std::vector<std::unique_ptr<mu::Parser>> columns_;
 };
 

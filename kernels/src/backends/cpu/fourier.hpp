@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/image.hpp"
-#include "backends/cpu/worker_pool.hpp"
 #include "algorithm/passes.h"
+#include "backends/cpu/worker_pool.hpp"
+#include "core/image.hpp"
 
 struct kiss_fft_state;
 

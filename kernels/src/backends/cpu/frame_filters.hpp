@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "core/frame_pool.hpp"
 #include "backends/cpu/filter_kernels.hpp"
 #include "backends/cpu/fourier.hpp"
 #include "backends/cpu/worker_pool.hpp"
+#include "core/frame_pool.hpp"
 
 namespace beadloop::kernels {
 

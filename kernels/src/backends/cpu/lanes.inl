@@ -9,6 +9,14 @@ constexpr Floats kFloats;
 constexpr hn::RebindToSigned<Floats> kInts;
 constexpr int kLanes = hn::MaxLanes(kFloats);
 
+// The C library's are calls. These are one instruction, and drop a NaN only if it comes first.
+HWY_INLINE float fmin(float a, float b) {
+  return a < b ? a : b;
+}
+HWY_INLINE float fmax(float a, float b) {
+  return a > b ? a : b;
+}
+
 HWY_INLINE Lanes splat(float value) {
   return hn::Set(kFloats, value);
 }
@@ -27,7 +35,7 @@ HWY_INLINE Lanes rough_rsqrt(Lanes a) {
   const Lanes guess = hn::ApproximateReciprocalSqrt(a);
   return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(splat(0.5F) * a, guess * guess, splat(1.5F));
 }
-HWY_INLINE Lanes kept(Mask mask, Lanes a) {
+HWY_INLINE Lanes keep_if(Mask mask, Lanes a) {
   return hn::IfThenElseZero(mask, a);
 }
 HWY_INLINE Bits splat_bits(std::uint32_t value) {

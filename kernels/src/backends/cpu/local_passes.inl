@@ -6,7 +6,7 @@ HWY_INLINE const Pixel* pixels_at(const Patch& patch, int x, int y) {
 }
 
 HWY_INLINE Lanes flattened(Lanes pixels, Lanes light) {
-  return kept(light > splat(BL_LEAST_LIGHT), pixels / light);
+  return keep_if(light > splat(BL_MIN_LIGHT), pixels / light);
 }
 
 template <class Pixel, bool kGains, bool kOffsets>
@@ -58,8 +58,8 @@ void point_pass(const Pass& pass, const float* constants, const Patch& in, const
 /// `count` pixels of a row from column `x`: where they lie or, if the patch lacks some, in `spare`.
 HWY_INLINE const float* run_of(const Patch& in, int x, int y, int count, float* spare) {
   if (x >= in.rect.left && x + count - 1 <= in.rect.right) return pixels_at(in, x, y);
-  const int before = held_to(in.rect.left - x, 0, count);
-  const int end = held_to(in.rect.right + 1 - x, before, count);
+  const int before = clamp_int(in.rect.left - x, 0, count);
+  const int end = clamp_int(in.rect.right + 1 - x, before, count);
   std::fill_n(spare, before, *pixels_at(in, in.rect.left, y));
   if (end > before) std::copy_n(pixels_at(in, x + before, y), end - before, spare + before);
   std::fill(spare + end, spare + count, *pixels_at(in, in.rect.right, y));
@@ -71,7 +71,7 @@ constexpr int kMostVectors = 8;
 template <int kVectors>
 HWY_INLINE void convolve_run(const Pass& pass, const float* weights, const Patch& in, const Patch& dividend,
                              int x, int y, float* to) {
-  float spare[kMostVectors * kLanes + BL_MOST_TAPS];
+  float spare[kMostVectors * kLanes + BL_MAX_TAPS];
   Lanes sums[kVectors];
   for (Lanes& sum : sums) sum = splat(pass.bias);
   const int count = kVectors * kLanes + pass.columns - 1;

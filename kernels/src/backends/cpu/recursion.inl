@@ -43,8 +43,7 @@ void recurse_in_place(const Recursion& recursion, float* line, float* sums, int 
 /// `line` holds a vector for each place along the lines.
 void recurse_in_place(const Recursion& recursion, float* line, float* sums, int length) {
   if (recursion.sections == 1) recurse_in_place<1>(recursion, line, sums, length);
-  if (recursion.sections == BL_MOST_SECTIONS)
-    recurse_in_place<BL_MOST_SECTIONS>(recursion, line, sums, length);
+  if (recursion.sections == BL_MAX_SECTIONS) recurse_in_place<BL_MAX_SECTIONS>(recursion, line, sums, length);
 }
 
 /// Four pixels from each of rows[0], rows[4] and so on.

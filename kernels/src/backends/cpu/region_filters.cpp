@@ -21,7 +21,7 @@ Rect CpuRegionFilters::source_of(Rect region) const {
 bool CpuRegionFilters::load(const ImageView& sensor, const ImageView& source, const Target& region) const {
   const float* constants = plan_->constants.data();
   const int last = plan_->job.passes - 1;
-  std::array<Rect, BL_MOST_PASSES> rects;  // NOLINT(*-member-init)
+  std::array<Rect, BL_MAX_PASSES> rects;  // NOLINT(*-member-init)
   rects[last] = region.rect;
   for (int i = last; i > 0; --i) rects[i - 1] = kernels::source_of(plan_->passes[i], constants, rects[i]);
   Patch in = patch_of(source);

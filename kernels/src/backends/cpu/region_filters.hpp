@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/frame_pool.hpp"
 #include "backends/cpu/filter_kernels.hpp"
+#include "core/frame_pool.hpp"
 
 namespace beadloop::kernels {
 

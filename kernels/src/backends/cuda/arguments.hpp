@@ -6,9 +6,9 @@
 
 namespace beadloop::kernels {
 
-constexpr int kMostGroupSize = 256;
+constexpr int kMaxGroupSize = 256;
 /// Floats of shared memory for adding up over a group.
-constexpr int kPartialSums = kMostGroupSize / 32 * BL_MOST_SUMS;
+constexpr int kPartialSums = kMaxGroupSize / 32 * BL_MAX_SUMS;
 /// The bus moves host memory in lines of 64 bytes.
 constexpr int kLineChunks = 4;
 
@@ -25,16 +25,16 @@ constexpr int kStampBits = 8;
 constexpr unsigned kStampMask = (1U << kStampBits) - 1;
 
 /// An order to a resident kernel: a sequence number in the low half, then a frame of the pool, and kStop.
-using Ring = unsigned long long;
-constexpr Ring kStop = 1ULL << 63;
+using Order = unsigned long long;
+constexpr Order kStop = 1ULL << 63;
 /// A resident kernel ends when it has had no order for this long, so it never outlives its host.
 constexpr unsigned long long kIdleNs = 50'000'000;
 
 /// In host memory. Each side writes a cache line of its own.
 struct Doorbell {
-  alignas(128) Ring order;
+  alignas(128) Order order;
   /// Once the kernel has ended: its last sequence number, and kStop.
-  alignas(128) Ring farewell;
+  alignas(128) Order farewell;
 };
 
 /// The last frames for which some group began, and finished, to bring a line of host memory to the GPU.
@@ -68,10 +68,10 @@ struct LaunchArguments {
   unsigned* loaded;
   int loading_at_once;
   Parcel* results;
-  Ring first_order;
+  Order first_order;
   /// If not null, the kernel stays for further orders. One group hears them, and repeats them in `relay`.
   Doorbell* doorbell;
-  Ring* relay;
+  Order* relay;
 };
 
 }  // namespace beadloop::kernels

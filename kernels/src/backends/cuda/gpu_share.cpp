@@ -6,9 +6,9 @@
 #include <chrono>
 #include <utility>
 
-#include "core/parallel.hpp"
 #include "backends/cuda/launch.hpp"
 #include "backends/gpu/source.hpp"
+#include "core/parallel.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -85,7 +85,7 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
   results_ = pinned_array<Parcel>(count);
   doorbell_ = pinned_array<Doorbell>(1);
   doorbell_on_device_ = device_address(doorbell_.get());
-  relay_ = uploaded(std::span<const Ring>(&order_, 1));
+  relay_ = uploaded(std::span<const Order>(&order_, 1));
   beads_ = uploaded(std::span(tables.beads).subspan(first, count));
   floats_ = uploaded(std::span(tables.floats).subspan(first * tables.floats_per_bead));
   guides_ = uploaded(
@@ -142,12 +142,12 @@ void GpuShare::plan_groups() {
   const std::size_t region_bytes = kernels::region_bytes(*tables_);
   const int resident_threads = 512 * properties_.multiProcessorCount;
   // While the bus is what limits, the threads have nothing better to do.
-  const int wanted = may_stay_ && !frames_on_gpu_ ? kMostGroupSize
+  const int wanted = may_stay_ && !frames_on_gpu_ ? kMaxGroupSize
                                                   : std::max(resident_threads / arguments_.bead_count,
                                                              static_cast<int>(region_bytes / 80));
   const int busy = job.roi * job.roi / 8;
   group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
-                           32, kMostGroupSize);
+                           32, kMaxGroupSize);
   groups_ = arguments_.bead_count;
   shared_bytes_ = (4 * job.terms * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
   if (shared_bytes_ + region_bytes <= kSharedBytes) {
@@ -237,7 +237,7 @@ void GpuShare::start(const ImageView& frame, bool alone) {
   const bool wraps = static_cast<unsigned>(order_ + 1) == 0;
   const bool stay = index && may_stay_ && alone && !wraps;
   if (!stay) dismiss_kernel();
-  order_ = static_cast<unsigned>(order_ + 1) | Ring{index.value_or(0)} << 32;
+  order_ = static_cast<unsigned>(order_ + 1) | Order{index.value_or(0)} << 32;
   if (resident_) {
     std::atomic_ref(doorbell_->order).store(order_, std::memory_order_release);
     return;
@@ -274,7 +274,7 @@ void GpuShare::wait_for(std::size_t bead) {
   std::chrono::steady_clock::time_point give_up;
   for (std::uint32_t spins = 1; !has_result(bead); ++spins) {
     cpu_relax();
-    const Ring farewell = arrived(doorbell_->farewell);
+    const Order farewell = arrived(doorbell_->farewell);
     const bool missed_the_order = (farewell & kStop) != 0 && static_cast<unsigned>(order_ - farewell) == 1;
     if (missed_the_order && arguments_.first_order != order_) launch();
     if (spins % 0x10000 != 0) continue;

@@ -5,11 +5,11 @@
 #include <span>
 #include <string>
 
-#include "core/frame_pool.hpp"
 #include "backends/cuda/arguments.hpp"
 #include "backends/cuda/frame_filters.hpp"
 #include "backends/cuda/handles.hpp"
 #include "backends/cuda/runtime_kernel.hpp"
+#include "core/frame_pool.hpp"
 #include "kernels/backends.hpp"
 #include "tables.hpp"
 
@@ -68,7 +68,7 @@ class GpuShare {
   Stream stream_;
   PinnedArray<Parcel> results_;
   PinnedArray<Doorbell> doorbell_;
-  DeviceArray<Ring> relay_;
+  DeviceArray<Order> relay_;
   DeviceArray<Bead> beads_;
   DeviceArray<float> floats_;
   DeviceArray<Guide> guides_;
@@ -92,7 +92,7 @@ class GpuShare {
   std::size_t shared_bytes_ = 0;
   std::optional<RuntimeKernel> formula_;
   /// It wraps in the first moments, so that every test and run sees that, and not just one of several days.
-  Ring order_ = 0U - 100;
+  Order order_ = 0U - 100;
   /// Whether a kernel was told to stay. It may have ended since.
   bool resident_ = false;
 };

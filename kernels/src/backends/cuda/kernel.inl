@@ -30,7 +30,7 @@ BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
   return team;
 }
 
-BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Ring order) {
+BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Order order) {
   const Chunk* frame = static_cast<const Chunk*>(a.frames) + (order >> 32) * a.frame_chunks;
   team->source = {frame, a.lines, static_cast<unsigned>(order)};
   team->frame = a.copy ? static_cast<const Chunk*>(a.copy) : frame;
@@ -50,8 +50,8 @@ BL_FN void prefetch_tables(const Team* team, float z) {
 
 // A function of its own, so that the registers that it spills are no burden on a bead that does not need it.
 template <bool kByFit, bool kRegionIsShared>
-__device__ __noinline__ void follow_in_full(const LaunchArguments& a, int bead, Ring order, int left, int top,
-                                            bool saturated) {
+__device__ __noinline__ void follow_in_full(const LaunchArguments& a, int bead, Order order, int left,
+                                            int top, bool saturated) {
   Team team = team_for(a, bead, kRegionIsShared || (!kByFit && a.regions == nullptr));
   turn_to_frame(&team, a, order);
   team.left = left;
@@ -68,7 +68,7 @@ __device__ __noinline__ void follow_in_full(const LaunchArguments& a, int bead, 
 // The other methods decide at run time where the region lies.
 template <bool kByFit, bool kRegionIsShared>
 BL_FN void follow_beads(const LaunchArguments& a) {
-  Ring order = a.first_order;
+  Order order = a.first_order;
   bool served = false;
   for (int i = blockIdx.x;;) {
     // A resident kernel reads these while it waits.

@@ -41,29 +41,29 @@ BL_FN bool group_any(bool vote, float*) {
 BL_FN void group_sums(float* values, int count, float* partial_sums) {
   const int lane = threadIdx.x % kWarp;
   BL_UNROLL
-  for (int half = BL_MOST_SUMS / 2; half > 0; half /= 2) {
+  for (int half = BL_MAX_SUMS / 2; half > 0; half /= 2) {
     const bool upper = (lane & half) != 0;
     BL_UNROLL
-    for (int i = 0; i < BL_MOST_SUMS / 2; ++i) {
+    for (int i = 0; i < BL_MAX_SUMS / 2; ++i) {
       if (i < half) {
         const float given = upper ? values[i] : values[i + half];
         values[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(kWholeWarp, given, half);
       }
     }
   }
-  float sum = values[0] + __shfl_xor_sync(kWholeWarp, values[0], BL_MOST_SUMS);
+  float sum = values[0] + __shfl_xor_sync(kWholeWarp, values[0], BL_MAX_SUMS);
   if (blockDim.x > kWarp) {
-    if (lane < BL_MOST_SUMS) partial_sums[threadIdx.x / kWarp * BL_MOST_SUMS + lane] = sum;
+    if (lane < BL_MAX_SUMS) partial_sums[threadIdx.x / kWarp * BL_MAX_SUMS + lane] = sum;
     __syncthreads();
     sum = 0.0f;
     BL_UNROLL
-    for (int warp = 0; warp < kMostGroupSize / kWarp; ++warp) {
-      if (warp * kWarp < blockDim.x) sum += partial_sums[warp * BL_MOST_SUMS + lane % BL_MOST_SUMS];
+    for (int warp = 0; warp < kMaxGroupSize / kWarp; ++warp) {
+      if (warp * kWarp < blockDim.x) sum += partial_sums[warp * BL_MAX_SUMS + lane % BL_MAX_SUMS];
     }
   }
   __syncthreads();
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+  for (int i = 0; i < BL_MAX_SUMS; ++i) {
     if (i < count) values[i] = __shfl_sync(kWholeWarp, sum, i);
   }
 }

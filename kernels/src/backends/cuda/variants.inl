@@ -2,12 +2,12 @@
 #include "backends/cuda/kernel.inl"
 
 template <bool kRegionIsShared>
-__global__ void __launch_bounds__(kMostGroupSize, 2)
+__global__ void __launch_bounds__(kMaxGroupSize, 2)
     by_fit(const __grid_constant__ LaunchArguments arguments) {
   follow_beads<true, kRegionIsShared>(arguments);
 }
 
-__global__ void __launch_bounds__(kMostGroupSize, 2)
+__global__ void __launch_bounds__(kMaxGroupSize, 2)
     by_profile(const __grid_constant__ LaunchArguments arguments) {
   follow_beads<false, false>(arguments);
 }

@@ -2,7 +2,7 @@
 
 BL_FN ModelSums careful_sums(Team* team, const CarefulPass* pass) {
   const int size = team->job.block_px;
-  float sums[BL_MODEL_SUMS(BL_MOST_UNKNOWNS) + BL_MOST_SUMS];
+  float sums[BL_MODEL_SUMS(BL_MAX_UNKNOWNS) + BL_MAX_SUMS];
   BL_UNROLL
   for (int i = 0; i < BL_MODEL_SUMS(BL_CAREFUL_UNKNOWNS); ++i) sums[i] = 0.0f;
   BL_EACH_BLOCK(column, row, team->job.blocks) {
@@ -23,7 +23,7 @@ BL_FN ModelSums careful_sums(Team* team, const CarefulPass* pass) {
       weigh_tile(team, pass, x, y, weight, &tile, sums + BL_SUM_OF_WEIGHTS);
       add_to_normal(sums, tile.columns, BL_CAREFUL_UNKNOWNS, tile.weight);
       sum += tile.squares;
-      peak = most(peak, tile.squares);
+      peak = fmax(peak, tile.squares);
     }
     block_excesses(team)[index] = excess_of(team, pass, sum, peak);
   }

@@ -21,8 +21,8 @@ BL_FN FitLanes fit_lanes(const Team* team, FitPass pass, bool whole) {
       look_up(r, &lookup);
       const Sample p = sample_of(team_piece(team, &lookup, 0), lookup.t);
       const float residual = ((float)row[x] - pass.offset) - (row_light + pass.tilt_x * dx) * p.value;
-      add_fit_terms(&lanes, &row_sums, kept(r < pass.radius, residual), p.value, p.slope * inverse_r, p.z, dx,
-                    whole);
+      add_fit_terms(&lanes, &row_sums, keep_if(r < pass.radius, residual), p.value, p.slope * inverse_r, p.z,
+                    dx, whole);
       if (whole && r < pass.radius) lanes.pixels += 1.0f;
       dx += (float)BL_ROW_MEMBERS * knots;
     }

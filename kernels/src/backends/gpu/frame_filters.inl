@@ -57,7 +57,7 @@ BL_FN void load_column(const BL_GLOBAL unsigned char* in, int pitch, int x, int 
   if (top >= 0 && top + BL_TILE <= height) {
     BL_EACH_OF_TILE(i) line[i] = float_at(in + (long)(top + i) * pitch, x);
   } else {
-    BL_EACH_OF_TILE(i) line[i] = float_at(in + (long)held_to(top + i, 0, height - 1) * pitch, x);
+    BL_EACH_OF_TILE(i) line[i] = float_at(in + (long)clamp_int(top + i, 0, height - 1) * pitch, x);
   }
 }
 
@@ -97,7 +97,7 @@ BL_FRAME_KERNEL(sum_tiles) {
   const long columns = (long)a.tiles_across * BL_TILE;
   const long rows = (long)a.tiles_down * BL_TILE;
   float line[BL_TILE];
-  load_column(in, a.in_pitch, held_to(column * BL_TILE + group_member(), 0, a.width - 1), row * BL_TILE,
+  load_column(in, a.in_pitch, clamp_int(column * BL_TILE + group_member(), 0, a.width - 1), row * BL_TILE,
               a.height, line);
   sum_line(&a.down, line, down_carries + first_carry(a.down.sections, row, column, columns), columns);
   transpose(tile, line);
@@ -141,8 +141,8 @@ BL_FRAME_KERNEL(carry_states) {
   const Section k = down ? a.down.section[section] : a.across.section[section];
 
   const int own = line_tile * BL_TILE + group_member();
-  const int x = down ? held_to(own, 0, a.width - 1) : backward * (a.width - 1);
-  const int y = down ? backward * (a.height - 1) : held_to(own, 0, a.height - 1);
+  const int x = down ? clamp_int(own, 0, a.width - 1) : backward * (a.width - 1);
+  const int y = down ? backward * (a.height - 1) : clamp_int(own, 0, a.height - 1);
   const long first =
       first_carry(sections, backward * (tiles - 1), line_tile, lines) + (4 * section + 2 * backward) * lines;
   carry_along(k, steady(k, float_at(in + (long)y * a.in_pitch, x)),
@@ -189,7 +189,7 @@ BL_FRAME_KERNEL(filter_tiles) {
   const int x = column * inner - a.margin + group_member();
   const int top = row * inner - a.margin;
   float line[BL_TILE];
-  load_column(in, a.in_pitch, held_to(x, 0, a.width - 1), top, a.height, line);
+  load_column(in, a.in_pitch, clamp_int(x, 0, a.width - 1), top, a.height, line);
   filter_line(&a.down, line, down_carries + first_carry(a.down.sections, row, column, columns), columns,
               a.margin == 0);
   transpose(tile, line);
@@ -198,7 +198,7 @@ BL_FRAME_KERNEL(filter_tiles) {
   BL_EACH_OF_TILE(i) tile[group_member() * BL_TILE_PITCH + i] = line[i];
   group_barrier();
   if (group_member() < a.margin || group_member() >= a.margin + inner || x >= a.width) return;
-  const int end = held_to(a.height - top, 0, a.margin + inner);
+  const int end = clamp_int(a.height - top, 0, a.margin + inner);
   if (a.divides != 0) {
     for (int i = a.margin; i < end; ++i) {
       out[(long)(top + i) * a.out_pitch + x] =

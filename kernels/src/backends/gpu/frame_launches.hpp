@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "filters/plan.hpp"
 #include "backends/gpu/frame_arguments.h"
+#include "filters/plan.hpp"
 
 namespace beadloop::kernels {
 

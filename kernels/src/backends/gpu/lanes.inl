@@ -14,7 +14,7 @@ BL_FN float tile_columns() { return 0.0f; }
 BL_FN float tile_rows() { return 0.0f; }
 BL_FN float lane_numbers() { return 0.0f; }
 BL_FN float mul_add(float a, float b, float c) { return a * b + c; }
-BL_FN float kept(bool mask, float value) { return mask ? value : 0.0f; }
+BL_FN float keep_if(bool mask, float value) { return mask ? value : 0.0f; }
 BL_FN float lanes_min(float a, float b) { return fmin(a, b); }
 BL_FN float lanes_max(float a, float b) { return fmax(a, b); }
 BL_FN float lanes_abs(float value) { return fabs(value); }

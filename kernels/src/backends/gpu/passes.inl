@@ -8,7 +8,7 @@ BL_FN float float_at(const BL_GLOBAL unsigned char* row, int column) {
 }
 
 BL_FN int patch_column(const Patch* patch, int x) {
-  return held_to(x, patch->rect.left, patch->rect.right) - patch->rect.left;
+  return clamp_int(x, patch->rect.left, patch->rect.right) - patch->rect.left;
 }
 
 BL_FN void load_run(const Patch* in, int x, const int* ys, float* values) {
@@ -37,7 +37,7 @@ BL_FN void point_run(const Pass* pass, const BL_GLOBAL float* constants, const P
   BL_NO_UNROLL
   for (int i = 0; masked >> i != 0; ++i) {
     if ((masked >> i & 1) == 0) continue;
-    const float filled = filling(pass, constants, in, x, held_to(ys[0] + i, 0, ys[BL_RUN - 1]));
+    const float filled = filling(pass, constants, in, x, clamp_int(ys[0] + i, 0, ys[BL_RUN - 1]));
     BL_EACH_OF_RUN(k) values[k] = k == i ? filled : values[k];
   }
 }

@@ -19,7 +19,7 @@ BL_APART_FN void fill_masked(const Filtering* filtering, const BL_GLOBAL Chunk* 
                              Rect rect, int left, int y, BL_REGION float* quad) {
   const Pass point = filtering->job.point;
   const Patch sensor = sensor_patch(filtering->job, frame, frame_pitch);
-  for (int x = held_to(left, rect.left, rect.right); x < left + 4 && x <= rect.right; ++x) {
+  for (int x = clamp_int(left, rect.left, rect.right); x < left + 4 && x <= rect.right; ++x) {
     if (gain_at(&point, filtering->constants, x, y) == 0.0f)
       quad[x - left] = filling(&point, filtering->constants, &sensor, x, y);
   }
@@ -31,10 +31,10 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
                           int frame_pitch, Rect rect, BL_REGION Float4* region, int region_pitch) {
   const RegionJob* job = &filtering->job;
   const int rim = job->point.masked;
-  const int top = held_to(rect.top - rim, 0, job->height);
-  fetch_rows(source, frame, frame_pitch, held_to(rect.left - rim, 0, job->width) * job->bytes / 16,
-             held_to(rect.right + rim, 0, job->width - 1) * job->bytes / 16, top,
-             held_to(rect.bottom + rim, 0, job->height - 1) - top + 1);
+  const int top = clamp_int(rect.top - rim, 0, job->height);
+  fetch_rows(source, frame, frame_pitch, clamp_int(rect.left - rim, 0, job->width) * job->bytes / 16,
+             clamp_int(rect.right + rim, 0, job->width - 1) * job->bytes / 16, top,
+             clamp_int(rect.bottom + rim, 0, job->height - 1) - top + 1);
   group_barrier();
   const int first = rect.left / 4;
   const int across = rect.right / 4 - first + 1;

@@ -58,10 +58,10 @@ BL_APART_FN bool filter_region(const Filtering* given, FrameSource source, const
     in = filtered;
   } else {
     const Rect needed = needed_of_pass(filtering, -1, rect);
-    const int top = held_to(under.top, 0, needed.top);
-    bring_rows(source, frame, frame_pitch, held_to(under.left, 0, needed.left) * job.bytes / 16,
-               held_to(under.right, needed.right, job.width) * job.bytes / 16, top,
-               held_to(under.bottom, needed.bottom, job.height) - top + 1);
+    const int top = clamp_int(under.top, 0, needed.top);
+    bring_rows(source, frame, frame_pitch, clamp_int(under.left, 0, needed.left) * job.bytes / 16,
+               clamp_int(under.right, needed.right, job.width) * job.bytes / 16, top,
+               clamp_int(under.bottom, needed.bottom, job.height) - top + 1);
   }
   Patch before = in;
   for (int i = 0; i < job.passes; ++i) {

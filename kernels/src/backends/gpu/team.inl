@@ -140,12 +140,12 @@ BL_FN float team_interpolate(const Team* team, float x, float y) {
 }
 
 BL_FN void team_totals(const Team* team, const float* lanes, int count, float* totals) {
-  float values[BL_MOST_SUMS];
+  float values[BL_MAX_SUMS];
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_SUMS; ++i) values[i] = i < count ? lanes[i] : 0.0f;
+  for (int i = 0; i < BL_MAX_SUMS; ++i) values[i] = i < count ? lanes[i] : 0.0f;
   group_sums(values, count, team->partial_sums);
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+  for (int i = 0; i < BL_MAX_SUMS; ++i) {
     if (i < count) totals[i] = values[i];
   }
 }

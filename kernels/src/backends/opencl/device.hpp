@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/image.hpp"
 #include "backends/opencl/opencl.hpp"
+#include "core/image.hpp"
 
 namespace beadloop::kernels {
 

@@ -16,7 +16,7 @@ typedef float4 Float4;
 #define BL_ROW_MEMBERS (BL_GROUP_SIZE == 1 ? 1 : 8)
 // A row for each sum, with a pitch that spreads the rows over the memory banks, and then the partial totals.
 #define BL_SUMS_PITCH (BL_GROUP_SIZE + 1)
-#define BL_PARTIAL_SUMS (BL_MOST_SUMS * BL_SUMS_PITCH + BL_GROUP_SIZE)
+#define BL_PARTIAL_SUMS (BL_MAX_SUMS * BL_SUMS_PITCH + BL_GROUP_SIZE)
 
 // clang-format off
 BL_FN float rough_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / value : native_recip(value); }
@@ -45,32 +45,32 @@ BL_FN void global_barrier() {
 BL_FN void group_sums(float* values, int count, __local float* rows) {
 #if BL_GROUP_SIZE > 1
   const int member = group_member();
-  __local float* partial = rows + BL_MOST_SUMS * BL_SUMS_PITCH;
+  __local float* partial = rows + BL_MAX_SUMS * BL_SUMS_PITCH;
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+  for (int i = 0; i < BL_MAX_SUMS; ++i) {
     if (i < count) rows[i * BL_SUMS_PITCH + member] = values[i];
   }
   group_barrier();
-  const int row = member % BL_MOST_SUMS;
+  const int row = member % BL_MAX_SUMS;
   float sum = 0.0f;
   if (row < count) {
     BL_UNROLL
-    for (int i = 0; i < BL_MOST_SUMS; ++i) sum += rows[row * BL_SUMS_PITCH + member - row + i];
+    for (int i = 0; i < BL_MAX_SUMS; ++i) sum += rows[row * BL_SUMS_PITCH + member - row + i];
   }
   partial[member] = sum;
   group_barrier();
   BL_UNROLL
-  for (int i = 0; i < BL_MOST_SUMS; ++i) {
+  for (int i = 0; i < BL_MAX_SUMS; ++i) {
     if (i >= count) continue;
     values[i] = 0.0f;
     BL_UNROLL
-    for (int part = 0; part < BL_GROUP_SIZE; part += BL_MOST_SUMS) values[i] += partial[part + i];
+    for (int part = 0; part < BL_GROUP_SIZE; part += BL_MAX_SUMS) values[i] += partial[part + i];
   }
 #endif
 }
 
 BL_FN bool group_any(bool vote, __local float* rows) {
-  float votes[BL_MOST_SUMS] = {vote ? 1.0f : 0.0f};
+  float votes[BL_MAX_SUMS] = {vote ? 1.0f : 0.0f};
   group_sums(votes, 1, rows);
   return votes[0] > 0.0f;
 }
@@ -98,7 +98,7 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
     __global float* patches, const __global float* filtered
 #endif
 ) {
-  __local Float4 pieces[BL_MOST_PIECES];
+  __local Float4 pieces[BL_MAX_PIECES];
   __local float partial_sums[BL_PARTIAL_SUMS];
   __local float scratch[BL_SCRATCH_FLOATS];
   Team team;

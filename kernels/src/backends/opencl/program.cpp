@@ -90,7 +90,7 @@ KernelText::KernelText(const Tables& tables, int group_size)
       job_definitions(tables) +
       fmt::format(
           "#define BL_ROI {}\n#define BL_METHOD {}\n#define BL_BY_FIT {}\n#define BL_GROUP_SIZE {}\n"
-          "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define BL_MOST_PIECES {}\n#define "
+          "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define BL_MAX_PIECES {}\n#define "
           "BL_SCRATCH_FLOATS {}\n",
           roi, tables.job.method, tables.by_fit(), group_size, region_pitch(tables), region_is_local,
           most_pieces(tables, group_size), tables.scratch_floats);

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/files.hpp"
 #include "backends/opencl/opencl.hpp"
+#include "core/files.hpp"
 #include "tables.hpp"
 
 namespace beadloop::kernels {
