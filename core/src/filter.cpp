@@ -84,7 +84,7 @@ class Parser {
   Filter parse(const MapReader& read_map) {
     if (syntax_->weights != nullptr) parts_.insert(parts_.begin() + 1, syntax_->weights);
     require(parts_.size() > 1 && !parts_[1].empty());
-    if (filter_.kind <= FilterKind::background) {
+    if (filter_.takes_map()) {
       filter_.map = std::make_shared<PixelMap>(read_map(filter_.spec.substr(filter_.spec.find(':') + 1)));
       return filter_;
     }

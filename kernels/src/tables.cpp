@@ -62,7 +62,7 @@ Job job_for(const Calibration& calibration, const ImageFormat& image, const Meth
       .slack_px = static_cast<float>(calibration.roi_px) / 16,
       .grain = grain,
       // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
-      .max_sigma_px = method.kind >= MethodKind::gauss ? 0.5F : 0.15F,
+      .max_sigma_px = method.fits_formula() ? 0.5F : 0.15F,
       .z_intervals = calibration.has_z() ? calibration.grid.z_intervals : 0,
       .terms = 1,
       .block_px = block_px,

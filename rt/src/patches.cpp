@@ -9,8 +9,7 @@ namespace {
 
 /// A region may lie a sixteenth of its width off its bead, and a masked pixel reads its neighbours.
 int reach_for(const Calibration& calibration) {
-  const bool local =
-      std::ranges::all_of(calibration.filters, [](const Filter& f) { return f.kind <= FilterKind::bin; });
+  const bool local = std::ranges::all_of(calibration.filters, &Filter::is_local);
   return local ? static_cast<int>(
                      std::ceil((calibration.roi_px * 9.0 / 16 + 3) / scale_of(calibration.filters)))
                : 0;

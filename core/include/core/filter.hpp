@@ -57,6 +57,14 @@ struct Filter {
   int directions = kRight | kLeft | kDown | kUp;
   std::shared_ptr<const PixelMap> map;
 
+  /// Whether it takes a number for each pixel from an image, and mixes no pixels.
+  [[nodiscard]] bool takes_map() const {
+    return kind == FilterKind::dark || kind == FilterKind::gain || kind == FilterKind::mask ||
+           kind == FilterKind::background;
+  }
+  [[nodiscard]] bool resamples() const { return kind == FilterKind::bin || kind == FilterKind::resize; }
+  /// Whether a filtered pixel needs only the pixels under it and those next to them.
+  [[nodiscard]] bool is_local() const { return takes_map() || kind == FilterKind::bin; }
   /// Output pixels for each input pixel, along either axis.
   [[nodiscard]] double scale() const;
 };

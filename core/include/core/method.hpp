@@ -38,6 +38,8 @@ struct Method {
   std::vector<Parameter> parameters;
 
   [[nodiscard]] const char* name() const { return kMethodNames[static_cast<std::size_t>(kind)]; }
+  /// Whether it fits a formula to the pixels, its own or the user's. Such a method needs no rings.
+  [[nodiscard]] bool fits_formula() const { return kind == MethodKind::gauss || kind == MethodKind::formula; }
   /// What the method fits besides the position.
   [[nodiscard]] std::vector<std::string> parameter_names() const;
 };

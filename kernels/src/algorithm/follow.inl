@@ -43,7 +43,7 @@ BL_FN Result concluded(Team* team, Result result) {
 
 // x and y by any method but the calibrated fit, looking at one place.
 BL_FN Located locate(Team* team, BeadState* state, Place place) {
-  if (team->job.method >= BL_GAUSS) return locate_by_model(team, state, place.x, place.y);
+  if (fits_formula(team->job.method)) return locate_by_model(team, state, place.x, place.y);
   // Symmetry finds the bead and vouches for it. Its answer is where the other methods start.
   const int method = team->job.method;
   const Centre centre = symmetry_centre(team, place.x, place.y, method == BL_SYMMETRY ? 0.002f : 0.05f);

@@ -201,6 +201,10 @@ BL_FN Weights spline_slopes(float t) {
   return w;
 }
 
+BL_FN bool fits_formula(int method) {
+  return method == BL_GAUSS || method == BL_FORMULA;
+}
+
 BL_FN int clamp_int(int value, int low, int high) {
   const int raised = value > low ? value : low;
   return raised < high ? raised : high;

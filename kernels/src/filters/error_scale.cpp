@@ -122,7 +122,7 @@ std::vector<ErrorScale::Factors> measured(const Calibration& calibration, Method
   }
   if (models.empty()) {
     // A formula is fitted much as the spot is.
-    const bool spot = method.kind >= MethodKind::gauss;
+    const bool spot = method.fits_formula();
     if (spot) method = {MethodKind::gauss};
     trials.run({}, method, typical_bead(noise, spot, calibration.roi_px, trials.side()), kTrials);
     const ErrorScale::Factors factors = trials.take();

@@ -79,14 +79,14 @@ FilterPlan::FilterPlan(const FilterChain& chain, const ImageFormat& frames)
     const Filter& filter = *next++;
     const auto number = [&](int i) { return static_cast<float>(filter.numbers[i]); };
     const auto runs = [&](Direction direction) { return (filter.directions & direction) != 0; };
-    if (filter.kind <= FilterKind::resize) {
+    if (filter.resamples()) {
       add_resampling(filter);
     } else if (filter.kind == FilterKind::convolve) {
       add_convolution(filter);
     } else if (filter.kind == FilterKind::recursive) {
       add_recursion({recursion_of(filter.numbers, runs(kRight), runs(kLeft)),
                      recursion_of(filter.numbers, runs(kDown), runs(kUp))});
-    } else if (filter.kind <= FilterKind::flatten) {
+    } else if (filter.kind == FilterKind::gaussian || filter.kind == FilterKind::flatten) {
       const Recursion blur = gaussian_recursion(filter.numbers[0]);
       add_recursion({blur, blur, filter.kind == FilterKind::flatten});
     } else if (filter.kind == FilterKind::bandpass) {

@@ -43,7 +43,7 @@ CudaFrameFilters::CudaFrameFilters(const FilterPlan& plan, std::byte* frame, con
     buffers_.push_back(owned_.emplace_back(device_array<float>(floats)).get());
   buffers_[FrameLaunches::kFrame] = reinterpret_cast<float*>(frame);
   for (const FrameLaunches::Launch& launch : launches_.launches) {
-    if (launch.kind >= FrameLaunches::Kind::transform) transforms_.emplace_back(launch, stream);
+    if (launch.is_transform()) transforms_.emplace_back(launch, stream);
   }
 }
 
@@ -52,7 +52,7 @@ CudaFrameFilters::~CudaFrameFilters() = default;
 void CudaFrameFilters::enqueue() {
   auto transform = transforms_.begin();
   for (FrameLaunches::Launch& launch : launches_.launches) {
-    if (launch.kind >= FrameLaunches::Kind::transform) {
+    if (launch.is_transform()) {
       (transform++)->enqueue(buffers_[launch.in], buffers_[launch.out]);
       continue;
     }

@@ -34,6 +34,10 @@ struct FrameLaunches {
     FrameArguments arguments;
     Buffer in, out;
     Buffer across_carries = kAcross;
+
+    [[nodiscard]] bool is_transform() const {
+      return kind == Kind::transform || kind == Kind::transform_back;
+    }
   };
 
   explicit FrameLaunches(const FilterPlan& plan);

@@ -74,7 +74,7 @@ OpenClFrameFilters::OpenClFrameFilters(const FilterPlan& plan, const cl::Buffer&
     buffers_.emplace_back(context, CL_MEM_READ_WRITE, floats * sizeof(float));
   buffers_[FrameLaunches::kFrame] = frame;
   for (const FrameLaunches::Launch& launch : launches_.launches) {
-    if (launch.kind >= Kind::transform) {
+    if (launch.is_transform()) {
       transforms_.emplace_back(launch, queue_);
       continue;
     }
@@ -93,7 +93,7 @@ void OpenClFrameFilters::enqueue() {
   auto kernel = kernels_.begin();
   auto transform = transforms_.begin();
   for (const FrameLaunches::Launch& launch : launches_.launches) {
-    if (launch.kind >= Kind::transform) {
+    if (launch.is_transform()) {
       (transform++)->enqueue(queue_, buffers_[launch.in], buffers_[launch.out]);
     } else {
       queue_.enqueueNDRangeKernel(*kernel++, cl::NullRange, cl::NDRange(launch.groups * BL_TILE),
