@@ -60,6 +60,7 @@ add_executable(beadloop-tests
   rt/properties_test.cpp
   rt/udp_test.cpp
   sim/instrument_test.cpp
+  sim/real_looking_test.cpp
   sim/scene_test.cpp)
 target_link_libraries(beadloop-tests PRIVATE beadloop_test_support beadloop_binding nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})

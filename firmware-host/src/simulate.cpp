@@ -36,8 +36,8 @@ void simulate_command(const SimulateOptions& options) {
     for (std::size_t bead = 0; bead < places.size(); ++bead) {
       const sim::Place& at = places[bead];
       const sim::Place bound = scene.bound(at.z_um, bead);
-      truth.print("{},{},1,{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}\n", frame, bead, at.x_px, at.y_px,
-                  at.z_um, bound.x_px, bound.y_px, bound.z_um);
+      truth.print("{},{},{:d},{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}\n", frame, bead, at.present(),
+                  at.x_px, at.y_px, at.z_um, bound.x_px, bound.y_px, bound.z_um);
     }
     return places;
   });

@@ -46,6 +46,7 @@ std::vector<Place> Motion::next() {
         swing_um * 2 / std::numbers::pi * std::asin(std::sin(z / swing_um * std::numbers::pi / 2));
     places.push_back({anchor.x_px + s.wander_px * offset.x_px, anchor.y_px + s.wander_px * offset.y_px,
                       middle_um + folded});
+    if (scene_->layout().lost[i]) places.back() = Place::absent();
   }
   return places;
 }

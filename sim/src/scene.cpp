@@ -12,43 +12,22 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/parallel.hpp"
+
 namespace beadloop::sim {
 namespace {
 
 constexpr int kBoundIntervals = 40;
 // From here on, Poisson's distribution is as good as normal, and that is several times faster to draw.
 constexpr double kManyElectrons = 200;
+// A shape's maps and bounds take 100 KB and some 30 ms, so a larger field uses these shapes again.
+constexpr std::size_t kMostShapes = 256;
+// Beyond any listed bead's shape, even with a table for each.
+constexpr std::size_t kFirstNeighbourShape = std::size_t{1} << 20;
 
 Settings checked(const Settings& settings) {
   check(settings);
   return settings;
-}
-
-int spacing_px(const Settings& settings) {
-  return settings.roi * 3 / 2;
-}
-
-int grid_columns(const Settings& settings) {
-  return static_cast<int>(std::ceil(std::sqrt(settings.beads)));
-}
-
-ImageFormat format_of(const Settings& settings) {
-  const int columns = grid_columns(settings);
-  const int rows = (settings.beads + columns - 1) / columns;
-  check_image_size(columns * spacing_px(settings), rows * spacing_px(settings));
-  return ImageFormat::of_depth(columns * spacing_px(settings), rows * spacing_px(settings), settings.bits);
-}
-
-std::vector<Point> anchors_of(const Settings& settings) {
-  boost::mt19937 random(settings.seed);
-  boost::random::uniform_real_distribution<> within_pixel(-0.5, 0.5);
-  std::vector<Point> anchors;
-  for (int i = 0; i < settings.beads; ++i) {
-    const auto [row, column] = std::div(i, grid_columns(settings));
-    anchors.push_back({(column + 0.5) * spacing_px(settings) - 0.5 + within_pixel(random),
-                       (row + 0.5) * spacing_px(settings) - 0.5 + within_pixel(random)});
-  }
-  return anchors;
 }
 
 }  // namespace
@@ -56,23 +35,54 @@ std::vector<Point> anchors_of(const Settings& settings) {
 // Rings end before the next bead's region, so that each bead's bound is that of a lone one.
 Scene::Scene(const Settings& settings)
     : settings_(checked(settings)),
-      format_(format_of(settings)),
-      anchors_(anchors_of(settings)),
+      layout_(settings),
       reach_px_(0.92 * settings.roi),
-      dirt_(settings, format_) {
+      dirt_(settings, layout_.format) {
   if (settings.measured.empty()) optics_.emplace_back(settings, reach_px_);
   for (const RingTable& table : settings.measured) {
     if (std::ssize(optics_) < settings.beads) optics_.emplace_back(settings, reach_px_, table);
   }
-  for (const Optics& optics : optics_) {
+  // A whole number of turns through the optics, so that shapes do not change which table a bead takes.
+  const std::size_t wanted =
+      settings.irregular > 0 ? std::min(std::ranges::max(layout_.kinds) + 1, kMostShapes) : 1;
+  shapes_.resize((wanted + optics_.size() - 1) / optics_.size() * optics_.size());
+  bounds_.resize(shapes_.size() * (kBoundIntervals + 1));
+  parallel_for(std::ssize(shapes_), [&](std::int64_t look) {
+    shapes_[look] = Shape(settings, reach_px_, look);
     for (int i = 0; i <= kBoundIntervals; ++i) {
-      bounds_.push_back(
-          compute_bound(optics, std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals)));
+      bounds_[look * (kBoundIntervals + 1) + i] =
+          compute_bound(look, std::lerp(settings.z_min_um, settings.z_max_um, 1.0 * i / kBoundIntervals));
     }
-  }
+  });
+  prepare_neighbours();
 }
 
-void Scene::add_bead(const Optics& optics, Place bead, float share, int width, int height,
+void Scene::prepare_neighbours() {
+  if (layout_.neighbours.empty()) return;
+  Settings deeper = settings_;
+  neighbour_shapes_.resize(kMostShapes);
+  for (const Neighbour& neighbour : layout_.neighbours) {
+    deeper.z_min_um = std::min(deeper.z_min_um, settings_.z_min_um + neighbour.above_um);
+    deeper.z_max_um = std::max(deeper.z_max_um, settings_.z_max_um + neighbour.above_um);
+    const std::size_t number = neighbour.kind % kMostShapes;
+    if (neighbour_shapes_[number].round())
+      neighbour_shapes_[number] = Shape(settings_, reach_px_, kFirstNeighbourShape + number);
+  }
+  if (settings_.measured.empty()) neighbour_optics_.emplace(deeper, reach_px_);
+}
+
+std::size_t Scene::look_of(std::size_t bead) const {
+  // A caller may draw more beads than the scene lists.
+  return (bead < layout_.kinds.size() ? layout_.kinds[bead] : bead) % shapes_.size();
+}
+
+void Scene::add_listed(std::size_t bead, const Place& place, float share, std::span<float> contrast) const {
+  if (!place.present()) return;
+  const std::size_t look = look_of(bead);
+  add_bead(optics_of(look), shapes_[look], place, share, format().width, format().height, contrast);
+}
+
+void Scene::add_bead(const Optics& optics, const Shape& shape, Place bead, float share, int width, int height,
                      std::span<float> contrast) const {
   bead.x_px += settings_.lean_px_per_um * (bead.z_um - 0.5 * (settings_.z_min_um + settings_.z_max_um));
   const auto astigmatism = static_cast<float>(settings_.astigmatism);
@@ -83,6 +93,8 @@ void Scene::add_bead(const Optics& optics, Place bead, float share, int width, i
   const float node = settings_.measured.empty() ? 0.28867513F : 0.0F;
   std::vector<float> radii;
   std::vector<float> shares;
+  std::vector<float> warp_px;
+  std::vector<float> strength;
   const int bottom = std::min(static_cast<int>(bead.y_px + reach_px_), height - 1);
   for (int y = std::max(static_cast<int>(bead.y_px - reach_px_), 0); y <= bottom; ++y) {
     const auto dy = static_cast<float>(y - bead.y_px);
@@ -91,7 +103,12 @@ void Scene::add_bead(const Optics& optics, Place bead, float share, int width, i
     const int count = std::min(static_cast<int>(bead.x_px + half_chord) + 1, width) - left;
     if (count <= 0) continue;
     radii.resize(count);
-    shares.assign(count, 0.25F * share);
+    shares.resize(count);
+    warp_px.resize(count);
+    strength.resize(count, 1);
+    // A shape changes so little within a pixel that one value serves all four points.
+    if (!shape.round()) shape.row(left - bead.x_px, y - bead.y_px, warp_px, strength);
+    for (int x = 0; x < count; ++x) shares[x] = 0.25F * share * strength[x];
     float* row = &contrast[static_cast<std::size_t>(y) * width + left];
     for (const auto [node_x, node_y] :
          {std::array{-node, -node}, {-node, node}, {node, -node}, {node, node}}) {
@@ -104,7 +121,10 @@ void Scene::add_bead(const Optics& optics, Place bead, float share, int width, i
       for (int x = 0; x < count && lopsided > 0; ++x) {
         const float dx = first_dx + static_cast<float>(x);
         const float side = (0.6F * dx - 0.8F * squeezed_dy) / (radii[x] / Optics::kSamplesPerPx + 4);
-        shares[x] = 0.25F * share * (1 + lopsided * side);
+        shares[x] = 0.25F * share * strength[x] * (1 + lopsided * side);
+      }
+      if (!shape.round()) {
+        for (int x = 0; x < count; ++x) radii[x] = std::abs(radii[x] + warp_px[x] * Optics::kSamplesPerPx);
       }
       for (int x = 0; x < count; ++x) {
         const float r = std::min(radii[x], last);
@@ -117,30 +137,37 @@ void Scene::add_bead(const Optics& optics, Place bead, float share, int width, i
 
 std::vector<float> Scene::contrast_of(std::span<const Place> beads, std::uint64_t exposure) const {
   const Settings& s = settings_;
-  std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height);
-  const auto add = [&](std::size_t bead, const Place& place, float share) {
-    add_bead(optics_[bead % optics_.size()], place, share, format_.width, format_.height, contrast);
-  };
+  std::vector<float> contrast(static_cast<std::size_t>(format().width) * format().height);
   boost::mt19937_64 random(exposure * 0x9E3779B97F4A7C15U + s.seed);
   const int instants = 1 + static_cast<int>(std::ceil(3 * s.blur_px));
   for (std::size_t i = 0; i < beads.size(); ++i) {
     const double direction = boost::random::uniform_real_distribution<>(0, std::numbers::pi)(random);
     for (int instant = 0; instant < instants; ++instant) {
       const double along_px = s.blur_px * ((instant + 0.5) / instants - 0.5);
-      add(i,
-          {beads[i].x_px + along_px * std::cos(direction), beads[i].y_px + along_px * std::sin(direction),
-           beads[i].z_um},
-          1.0F / static_cast<float>(instants));
+      add_listed(i,
+                 {beads[i].x_px + along_px * std::cos(direction),
+                  beads[i].y_px + along_px * std::sin(direction), beads[i].z_um},
+                 1.0F / static_cast<float>(instants), contrast);
     }
   }
-  // A neighbour goes down as its bead goes up, so that the two seldom look alike.
-  for (std::size_t i = 0; i < anchors_.size() && s.neighbour_px > 0; ++i) {
-    const auto wander = [&] { return s.neighbour_wander_px * boost::normal_distribution<>()(random); };
-    const double z_um = s.z_min_um + s.z_max_um - (i < beads.size() ? beads[i].z_um : s.z_max_um);
-    add(i,
-        {anchors_[i].x_px + 0.8 * s.neighbour_px + wander(),
-         anchors_[i].y_px + 0.6 * s.neighbour_px + wander(), z_um},
-        1);
+  const auto wander = [&] { return s.neighbour_wander_px * boost::normal_distribution<>()(random); };
+  const auto height_um = [&](std::size_t bead, double if_absent_um) {
+    return bead < beads.size() && beads[bead].present() ? beads[bead].z_um : if_absent_um;
+  };
+  // These neighbours go down as their beads go up, so that the two seldom look alike.
+  for (std::size_t i = 0; i < anchors().size() && s.neighbour_px > 0; ++i) {
+    add_listed(i,
+               {anchors()[i].x_px + 0.8 * s.neighbour_px + wander(),
+                anchors()[i].y_px + 0.6 * s.neighbour_px + wander(),
+                s.z_min_um + s.z_max_um - height_um(i, s.z_max_um)},
+               1, contrast);
+  }
+  for (const Neighbour& neighbour : layout_.neighbours) {
+    const Place place{neighbour.anchor.x_px + wander(), neighbour.anchor.y_px + wander(),
+                      height_um(neighbour.follows, 0.5 * (s.z_min_um + s.z_max_um)) + neighbour.above_um};
+    add_bead(neighbour_optics_ ? *neighbour_optics_ : optics_of(neighbour.kind),
+             neighbour_shapes_[neighbour.kind % kMostShapes], place, 1, format().width, format().height,
+             contrast);
   }
   dirt_.shade(exposure, contrast);
   return contrast;
@@ -154,7 +181,7 @@ void Scene::render_moving(std::span<const std::vector<Place>> paths, std::uint64
                           const MutableImageView& into) const {
   // Drawing the mean place of instants that are closer than this hardly changes the image.
   constexpr double kStillPx = 0.25;
-  std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height);
+  std::vector<float> contrast(static_cast<std::size_t>(format().width) * format().height);
   for (std::size_t bead = 0; bead < paths.size(); ++bead) {
     for (std::span rest = paths[bead]; !rest.empty();) {
       const auto apart = [&](const Place& p) {
@@ -166,9 +193,7 @@ void Scene::render_moving(std::span<const std::vector<Place>> paths, std::uint64
       Place mean;
       for (const Place& p : rest.first(count))
         mean = {mean.x_px + p.x_px / together, mean.y_px + p.y_px / together, mean.z_um + p.z_um / together};
-      add_bead(optics_[bead % optics_.size()], mean,
-               static_cast<float>(count) / static_cast<float>(paths[bead].size()), format_.width,
-               format_.height, contrast);
+      add_listed(bead, mean, static_cast<float>(count) / static_cast<float>(paths[bead].size()), contrast);
       rest = rest.subspan(count);
     }
   }
@@ -177,14 +202,14 @@ void Scene::render_moving(std::span<const std::vector<Place>> paths, std::uint64
 }
 
 void Scene::render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const {
-  std::vector<float> contrast(static_cast<std::size_t>(format_.width) * format_.height, lit ? 0 : -1);
+  std::vector<float> contrast(static_cast<std::size_t>(format().width) * format().height, lit ? 0 : -1);
   dirt_.shade(exposure, contrast);
   expose(contrast, exposure, into);
 }
 
 void Scene::expose(std::span<const float> contrast, std::uint64_t exposure,
                    const MutableImageView& into) const {
-  const int width = format_.width;
+  const int width = format().width;
   boost::random::seed_seq seeds{static_cast<std::uint32_t>(settings_.seed),
                                 static_cast<std::uint32_t>(exposure),
                                 static_cast<std::uint32_t>(exposure >> 32)};
@@ -193,19 +218,20 @@ void Scene::expose(std::span<const float> contrast, std::uint64_t exposure,
   const double light_e = settings_.background * settings_.full_well_e *
                          (settings_.flicker > 0 ? std::max(1 + settings_.flicker * normal(random), 0.0) : 1);
   const double read_noise_e = settings_.read_noise_e;
-  const double full_scale = format_.full_scale;
+  const double full_scale = format().full_scale;
   const double counts_per_e = full_scale / settings_.full_well_e;
   const auto detect = [&](double mean) {
     if (mean >= kManyElectrons) return mean + std::sqrt(mean + read_noise_e * read_noise_e) * normal(random);
     const int electrons = mean > 0 ? boost::random::poisson_distribution<>(mean)(random) : 0;
     return electrons + read_noise_e * normal(random);
   };
-  with_pixel_type(format_.type, [&]<class Pixel>(Pixel) {
+  with_pixel_type(format().type, [&]<class Pixel>(Pixel) {
     std::size_t i = 0;
-    for (int y = 0; y < format_.height; ++y) {
-      for (Pixel& pixel : std::span(into.row<Pixel>(y), width)) {
-        const double electrons = detect(light_e * (1 + contrast[i])) + dirt_.offset_e(i);
-        pixel = static_cast<Pixel>(std::clamp(electrons * counts_per_e + 0.5, 0.0, full_scale));
+    for (int y = 0; y < format().height; ++y) {
+      Pixel* row = into.row<Pixel>(y);
+      for (int x = 0; x < width; ++x) {
+        const double electrons = detect(light_e * (1 + contrast[i])) + dirt_.offset_e(x, y);
+        row[x] = static_cast<Pixel>(std::clamp(electrons * counts_per_e + 0.5, 0.0, full_scale));
         ++i;
       }
     }
@@ -213,12 +239,12 @@ void Scene::expose(std::span<const float> contrast, std::uint64_t exposure,
   dirt_.stamp(exposure, into);
 }
 
-Place Scene::compute_bound(const Optics& optics, double z_um) const {
+Place Scene::compute_bound(std::size_t look, double z_um) const {
   const int roi = settings_.roi;
   const auto image = [&](double dx, double dy, double dz) {
     Eigen::VectorXf contrast = Eigen::VectorXf::Zero(static_cast<Eigen::Index>(roi) * roi);
-    add_bead(optics, {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, 1, roi, roi,
-             std::span(contrast.data(), contrast.size()));
+    add_bead(optics_of(look), shapes_[look], {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, 1, roi,
+             roi, std::span(contrast.data(), contrast.size()));
     return contrast.cast<double>().eval();
   };
   constexpr double kPx = 0.05;
@@ -230,7 +256,7 @@ Place Scene::compute_bound(const Optics& optics, double z_um) const {
       rings, Eigen::VectorXd::Ones(rings.size());
 
   const double light_e = settings_.background * settings_.full_well_e;
-  const double rounding_e2 = std::pow(settings_.full_well_e / format_.full_scale, 2) / 12;
+  const double rounding_e2 = std::pow(settings_.full_well_e / format().full_scale, 2) / 12;
   const Eigen::ArrayXd variance =
       light_e * (1 + rings.array()) + std::pow(settings_.read_noise_e, 2) + rounding_e2;
   const Eigen::Matrix<double, 5, 5> information = slopes.transpose().lazyProduct(
@@ -240,9 +266,10 @@ Place Scene::compute_bound(const Optics& optics, double z_um) const {
 }
 
 Place Scene::bound(double z_um, std::size_t bead) const {
+  if (std::isnan(z_um)) return Place::absent();
   const double share = (z_um - settings_.z_min_um) / (settings_.z_max_um - settings_.z_min_um);
   const double place = std::clamp(share * kBoundIntervals, 0.0, kBoundIntervals - 1e-9);
-  const std::size_t index = bead % optics_.size() * (kBoundIntervals + 1) + static_cast<std::size_t>(place);
+  const std::size_t index = look_of(bead) * (kBoundIntervals + 1) + static_cast<std::size_t>(place);
   const Place& below = bounds_[index];
   const Place& above = bounds_[index + 1];
   const double t = place - std::floor(place);

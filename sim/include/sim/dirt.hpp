@@ -18,9 +18,10 @@ class Dirt {
   /// `contrast` is the light on each pixel over the background, less 1.
   void shade(std::uint64_t exposure, std::span<float> contrast) const;
 
-  /// What a pixel reads in the dark, by its index.
-  [[nodiscard]] double offset_e(std::size_t pixel) const {
-    return offsets_e_.empty() ? 0 : offsets_e_[pixel];
+  /// What a pixel reads in the dark.
+  [[nodiscard]] double offset_e(int x, int y) const {
+    if (offsets_e_.empty()) return 0;
+    return offsets_e_[static_cast<std::size_t>(y % tile_.height) * tile_.width + x % tile_.width];
   }
 
   /// Overwrites the stuck pixels and the timestamp.
@@ -38,10 +39,12 @@ class Dirt {
     float value;
   };
 
-  /// Calls visit(index, transmission) for each pixel near the speck.
-  void for_each_shaded(const Speck& speck, auto&& visit) const;
+  /// Calls visit(index, transmission) for each pixel of `area` near the speck.
+  static void for_each_shaded(const Speck& speck, const ImageFormat& area, auto&& visit);
 
   ImageFormat format_;
+  /// What the transmission and the offsets cover: the frame, or the square that repeats.
+  ImageFormat tile_;
   int timestamp_px_;
   std::vector<float> transmission_;  // empty if it is 1 everywhere
   std::vector<float> offsets_e_;     // empty if they are all 0

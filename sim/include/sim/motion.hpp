@@ -8,7 +8,7 @@
 namespace beadloop::sim {
 
 /// Tethered beads, frame after frame: Brownian motion about their anchors, while z also sweeps slowly up and
-/// down the calibrated range.
+/// down the calibrated range. A lost bead is Place::absent() in every frame.
 class Motion {
  public:
   explicit Motion(const Scene& scene);

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/image.hpp"
 #include "core/position.hpp"
 #include "sim/dirt.hpp"
+#include "sim/layout.hpp"
 #include "sim/optics.hpp"
 #include "sim/settings.hpp"
+#include "sim/shape.hpp"
 
 namespace beadloop::sim {
 
@@ -17,6 +22,13 @@ struct Place {
   double x_px = 0;
   double y_px = 0;
   double z_um = 0;
+
+  /// The place of a bead that is not there.
+  static constexpr Place absent() {
+    constexpr double kNowhere = std::numeric_limits<double>::quiet_NaN();
+    return {kNowhere, kNowhere, kNowhere};
+  }
+  [[nodiscard]] bool present() const { return !std::isnan(x_px); }
 };
 
 /// Beads under a microscope, seen by a noisy camera. All const methods are thread-safe.
@@ -26,9 +38,10 @@ class Scene {
   explicit Scene(const Settings& settings);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] const ImageFormat& format() const { return format_; }
+  [[nodiscard]] const ImageFormat& format() const { return layout_.format; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
   /// Where each bead is tethered.
-  [[nodiscard]] const std::vector<Point>& anchors() const { return anchors_; }
+  [[nodiscard]] const std::vector<Point>& anchors() const { return layout_.anchors; }
 
   /// Draws any beads, anywhere. Frames with the same `exposure` number have the same noise.
   void render(std::span<const Place> beads, std::uint64_t exposure, const MutableImageView& into) const;
@@ -41,23 +54,32 @@ class Scene {
   void render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const;
 
   /// The Cramér-Rao bound for a bead in the middle of its region, with brightness and contrast unknown.
+  /// It is not a number at the height of an absent bead.
   [[nodiscard]] Place bound(double z_um, std::size_t bead = 0) const;
 
  private:
-  [[nodiscard]] Place compute_bound(const Optics& optics, double z_um) const;
-  void add_bead(const Optics& optics, Place bead, float share, int width, int height,
+  [[nodiscard]] std::size_t look_of(std::size_t bead) const;
+  [[nodiscard]] const Optics& optics_of(std::size_t look) const { return optics_[look % optics_.size()]; }
+  void prepare_neighbours();
+  [[nodiscard]] Place compute_bound(std::size_t look, double z_um) const;
+  void add_bead(const Optics& optics, const Shape& shape, Place bead, float share, int width, int height,
                 std::span<float> contrast) const;
+  void add_listed(std::size_t bead, const Place& place, float share, std::span<float> contrast) const;
   [[nodiscard]] std::vector<float> contrast_of(std::span<const Place> beads, std::uint64_t exposure) const;
   void expose(std::span<const float> contrast, std::uint64_t exposure, const MutableImageView& into) const;
 
   Settings settings_;
-  ImageFormat format_;
-  std::vector<Point> anchors_;
+  Layout layout_;
   double reach_px_;
   Dirt dirt_;
-  /// Beads take these in turn.
+  /// Looks take these in turn.
   std::vector<Optics> optics_;
-  /// [optics][height]
+  /// One for each look. The kinds of bead take the looks in turn.
+  std::vector<Shape> shapes_;
+  /// Neighbours go beyond the stack's range. Empty if there are none, or if a table limits the range anyway.
+  std::optional<Optics> neighbour_optics_;
+  std::vector<Shape> neighbour_shapes_;
+  /// [look][height]
   std::vector<Place> bounds_;
 };
 

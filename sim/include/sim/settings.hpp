@@ -49,6 +49,11 @@ struct Settings {
   double dead_pixels = 0;
   int timestamp_px = 0;
 
+  double irregular = 0;
+  double neighbour_share = 0;
+  double lost_share = 0;
+  int repeat_beads = 0;
+
   /// If there are any, beads take them in turn in place of the optics. Their planes are spread evenly from
   /// z_min_um to z_max_um.
   std::vector<RingTable> measured;
@@ -94,12 +99,21 @@ void for_each_setting(AnySettings& s, Visit&& visit) {
   visit("hot_pixels", s.hot_pixels, 0.0, 0.1, "Share of pixels that are stuck at full scale");
   visit("dead_pixels", s.dead_pixels, 0.0, 0.1, "Share of pixels that are stuck at 0");
   visit("timestamp_px", s.timestamp_px, 0, 4096, "Pixels at the start of each frame that hold other data");
+  visit("irregular", s.irregular, 0.0, 2.0, "How far each bead is from round; 1 is like a real one");
+  visit("neighbour_share", s.neighbour_share, 0.0, 1.0, "Share of beads with an unlisted one beside them");
+  visit("lost_share", s.lost_share, 0.0, 1.0, "Share of beads that are in the stack but not in the movie");
+  visit("repeat_beads", s.repeat_beads, 0, 16,
+        "The field repeats after this many beads in x and y, or 0 for never");
 }
 
 /// Whether beads look different in different places on the sensor.
 inline bool has_fixed_pattern(const Settings& s) {
   return s.dust > 0 || s.blotches > 0 || s.gain_noise > 0 || s.dark_pattern_e > 0;
 }
+
+/// These settings with the beads and the sensor of a real experiment: no bead is round, the light is uneven,
+/// some beads have a neighbour and some are lost. The field repeats, so that few need calibrating.
+Settings real_looking(Settings settings);
 
 /// Throws InputError, naming the setting, if one is out of range.
 void check(const Settings& settings);
