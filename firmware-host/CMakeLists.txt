@@ -16,6 +16,7 @@ beadloop_library(host
   src/monitor.cpp
   src/recorder.cpp
   src/rig.cpp
+  src/scorecard.cpp
   src/session.cpp
   src/simulate.cpp
   src/sources.cpp

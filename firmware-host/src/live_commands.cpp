@@ -29,7 +29,7 @@ std::vector<std::size_t> match_beads(const std::vector<TrackedBead>& tracked, co
 class Judge {
  public:
   explicit Judge(const Feed& feed) : feed_(&feed) {
-    if (feed.footage() != nullptr) score_.emplace(*feed.scene());
+    if (feed.footage() != nullptr) score_.emplace(*feed.scene(), feed.footage()->pool().size());
   }
 
   void add(const Message& frame, const RunSetup& setup) {
@@ -38,17 +38,19 @@ class Judge {
     if (!score_) return;
     if (std::exchange(generation_, setup.generation) != setup.generation)
       matches_ = match_beads(setup.beads, *feed_->scene());
-    truth_.clear();
-    for (const std::size_t match : matches_)
-      truth_.push_back(feed_->footage()->truth(frame.report.frame)[match]);
-    score_->add(frame.positions, truth_);
+    const std::vector<sim::Place>& truth = feed_->footage()->truth(frame.report.frame);
+    for (std::size_t i = 0; i < frame.positions.size(); ++i)
+      score_->add(matches_[i], frame.positions[i], truth[matches_[i]]);
   }
 
   [[nodiscard]] std::string verdict() const {
-    std::string text = fmt::format("valid {:.2f}%", 100 * valid_ / std::max(seen_, 1.0));
-    if (!score_ || valid_ == 0) return text;
+    const double valid_share = score_ ? score_->valid_share() : valid_ / std::max(seen_, 1.0);
+    std::string text = fmt::format("valid {:.2f}%", 100 * valid_share);
+    if (!score_) return text;
+    if (score_->false_valid() > 0) return text + fmt::format(" | valid but absent {}", score_->false_valid());
+    const sim::Place error = score_->scatter();
+    if (std::isnan(error.x_px)) return text;
     const double pixel_nm = 1e3 * feed_->scene()->settings().pixel_um;
-    const sim::Place error = score_->error();
     text += fmt::format(" | error nm: x {:.2f}, y {:.2f}", pixel_nm * error.x_px, pixel_nm * error.y_px);
     return std::isnan(error.z_um) ? text : text + fmt::format(", z {:.2f}", 1e3 * error.z_um);
   }
@@ -57,7 +59,6 @@ class Judge {
   const Feed* feed_;
   std::uint32_t generation_ = 0;
   std::vector<std::size_t> matches_;
-  std::vector<sim::Place> truth_;
   std::optional<Scorecard> score_;
   double seen_ = 0;
   double valid_ = 0;

@@ -66,30 +66,4 @@ FilterChain correction_for(const sim::Scene& scene) {
                        [&](const std::string& name) { return name == "dark" ? dark : gains; });
 }
 
-void Scorecard::add(std::span<const Position> positions, std::span<const sim::Place> truth) {
-  for (std::size_t i = 0; i < positions.size(); ++i) {
-    const Position& p = positions[i];
-    ++seen_;
-    if (!p.valid()) continue;
-    ++valid_;
-    const auto add_squares = [&](sim::Place& sum, const sim::Place& scale) {
-      sum.x_px += std::pow((p.x_px - truth[i].x_px) / scale.x_px, 2);
-      sum.y_px += std::pow((p.y_px - truth[i].y_px) / scale.y_px, 2);
-      sum.z_um += std::pow((p.z_um - truth[i].z_um) / scale.z_um, 2);
-    };
-    add_squares(error2_, {1, 1, 1});
-    add_squares(over_bound2_, scene_->bound(truth[i].z_um, i));
-    add_squares(over_sigma2_, {p.sigma_x_px, p.sigma_y_px, p.sigma_z_um});
-  }
-}
-
-double Scorecard::valid_share() const {
-  return valid_ / seen_;
-}
-
-sim::Place Scorecard::root_mean(const sim::Place& squares) const {
-  return {std::sqrt(squares.x_px / valid_), std::sqrt(squares.y_px / valid_),
-          std::sqrt(squares.z_um / valid_)};
-}
-
 }  // namespace beadloop

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <span>
-
 #include "core/calibration.hpp"
 #include "core/parallel.hpp"
+#include "host/scorecard.hpp"
 #include "sim/scene.hpp"
 
 namespace beadloop {
@@ -21,28 +20,5 @@ FilterChain correction_for(const sim::Scene& scene);
 /// stands in for the scene's, whose stack could take many minutes to render.
 Calibration calibrate_corrected(const sim::Scene& scene, const FilterChain& filters,
                                 const ProgressFn& progress = {});
-
-/// Sums up how far positions are from the simulator's truth. No offset is taken out.
-class Scorecard {
- public:
-  /// The scene must outlive it.
-  explicit Scorecard(const sim::Scene& scene) : scene_(&scene) {}
-
-  void add(std::span<const Position> positions, std::span<const sim::Place> truth);
-
-  [[nodiscard]] double valid_share() const;
-  // Root mean squares over the valid positions.
-  [[nodiscard]] sim::Place error() const { return root_mean(error2_); }
-  [[nodiscard]] sim::Place error_over_bound() const { return root_mean(over_bound2_); }
-  [[nodiscard]] sim::Place error_over_sigma() const { return root_mean(over_sigma2_); }
-
- private:
-  [[nodiscard]] sim::Place root_mean(const sim::Place& squares) const;
-
-  const sim::Scene* scene_;
-  double seen_ = 0;
-  double valid_ = 0;
-  sim::Place error2_, over_bound2_, over_sigma2_;
-};
 
 }  // namespace beadloop
