@@ -41,6 +41,7 @@ add_executable(beadloop-tests
   firmware-host/opencl_test.cpp
   firmware-host/real_data_test.cpp
   firmware-host/recording_test.cpp
+  firmware-host/rig_test.cpp
   firmware-host/scorecard_test.cpp
   formats/formats_test.cpp
   fuzz/parsers_test.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/error.hpp"
 #include "drivers/simulator.hpp"
@@ -12,29 +13,49 @@
 namespace beadloop {
 namespace {
 
-/// Just the beads that need calibrating. A filter's map fits only the whole sensor.
-sim::Settings with_few_beads(sim::Settings settings, const FilterChain& filters) {
+/// Just the beads that need calibrating. A sensor's pattern makes no difference once it is `corrected`.
+sim::Settings with_few_beads(sim::Settings settings, const FilterChain& filters, bool corrected) {
   constexpr int kMostCalibrated = 4;
-  const int looks = settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size());
-  if (std::ranges::none_of(filters, [](const Filter& filter) { return filter.map != nullptr; }))
+  // A filter's map fits only the whole sensor.
+  if (std::ranges::any_of(filters, [](const Filter& filter) { return filter.map != nullptr; }))
+    return settings;
+  const bool all_differ =
+      settings.irregular > 0 || settings.neighbour_share > 0 || (has_fixed_pattern(settings) && !corrected);
+  if (settings.repeat_beads > 0) {
+    settings.beads = std::min(settings.beads, settings.repeat_beads * settings.repeat_beads);
+  } else if (!all_differ) {
+    const int looks =
+        settings.measured.empty() ? kMostCalibrated : static_cast<int>(settings.measured.size());
     settings.beads = std::min(settings.beads, looks);
+  }
   return settings;
 }
 
-/// Calibrates `few`, and gives its models to the beads of `scene` in turn.
+/// Calibrates `few`, and gives each bead of `scene` the model of its twin there.
 Calibration calibrate_for(const sim::Scene& scene, const sim::Scene& few, const FilterChain& filters,
                           const ProgressFn& progress) {
   const sim::Settings& settings = few.settings();
   SimulatedMovie stack = SimulatedMovie::stack(few);
   Calibration calibration = calibrate(stack, sim::stack_heights(settings), few.anchors(),
                                       filtered_roi(settings.roi, filters), filters, progress);
+  // A neighbour may spoil a bead in a small region. That is a result: the bead is then never valid.
+  const bool may_lose_some =
+      !few.layout().neighbours.empty() && std::ranges::any_of(calibration.models, &BeadModel::usable);
   for (const BeadModel& model : calibration.models) {
-    if (!model.usable()) throw InputError("the simulated bead cannot be calibrated: {}", model.failure);
+    if (!model.usable() && !may_lose_some)
+      throw InputError("the simulated bead cannot be calibrated: {}", model.failure);
   }
-  calibration.beads = scene.anchors();
-  calibration.models.resize(calibration.beads.size());
-  for (std::size_t i = settings.beads; i < calibration.models.size(); ++i) {
-    calibration.models[i] = calibration.models[i % settings.beads];
+  if (settings.beads == scene.settings().beads) return calibration;
+
+  const std::vector<Point> places = std::exchange(calibration.beads, {});
+  const std::vector<BeadModel> models = std::exchange(calibration.models, {});
+  for (std::size_t i = 0; i < scene.anchors().size(); ++i) {
+    const std::size_t twin = scene.layout().kinds[i] % models.size();
+    const Point& from = few.anchors()[twin];
+    const Point& to = scene.anchors()[i];
+    calibration.beads.push_back({places[twin].x_px + std::round(to.x_px - from.x_px),
+                                 places[twin].y_px + std::round(to.y_px - from.y_px)});
+    calibration.models.push_back(models[twin]);
   }
   return calibration;
 }
@@ -42,13 +63,14 @@ Calibration calibrate_for(const sim::Scene& scene, const sim::Scene& few, const 
 }  // namespace
 
 Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters, const ProgressFn& progress) {
-  if (has_fixed_pattern(scene.settings())) return calibrate_for(scene, scene, filters, progress);
-  return calibrate_for(scene, sim::Scene(with_few_beads(scene.settings(), filters)), filters, progress);
+  const sim::Settings few = with_few_beads(scene.settings(), filters, false);
+  if (few.beads == scene.settings().beads) return calibrate_for(scene, scene, filters, progress);
+  return calibrate_for(scene, sim::Scene(few), filters, progress);
 }
 
 Calibration calibrate_corrected(const sim::Scene& scene, const FilterChain& filters,
                                 const ProgressFn& progress) {
-  const sim::Scene few(with_few_beads(scene.settings(), filters));
+  const sim::Scene few(with_few_beads(scene.settings(), filters, true));
   FilterChain chain = correction_for(few);
   chain.insert(chain.end(), filters.begin(), filters.end());
   Calibration calibration = calibrate_for(scene, few, chain, progress);

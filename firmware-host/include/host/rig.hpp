@@ -7,9 +7,9 @@
 
 namespace beadloop {
 
-/// A calibration for all beads of a simulated scene. Unless a pattern is fixed on the sensor, their looks
-/// repeat, so a few are calibrated from a rendered stack and each of the others gets a copy of one of those
-/// models.
+/// A calibration for all beads of a simulated scene. Where their looks repeat, a few are calibrated from a
+/// rendered stack. Each of the others gets a copy of its twin's model, and its twin's calibrated place moved
+/// by whole pixels, since a model holds the sensor's pattern around that place.
 Calibration calibrate_scene(const sim::Scene& scene, const FilterChain& filters = {},
                             const ProgressFn& progress = {});
 
