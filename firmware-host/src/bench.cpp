@@ -47,14 +47,18 @@ struct Measurement {
 
 /// What all cases with one number of beads share.
 struct Workload {
-  Workload(const sim::Settings& settings, const BenchOptions& options)
-      : scene(options.corrected ? with_pattern(settings) : settings),
+  Workload(int beads, const BenchOptions& options)
+      : scene(settings_for(beads, options)),
         calibration((options.corrected ? calibrate_corrected : calibrate_scene)(
             scene, options.filters.load(), progress_of("calibrating"))) {}
 
-  static sim::Settings with_pattern(sim::Settings settings) {
-    settings.gain_noise = 0.03;
-    settings.dark_pattern_e = 100;
+  static sim::Settings settings_for(int beads, const BenchOptions& options) {
+    sim::Settings settings{.beads = beads, .roi = options.roi_px};
+    if (!options.round) settings = sim::real_looking(settings);
+    if (options.corrected) {
+      settings.gain_noise = 0.03;
+      settings.dark_pattern_e = 100;
+    }
     return settings;
   }
 
@@ -180,24 +184,24 @@ void bench_command(const BenchOptions& options) {
     distribution.emplace(options.distribution).write("backend,beads,fps,share,within_us\n");
   print_row(options.csv, {"backend"},
             {"beads", "fps", "beads_per_s", "median_us", "p99_us", "p999_us", "dropped", "valid_share",
-             "error_ratio", "from_cpu_px", "sending_us"});
+             "error_ratio", "from_cpu_px", "sending_us", "false_valid"});
 
   std::unique_ptr<Workload> work;
   for (const Case& test : cases) {
     if (!work || work->scene.settings().beads != test.beads) {
       work.reset();
-      work = std::make_unique<Workload>(sim::Settings{.beads = test.beads, .roi = options.roi_px}, options);
+      work = std::make_unique<Workload>(test.beads, options);
     }
-    Scorecard score(work->scene);
+    Scorecard score(work->scene, work->footage.pool().size());
     const Measurement m = test.fps ? paced(test, *test.fps, *work, options.seconds, score)
                                    : flat_out(test, *work, options.seconds, score);
     if (interrupted()) throw std::runtime_error("interrupted while measuring");
-    const sim::Place ratio = score.error_over_bound();
+    const sim::Place ratio = score.scatter_over_bound();
     print_row(options.csv, {m.backend},
               {fixed(test.beads, 0), fixed(test.fps.value_or(kUnknown), 0), fixed(m.beads_per_s, 0),
                fixed(m.median_us, 1), fixed(m.p99_us, 1), fixed(m.p999_us, 1), std::to_string(m.dropped),
                fixed(score.valid_share(), 4), fixed(std::max({ratio.x_px, ratio.y_px, ratio.z_um}), 2),
-               fixed(m.from_cpu_px, 6), fixed(m.sending_us, 1)});
+               fixed(m.from_cpu_px, 6), fixed(m.sending_us, 1), std::to_string(score.false_valid())});
     if (!distribution) continue;
     for (const auto& [share, us] : m.distribution)
       distribution->print("\"{}\",{},{},{:.7f},{:.1f}\n", m.backend, test.beads, test.fps.value_or(kUnknown),

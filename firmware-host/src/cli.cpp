@@ -92,6 +92,15 @@ void add_scene(CLI::App* app, sim::Settings& scene) {
         std::ranges::replace(name, '_', '-');
         app->add_option("--" + name, value, meaning)->check(between(lowest, highest))->capture_default_str();
       });
+  // It acts before the other flags are stored, so that they win wherever they stand.
+  app->add_flag_callback(
+         "--real-looking", [&scene] { scene = sim::real_looking(scene); },
+         "Start from the beads and the sensor of bench and demo")
+      ->trigger_on_parse();
+}
+
+CLI::Option* add_round(CLI::App* app, bool& round) {
+  return app->add_flag("--round", round, "Round beads on a clean sensor, with none lost and no neighbours");
 }
 
 CLI::Validator is_not_zero() {
@@ -118,10 +127,12 @@ void add_demo(CLI::App& root) {
     // Any free port, so that a demo is never in the way of another run.
     ControlConfig control{"127.0.0.1:0"};
     std::string data;
+    bool round = false;
     RunOptions run;
   };
   const auto [app, o] = command<Options>(root, "demo", "Track simulated beads live", [](Options& options) {
     options.config.backend.kind = parse_backend(options.backend);
+    if (!options.round) options.config.simulator = sim::real_looking(options.config.simulator);
     options.config.control = options.control;
     options.config.data.folder = options.data;
     options.config.consumers.clear();
@@ -132,6 +143,7 @@ void add_demo(CLI::App& root) {
   app->add_option("--beads", o->config.simulator.beads, "Number of beads")
       ->check(between(1, kMaxBeads))
       ->capture_default_str();
+  add_round(app, o->round);
   add_fps(app, o->config.fps, "Frames a second")->capture_default_str();
   app->add_option("--udp", o->addresses, "HOST:PORT to send to; may be repeated")->capture_default_str();
   app->add_option("--control", o->control.address, "[IP:]PORT of the live page; by default a free one");
@@ -390,10 +402,11 @@ void add_bench(CLI::App& root) {
   add_filters(app, o->filters);
   CLI::Option* corrected =
       app->add_flag("--corrected", o->corrected, "Give the sensor a fixed pattern, and correct it");
+  CLI::Option* round = add_round(app, o->round);
   app->add_option("--image", o->image, "WIDTHxHEIGHT: time just the filters, on whole frames")
       ->delimiter('x')
       ->check(between(1, 16384))
-      ->excludes(corrected, "--beads", "--fps", "--on-gpu", "--distribution");
+      ->excludes(corrected, round, "--beads", "--fps", "--on-gpu", "--distribution");
 }
 
 }  // namespace

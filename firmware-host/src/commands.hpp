@@ -175,6 +175,7 @@ struct BenchOptions {
   std::string distribution;
   FilterSource filters;
   bool corrected = false;
+  bool round = false;
   /// With a width and height, only the filters are timed.
   std::optional<std::pair<int, int>> image;
 };

@@ -130,6 +130,20 @@ TEST_F(Commands, BenchReportsSpeedWithPrecision) {
   EXPECT_TRUE(std::ranges::is_sorted(within_us));
 }
 
+TEST_F(Commands, BenchNearsTheBoundOnRoundBeads) {
+  Table row = bench_table("beadloop bench --round --backend cpu --beads 20 --roi 32 --seconds 0.2 --csv");
+  EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));
+  EXPECT_THAT(row["false_valid"], testing::ElementsAre(0));
+  EXPECT_THAT(row["error_ratio"], testing::ElementsAre(testing::Lt(1.3)));
+}
+
+TEST_F(Commands, SimulateMarksALostBeadAndLetsFlagsChangeTheRealLookingField) {
+  must(fmt::format("beadloop simulate --out . {} --frames-per-plane 1 --real-looking --beads 16 --frames 2",
+                   kSmallScene));
+  EXPECT_EQ(std::ranges::count(parse_table(read("truth.csv"))["present"], 0), 2);
+  EXPECT_EQ(parse_table(read("stack-z.csv"))["z_um"].size(), 11);
+}
+
 TEST_F(Commands, DevicesListsEachBackEnd) {
   const Outcome outcome = shell("beadloop devices");
   EXPECT_EQ(outcome.status, 0);

@@ -81,7 +81,8 @@ TEST_F(FilterCommands, TheLoopFiltersAsItsConfigurationSays) {
 }
 
 TEST_F(FilterCommands, BenchCorrectsASensorLargerThanItCalibrates) {
-  Table row = bench_table("beadloop bench --corrected --backend cpu --beads 30 --roi 32 --seconds 0.5 --csv");
+  Table row =
+      bench_table("beadloop bench --round --corrected --backend cpu --beads 30 --roi 32 --seconds 0.5 --csv");
   EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));
   EXPECT_THAT(row["error_ratio"], testing::ElementsAre(testing::Lt(1.3)));
 }
