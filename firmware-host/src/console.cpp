@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <thread>
 #include <utility>
