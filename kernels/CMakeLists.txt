@@ -3,21 +3,22 @@ beadloop_library(kernels
   src/backends.cpp
   src/expression.cpp
   src/find.cpp
-  src/fit_tables.cpp
   src/formula.cpp
   src/tables.cpp
   src/tracker.cpp
   src/calibrate/axial_fit.cpp
-  src/calibrate/backdrop_fit.cpp
   src/calibrate/bead_model.cpp
   src/calibrate/calibrate.cpp
   src/calibrate/centre_path.cpp
   src/calibrate/crops.cpp
   src/calibrate/diagnosis.cpp
+  src/calibrate/identity.cpp
+  src/calibrate/layer.cpp
+  src/calibrate/learning.cpp
   src/calibrate/noise_fit.cpp
-  src/calibrate/profile_equations.cpp
-  src/calibrate/radial_fit.cpp
-  src/calibrate/refinement.cpp
+  src/calibrate/sensor_fit.cpp
+  src/calibrate/spectra.cpp
+  src/calibrate/surroundings.cpp
   src/calibrate/table_model.cpp
   src/backends/cpu/cpu_backend.cpp
   src/backends/cpu/cpu_team.cpp
@@ -34,7 +35,13 @@ beadloop_library(kernels
   src/filters/plan.cpp
   src/filters/recursion.cpp
   src/backends/gpu/frame_launches.cpp
-  src/backends/gpu/source.cpp)
+  src/backends/gpu/source.cpp
+  src/templates/baking.cpp
+  src/templates/bound.cpp
+  src/templates/fit_tables.cpp
+  src/templates/guides.cpp
+  src/templates/planes.cpp
+  src/templates/radial_basis.cpp)
 target_link_libraries(beadloop_kernels
   PUBLIC beadloop::core
   PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER)
@@ -51,7 +58,7 @@ endif()
 
 # The source of the kernels that are built at run time goes into the program.
 beadloop_embed(beadloop_kernels embedded_sources.inc src
-  src/algorithm/* src/backends/gpu/*.inl src/backends/gpu/*.h src/backends/opencl/*.cl src/backends/cuda/*.cuh src/backends/cuda/kernel.inl src/backends/cuda/arguments.hpp)
+  src/dialect/* src/algorithm/*.* src/algorithm/fit/* src/backends/gpu/*.inl src/backends/gpu/*.h src/backends/opencl/*.cl src/backends/cuda/*.cuh src/backends/cuda/kernel.inl src/backends/cuda/arguments.hpp)
 
 # The pixel loops tile a region with vectors of a size known at compile time, and of four lanes or more.
 target_compile_definitions(beadloop_kernels PUBLIC

@@ -10,7 +10,7 @@ namespace beadloop {
 namespace {
 
 constexpr const char* kFormat = "beadloop calibration";
-constexpr int kVersion = 3;
+constexpr int kVersion = 4;
 constexpr std::size_t kFailureBytes = 128;
 constexpr std::size_t kWarningsBytes = 768;
 constexpr int kLongestSpecBytes = 1 << 20;
@@ -35,7 +35,6 @@ Calibration read_version_1(const Hdf5File& file) {
                                               .z_min_um = file.attribute<double>("z_min_um"),
                                               .z_max_um = file.attribute<double>("z_max_um"),
                                               .z_intervals = static_cast<int>(shape[1]) - 3};
-  // The CPU kernel's table look-up needs knots at least this far apart.
   require(grid.radial_step_px >= 0.5 && grid.radius_px() >= kLeastRadiusPx &&
               grid.radius_px() <= calibration.roi_px,
           "radial_step_px");
@@ -77,12 +76,12 @@ struct Extra {
 };
 
 std::vector<Extra> extras_of(const Calibration& calibration) {
+  // No release has written a higher order.
+  constexpr int kMaxAngularOrder = 4;
   const auto roi = static_cast<hsize_t>(calibration.roi_px);
   const auto z_knots = static_cast<hsize_t>(calibration.grid.z_knots());
   const auto radial_knots = static_cast<hsize_t>(calibration.grid.radial_knots);
-  // A GPU has room for these terms only on a grid like the one that calibration makes.
-  const int orders = radial_knots <= roi + 4 ? most_angular_order(calibration.roi_px) : 0;
-  return {{&BeadModel::angular, "angular", z_knots, radial_knots, 2, 2 * orders},
+  return {{&BeadModel::angular, "angular", z_knots, radial_knots, 2, 2 * kMaxAngularOrder},
           {&BeadModel::backdrop, "backdrop", roi, roi, 1, 1},
           {&BeadModel::centre_px, "centre_px", z_knots - 2, 2, 1, 1}};
 }
@@ -148,6 +147,68 @@ void write_additions_of_version_2(Hdf5File& file, const Calibration& calibration
   for (const Extra& extra : extras_of(calibration)) write_extra(file, extra, calibration.models);
 }
 
+Extra gains_extra(const Calibration& calibration) {
+  const auto side = static_cast<hsize_t>(image_side(calibration.roi_px));
+  return {&BeadModel::gains, "gains", side, side, 1, 1};
+}
+
+/// A row for each learnt image: its bead, whether it is a neighbour's, its intervals along z, its unit, and the
+/// x and y of a neighbour.
+constexpr hsize_t kImageColumns = 6;
+
+void read_images(const Hdf5File& file, Calibration& calibration) {
+  if (!file.has("images")) return;
+  const Hdf5File::Shape shape = file.shape("images");
+  require(shape.size() == 2 && shape[0] <= calibration.models.size() * (1 + kMaxNeighbours), "images");
+  const auto rows = file.dataset<float>("images", {shape[0], kImageColumns});
+  require(all_finite(rows), "images");
+  const auto whole = [](float value, int lowest, std::size_t highest) {
+    require(value >= static_cast<float>(lowest) && value <= static_cast<float>(highest), "images");
+    return static_cast<int>(value);
+  };
+  // The kernels go half an interval of an image beyond the range, for one of the grid.
+  const int max_intervals = std::clamp(calibration.grid.z_intervals / 2, 1, kMaxImageIntervals);
+  hsize_t planes = 0;
+  for (std::size_t i = 0; i < rows.size(); i += kImageColumns) planes += whole(rows[i + 2], 1, max_intervals) + 3;
+  const auto side = static_cast<hsize_t>(image_side(calibration.roi_px));
+  require(file.shape("image_planes") == Hdf5File::Shape{planes, side, side}, "the shape of image_planes");
+  const auto coefficients = file.dataset<std::int16_t>("image_planes", {planes, side, side});
+  std::span rest(coefficients);
+  for (std::size_t i = 0; i < rows.size(); i += kImageColumns) {
+    BeadModel& model = calibration.models[whole(rows[i], 0, calibration.models.size() - 1)];
+    const auto intervals = static_cast<int>(rows[i + 2]);
+    const std::span own = rest.first((intervals + 3) * side * side);
+    rest = rest.subspan(own.size());
+    LearntImage image{intervals, rows[i + 3], {own.begin(), own.end()}};
+    require(image.unit > 0 && model.usable(), "images");
+    if (rows[i + 1] == 0) {
+      model.image = std::move(image);
+    } else {
+      model.neighbours.push_back({rows[i + 4], rows[i + 5], std::move(image)});
+      require(model.neighbours.size() <= kMaxNeighbours, "the number of neighbours");
+    }
+  }
+}
+
+void write_images(Hdf5File& file, const Calibration& calibration) {
+  std::vector<float> rows;
+  std::vector<std::int16_t> coefficients;
+  for (std::size_t bead = 0; bead < calibration.models.size(); ++bead) {
+    const auto add = [&](const LearntImage& image, bool is_neighbour, float x_px, float y_px) {
+      rows.insert(rows.end(), {static_cast<float>(bead), is_neighbour ? 1.0F : 0.0F,
+                               static_cast<float>(image.z_intervals), image.unit, x_px, y_px});
+      coefficients.insert(coefficients.end(), image.coefficients.begin(), image.coefficients.end());
+    };
+    const BeadModel& model = calibration.models[bead];
+    if (!model.image.empty()) add(model.image, false, 0, 0);
+    for (const NeighbourModel& neighbour : model.neighbours) add(neighbour.image, true, neighbour.x_px, neighbour.y_px);
+  }
+  if (rows.empty()) return;
+  const auto side = static_cast<hsize_t>(image_side(calibration.roi_px));
+  file.set_dataset("images", {rows.size() / kImageColumns, kImageColumns}, rows);
+  file.set_dataset("image_planes", {coefficients.size() / side / side, side, side}, coefficients);
+}
+
 std::string map_name(int index) {
   return fmt::format("filter_map_{}", index);
 }
@@ -195,7 +256,11 @@ Calibration read_any_version(const Hdf5File& file) {
   }
   Calibration calibration = read_version_1(file);
   if (version >= 2) read_additions_of_version_2(file, calibration);
-  if (version >= 3) calibration.filters = read_filters(file);
+  if (version == 3 || (version >= 4 && file.has("filters"))) calibration.filters = read_filters(file);
+  if (version >= 4) {
+    read_extra(file, gains_extra(calibration), calibration.models);
+    read_images(file, calibration);
+  }
   return calibration;
 }
 
@@ -227,8 +292,7 @@ std::string encode_calibration(const Calibration& calibration) {
 
   Hdf5File out = Hdf5File::in_memory();
   out.set_text("format", kFormat);
-  // A reader that knows nothing of filters must refuse only the files that have some.
-  out.set_attribute("version", calibration.filters.empty() ? 2 : kVersion);
+  out.set_attribute("version", kVersion);
   out.set_attribute("id", calibration.id);
   out.set_attribute("roi_px", calibration.roi_px);
   out.set_attribute("radial_step_px", grid.radial_step_px);
@@ -242,6 +306,8 @@ std::string encode_calibration(const Calibration& calibration) {
   out.set_dataset("residual", {count, heights}, residual);
   out.set_strings("failure", failures, kFailureBytes);
   write_additions_of_version_2(out, calibration);
+  write_extra(out, gains_extra(calibration), calibration.models);
+  write_images(out, calibration);
   if (!calibration.filters.empty()) write_filters(out, calibration.filters);
   return out.image();
 }

@@ -54,15 +54,16 @@ std::string picture(const BeadModel& model, const SplineGrid& grid) {
   return fmt::format(R"(<img alt="table" src="data:image/png;base64,{}">)", base64(png));
 }
 
-std::string what_was_learnt(const BeadModel& model, const SplineGrid& grid) {
+std::string what_was_learnt(const BeadModel& model) {
   std::vector<std::string> parts;
-  const std::size_t order = model.angular.size() / grid.coefficients() / 2;
-  parts.push_back(order == 0 ? "round rings" : fmt::format("lopsided rings, to order {}", order));
+  parts.emplace_back(model.image.empty() ? "round rings" : "rings that are not round");
   if (const std::vector<float>& c = model.centre_px; !c.empty())
     parts.push_back(
         fmt::format("a centre that moves by {:.2f} px", std::hypot(c[c.size() - 2] - c[0], c.back() - c[1])));
-  if (!model.backdrop.empty()) parts.emplace_back("a pattern fixed on the sensor");
-  if (std::isfinite(model.clearance_px))
+  if (!model.gains.empty()) parts.emplace_back("a pattern fixed on the sensor");
+  for (const NeighbourModel& neighbour : model.neighbours)
+    parts.push_back(fmt::format("the rings of a neighbour {:.0f} px away", std::hypot(neighbour.x_px, neighbour.y_px)));
+  if (model.neighbours.empty() && std::isfinite(model.clearance_px))
     parts.push_back(fmt::format("a neighbour {:.0f} px away", model.clearance_px));
   return fmt::to_string(fmt::join(parts, "<br>"));
 }
@@ -92,7 +93,7 @@ void write_report(AtomicFile& file, const Calibration& calibration, std::span<co
         "<td>{}<td>{:.2f} to {:.2f}<td>x and y {:.2g} px<br>z {:.1f} nm, at worst {:.1f}<td>{}<td "
         "class=warning>{}\n",
         picture(model, grid), summary.lowest_um, summary.highest_um, summary.typical_xy_px,
-        1e3 * summary.typical_z_um, 1e3 * summary.worst_z_um, what_was_learnt(model, grid),
+        1e3 * summary.typical_z_um, 1e3 * summary.worst_z_um, what_was_learnt(model),
         boost::replace_all_copy(model.warnings, "\n", "<br>"));
   }
   file.write("</table>\n");

@@ -4,10 +4,19 @@
 #include <cmath>
 #include <span>
 
-#include "algorithm/types.h"
 #include "core/calibration.hpp"
 
 namespace beadloop::kernels {
+
+/// What the four coefficients that shape one interval of a cubic B-spline count for.
+struct Weights {
+  float w0, w1, w2, w3;
+};
+
+inline Weights spline_weights(float t) {
+  const float s = 1 - t;
+  return {s * s * s / 6, (0.5F * t - 1) * t * t + 2.0F / 3, (0.5F * s - 1) * s * s + 2.0F / 3, t * t * t / 6};
+}
 
 /// A place on a uniform cubic B-spline: the first of the four coefficients that count there, and how far
 /// into its interval it is.
@@ -15,27 +24,17 @@ struct SplinePlace {
   int first = 0;
   float t = 0;
 
-  /// The weighted sum of the four coefficients; `stride` steps from one to the next.
-  template <class T>
-  [[nodiscard]] T sum(const Weights& w, const T* coefficients, int stride = 1) const {
-    const T* c = coefficients + static_cast<std::ptrdiff_t>(first) * stride;
-    const std::ptrdiff_t step = stride;
-    return w.w0 * c[0] + w.w1 * c[step] + w.w2 * c[2 * step] + w.w3 * c[3 * step];
-  }
-  template <class T>
-  [[nodiscard]] T value(const T* coefficients, int stride = 1) const {
-    return sum(spline_weights(t), coefficients, stride);
-  }
-  /// Per interval.
-  template <class T>
-  [[nodiscard]] T slope(const T* coefficients, int stride = 1) const {
-    return sum(spline_slopes(t), coefficients, stride);
+  /// `stride` steps from one coefficient to the next.
+  [[nodiscard]] float value(const float* coefficients, std::ptrdiff_t stride = 1) const {
+    const float* c = coefficients + first * stride;
+    const Weights w = spline_weights(t);
+    return w.w0 * c[0] + w.w1 * c[stride] + w.w2 * c[2 * stride] + w.w3 * c[3 * stride];
   }
 };
 
 /// `z` counts intervals from the lowest height.
-inline SplinePlace axial_place(const SplineGrid& grid, double z) {
-  const int first = std::clamp(static_cast<int>(z), 0, grid.z_intervals - 1);
+inline SplinePlace axial_place(int intervals, double z) {
+  const int first = std::clamp(static_cast<int>(z), 0, intervals - 1);
   return {first, static_cast<float>(z - first)};
 }
 
@@ -54,10 +53,9 @@ inline int unmirrored(int index) {
   return index < kMirrored ? kMirrored - 1 - index : index - kMirrored;
 }
 
-/// A bead's radial profile at one height, as rows that start with their mirrored coefficients.
+/// A bead's radial profile at one height, as a row that starts with its mirrored coefficients.
 struct Profile {
   std::vector<float> value;
-  std::vector<float> z_slope;
 
   /// Even in r, and constant beyond the grid.
   [[nodiscard]] float at(const SplineGrid& grid, double r_px) const {
@@ -67,11 +65,9 @@ struct Profile {
 
   /// `surface` is [z knot][radial knot].
   Profile(const SplineGrid& grid, std::span<const float> surface, double z) {
-    const SplinePlace place = axial_place(grid, z);
-    for (int i = 0; i < grid.radial_knots + kMirrored; ++i) {
+    const SplinePlace place = axial_place(grid.z_intervals, z);
+    for (int i = 0; i < grid.radial_knots + kMirrored; ++i)
       value.push_back(place.value(&surface[unmirrored(i)], grid.radial_knots));
-      z_slope.push_back(place.slope(&surface[unmirrored(i)], grid.radial_knots));
-    }
   }
 };
 

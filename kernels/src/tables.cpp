@@ -10,8 +10,7 @@
 #include "core/parallel.hpp"
 #include "core/regions.hpp"
 #include "filters/filtered_noise.hpp"
-#include "fit_tables.hpp"
-#include "spline.hpp"
+#include "templates/fit_tables.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -27,10 +26,10 @@ static_assert(std::array<int, 7>{BL_FIT, BL_QI, BL_XCOR, BL_COM, BL_SYMMETRY, BL
                          static_cast<int>(MethodKind::symmetry), static_cast<int>(MethodKind::gauss),
                          static_cast<int>(MethodKind::formula)});
 
-static_assert(BL_MAX_TERMS == 1 + 2 * most_angular_order(kMinRoiPx));
+static_assert(BL_MAX_NEIGHBOURS == kMaxNeighbours);
 
 // A vector load may run this far past the end of an array.
-constexpr int kOverrun = 32;
+constexpr int kOverrun = 64;
 
 /// Half the distance to the nearest other bead, but no more than a search can cover. Unless a stack has shown
 /// what lies around, there may be a bead just outside the region.
@@ -51,23 +50,16 @@ float reach_px(const Calibration& calibration, std::size_t index) {
 Job job_for(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain) {
   check_roi(calibration.roi_px, image);
   check_beads(calibration.beads, image);
-  // Larger blocks keep the maps of a large region within a GPU's fast memory.
-  const int block_px = calibration.roi_px > 128 ? 8 : 4;
-  const int blocks = (calibration.roi_px + block_px - 1) / block_px;
   return {
       .width = image.width,
       .height = image.height,
       .full_scale = image.full_scale,
       .roi = calibration.roi_px,
-      .slack_px = static_cast<float>(calibration.roi_px) / 16,
+      .slack_px = static_cast<float>(kRegionSlack * calibration.roi_px),
       .grain = grain,
       // Rings have false centres about a pixel from the true one, which so vague an answer may have reached.
       .max_sigma_px = method.fits_formula() ? 0.5F : 0.15F,
       .z_intervals = calibration.has_z() ? calibration.grid.z_intervals : 0,
-      .terms = 1,
-      .block_px = block_px,
-      .blocks = blocks,
-      .map_length = ((blocks + 1) * (blocks + 2) / 16 + 2) * 16,
       .method = static_cast<int>(method.kind),
       .iterations = method.iterations,
       .arms = arms_for(method, calibration.roi_px),
@@ -79,7 +71,7 @@ Job job_for(const Calibration& calibration, const ImageFormat& image, const Meth
 Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain)
     : format(image),
       job(job_for(calibration, image, method, grain)),
-      scratch_floats(std::max({4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH, 2 * job.map_length}) +
+      scratch_floats(std::max(4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH) +
                      kOverrun),
       beads(calibration.beads.size()),
       first_states(beads.size()) {
@@ -89,26 +81,22 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
                            [](const Parameter& p) { return static_cast<float>(p.start); });
   }
   const SplineGrid& grid = calibration.grid;
-  floats_per_bead = job.arms.pitch;
+  std::vector<int> sizes(beads.size());
   if (by_fit()) {
-    job.row_length = grid.radial_knots + kMirrored;
-    job.knots_per_px = static_cast<float>(1 / grid.radial_step_px);
-    floats_per_bead = grid.z_knots() * job.row_length;
-    guides_per_bead = job.z_intervals + 1;
+    job.fit = fit_layout(calibration);
+    scratch_floats = backdrop_at(job.fit) + job.fit.pitch * (job.fit.has_neighbours != 0 ? job.roi : 1) + kOverrun;
     for (const BeadModel& model : calibration.models) centres_px.push_back(model.centre_px);
-  } else if (calibration.has_z()) {
-    job.z_intervals = std::clamp(job.z_intervals, 32, BL_MAX_HEIGHTS - 1);
-    // An imported table may end before the region does.
-    job.arms.radii = std::min(
-        job.arms.radii, static_cast<int>((grid.radius_px() - job.arms.first_px) / job.arms.step_px) + 1);
-    if (job.arms.radii < 4)
-      throw InputError("the calibration ends at {:g} px, which leaves fewer than 4 radii", grid.radius_px());
-    floats_per_bead += job.arms.radii * BL_HEIGHTS_PITCH;
+    parallel_for(std::ssize(beads), [&](std::int64_t i) {
+      if (calibration.models[i].usable()) sizes[i] = lay_out_fit(calibration, i, job.fit, beads[i].fit);
+    });
+  } else {
+    sizes.assign(beads.size(), lay_out_profiles(calibration));
   }
   z_min_um = grid.z_min_um;
   z_step_um = (grid.z_max_um - grid.z_min_um) / std::max(job.z_intervals, 1);
-  lay_out_floats(calibration);
-  guides.resize(beads.size() * guides_per_bead);
+  std::int64_t end = 0;
+  for (std::size_t i = 0; i < beads.size(); ++i) beads[i].table = std::exchange(end, end + sizes[i]);
+  floats.resize(end + kOverrun);
   parallel_for(std::ssize(beads), [&](std::int64_t i) { tabulate(calibration, method, i); });
 }
 
@@ -131,29 +119,27 @@ void Tables::start_at(std::span<const Point> on_sensor) {
   const std::vector<Point> places =
       filters ? filters->beads_from_sensor(on_sensor) : std::vector(on_sensor.begin(), on_sensor.end());
   for (std::size_t i = 0; i < beads.size(); ++i) {
-    first_states[i].history.last.x = static_cast<float>(std::round(places[i].x_px) - beads[i].home_x);
-    first_states[i].history.last.y = static_cast<float>(std::round(places[i].y_px) - beads[i].home_y);
+    History& history = first_states[i].history;
+    history.last.x = history.fit.seen_x = static_cast<float>(std::round(places[i].x_px) - beads[i].home_x);
+    history.last.y = history.fit.seen_y = static_cast<float>(std::round(places[i].y_px) - beads[i].home_y);
   }
 }
 
-void Tables::lay_out_floats(const Calibration& calibration) {
-  std::size_t end = beads.size() * floats_per_bead;
-  for (std::size_t i = 0; by_fit() && i < beads.size(); ++i) {
-    const auto append = [&](int count) {
-      const std::size_t start = std::exchange(end, end + count) - i * floats_per_bead;
-      if (end > std::numeric_limits<int>::max())
-        throw InputError("the beads' tables need over 8 GB; use fewer beads or smaller regions");
-      return static_cast<int>(start);
-    };
-    const auto angular_terms =
-        static_cast<int>(calibration.models[i].angular.size() / calibration.grid.coefficients());
-    if (angular_terms > 0) beads[i].angular = append(angular_terms * floats_per_bead);
-    beads[i].terms = 1 + angular_terms;
-    job.terms = std::max(job.terms, beads[i].terms);
-    const int pitch = job.roi + 2 * BL_BACKDROP_BORDER;
-    if (!calibration.models[i].backdrop.empty()) beads[i].backdrop = append(pitch * pitch);
-  }
-  floats.assign(end + kOverrun, 1.0F);
+int Tables::lay_out_profiles(const Calibration& calibration) {
+  if (!calibration.has_z()) return job.arms.pitch;
+  job.z_intervals = std::clamp(job.z_intervals, 32, BL_MAX_HEIGHTS - 1);
+  // An imported table may end before the region does.
+  const double radius_px = calibration.grid.radius_px();
+  job.arms.radii =
+      std::min(job.arms.radii, static_cast<int>((radius_px - job.arms.first_px) / job.arms.step_px) + 1);
+  if (job.arms.radii < 4)
+    throw InputError("the calibration ends at {:g} px, which leaves fewer than 4 radii", radius_px);
+  return job.arms.pitch + job.arms.radii * BL_HEIGHTS_PITCH;
+}
+
+std::span<const float> Tables::floats_of(std::size_t first, std::size_t end) const {
+  const float* stop = end < beads.size() ? &floats[beads[end].table] + kOverrun : floats.data() + floats.size();
+  return {&floats[beads[first].table], stop};
 }
 
 void Tables::tabulate(const Calibration& calibration, const Method& method, std::size_t index) {
@@ -164,17 +150,16 @@ void Tables::tabulate(const Calibration& calibration, const Method& method, std:
   bead.window_px = static_cast<float>(job.roi);
   bead.usable = !calibration.has_z() || calibration.models[index].usable() ? 1 : 0;
   // Nothing is known about z yet, so the first frame starts with a search.
-  first_states[index].history = {.clean = 1, .reach_px = bead.reach_px, .misses = BL_SCOUT_PLACES};
+  first_states[index].history = {.reach_px = bead.reach_px, .misses = BL_SCOUT_PLACES, .fit = {.credit = BL_MAX_CREDIT, .status = BL_LOST}};
   if (bead.usable == 0) return;
   if (calibration.has_z()) {
     bead.z_low = static_cast<float>(calibration.models[index].unusable_below_um / z_step_um);
     bead.z_high =
         static_cast<float>(job.z_intervals - calibration.models[index].unusable_above_um / z_step_um);
   }
-  const std::span own = std::span(floats).subspan(index * floats_per_bead);
+  const std::span own = std::span(floats).subspan(bead.table);
   if (by_fit()) {
-    tabulate_fit(calibration.grid, calibration.models[index], job.roi, bead, own,
-                 std::span(guides).subspan(index * guides_per_bead));
+    tabulate_fit(calibration, index, job.fit, bead, own);
     if (job.grain > 1) bead.spike = 0;
     return;
   }
@@ -182,7 +167,7 @@ void Tables::tabulate(const Calibration& calibration, const Method& method, std:
   std::ranges::copy(weights, own.begin());
   if (calibration.has_z()) {
     tabulate_rings(calibration.grid, calibration.models[index], job.arms, weights, job.z_intervals,
-                   own.first(floats_per_bead).subspan(weights.size()));
+                   own.subspan(weights.size()));
   }
 }
 

@@ -32,6 +32,11 @@ struct Tables {
 
   [[nodiscard]] bool by_fit() const { return job.method == BL_FIT && job.z_intervals > 0; }
 
+  /// What the fit keeps of all beads from frame to frame. The kernels set it up.
+  [[nodiscard]] std::size_t memory_floats() const { return beads.size() * job.fit.memory_floats; }
+  /// The tables of beads `first` to `end` - 1, with room for a vector to overrun them.
+  [[nodiscard]] std::span<const float> floats_of(std::size_t first, std::size_t end) const;
+
   /// Real-time-safe.
   [[nodiscard]] Position position(std::size_t bead, const Result& result) const;
   /// As Backend::parameters() gives them.
@@ -45,21 +50,18 @@ struct Tables {
   std::optional<Formula> formula;
   double z_min_um = 0;
   double z_step_um = 0;
-  /// How much scratch memory a team needs. It does not depend on the calibration.
+  /// How much scratch memory a team needs.
   int scratch_floats = 0;
   std::vector<Bead> beads;
   std::vector<BeadState> first_states;
-  /// Each bead's spline for the fit, or else its radial weights and ring profiles. After all those come the
-  /// angular terms and backdrops of the beads that have any.
-  std::vector<float> floats;
-  int floats_per_bead = 0;
-  std::vector<Guide> guides;
-  int guides_per_bead = 1;
+  /// Each bead's table in turn: its templates for the fit, or else its radial weights and ring profiles.
+  std::vector<float, HugePages<float>> floats;
   /// For the fit, each bead's BeadModel::centre_px.
   std::vector<std::vector<float>> centres_px;
 
  private:
-  void lay_out_floats(const Calibration& calibration);
+  /// Returns the floats that a bead needs.
+  int lay_out_profiles(const Calibration& calibration);
   void tabulate(const Calibration& calibration, const Method& method, std::size_t index);
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,17 @@ namespace beadloop {
 /// No calibration ends closer to the centre than this.
 inline constexpr double kLeastRadiusPx = 5;
 
-/// The highest order of a bead's angular terms. A GPU keeps them all in its fast memory.
-constexpr int most_angular_order(int roi_px) {
-  return roi_px <= 128 ? 4 : 2;
+/// A bead may be this share of its region off the region's centre before the region moves.
+inline constexpr double kRegionSlack = 1.0 / 16;
+inline constexpr int kMaxNeighbours = 3;
+/// Along z, in a learnt image.
+inline constexpr int kMaxImageIntervals = 64;
+
+/// The knots across a learnt image. They cover a region whose bead is off centre by all its slack, with two to
+/// spare for the spline, and are a multiple of four.
+constexpr int image_side(int roi_px) {
+  const int reach_px = static_cast<int>(0.5 * (roi_px - 1) + kRegionSlack * roi_px) + 2;
+  return (2 * reach_px + 5) / 4 * 4;
 }
 
 /// The knots of the cubic B-spline surface I(r, z) that all beads of a calibration share.
@@ -37,9 +46,33 @@ struct SplineGrid {
   bool operator==(const SplineGrid&) const = default;
 };
 
+/// A cubic spline in x, y and z with a knot for each pixel. docs/files.md defines it.
+struct LearntImage {
+  /// Over the calibration's whole range.
+  int z_intervals = 0;
+  /// The camera counts that a coefficient of 1 stands for.
+  float unit = 0;
+  /// [z_intervals + 3][image_side][image_side], with the bead at image_side / 2.
+  std::vector<std::int16_t> coefficients;
+
+  [[nodiscard]] bool empty() const { return coefficients.empty(); }
+  bool operator==(const LearntImage&) const = default;
+};
+
+/// Another bead whose rings reach into a bead's region.
+struct NeighbourModel {
+  /// Where its centre was, from the bead's.
+  float x_px = 0;
+  float y_px = 0;
+  /// What it adds to the bead's image.
+  LearntImage image;
+
+  bool operator==(const NeighbourModel&) const = default;
+};
+
 /// What one bead looks like, in camera counts.
 struct BeadModel {
-  /// Spline coefficients, [z_knots][radial_knots].
+  /// The round part of its image: spline coefficients, [z_knots][radial_knots].
   std::vector<float> intensity;
   /// A pixel's variance is noise_gain * (intensity + noise_offset). The gain is 0 for an imported table.
   float noise_gain = 0;
@@ -51,11 +84,17 @@ struct BeadModel {
 
   // The rest is empty, or 0, where the bead has no need of it or nothing is known.
 
-  /// Coefficients like those of `intensity`, for a pair of surfaces for each order m from 1. They are
+  /// Its whole image, less level(). A bead that is round needs only `intensity`.
+  LearntImage image;
+  std::vector<NeighbourModel> neighbours;
+  /// The sensor's gains, [image_side][image_side]. They multiply intensity + noise_offset. The one at
+  /// image_side / 2 is for the pixel nearest to the bead's listed position.
+  std::vector<float> gains;
+  /// Format versions 2 and 3 have this in place of `image`: coefficients like those of `intensity`, for a pair of surfaces for each order m from 1. They are
   /// multiplied by the real and imaginary part of ((dx + i dy) / sqrt(r^2 + (2 * radial_step_px)^2))^m, and
   /// added to it.
   std::vector<float> angular;
-  /// Factors that take the sensor's fixed pattern out of the pixels, [roi_px][roi_px]. The one at
+  /// And this in place of `gains`: factors that take the sensor's fixed pattern out of the pixels, [roi_px][roi_px]. The one at
   /// [roi_px / 2][roi_px / 2] is for the pixel nearest to the bead's listed position.
   std::vector<float> backdrop;
   /// How far the rings' centre is from the bead, [z_intervals + 1][x, y].
@@ -68,6 +107,11 @@ struct BeadModel {
   /// What a user should know about this bead, a line each.
   std::string warnings;
 
+  /// The mean of `intensity`.
+  [[nodiscard]] float level() const {
+    return static_cast<float>(std::accumulate(intensity.begin(), intensity.end(), 0.0) /
+                              static_cast<double>(intensity.size()));
+  }
   [[nodiscard]] bool usable() const { return failure.empty(); }
   bool operator==(const BeadModel&) const = default;
 };

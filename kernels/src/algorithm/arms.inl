@@ -1,6 +1,14 @@
 // Profiles along four arms from a trial centre, and the shift that makes opposite ones mirror images.
 //
 // The scratch memory holds them as [4][arms.pitch], and a bead's table starts with a weight for each radius.
+#if defined(BL_ARMS_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_ARMS_INL
+#undef BL_ARMS_INL
+#else
+#define BL_ARMS_INL
+#endif
+
+#include "algorithm/status.inl"
 
 #define BL_QUARTER_TURN 1.57079633f
 
@@ -82,7 +90,7 @@ BL_FN Shift mirror_shift(Team* team, int side, int radii, bool straight, bool le
   BL_EACH_ITEM(before, radii - 2) {
     const Lanes index = counted_from((float)(before + 1));
     const Mask counts = index < splat((float)(radii - 1));
-    const Lanes w = keep_if(counts, straight ? splat(1.0f) : load_table(team->table + before + 1));
+    const Lanes w = keep_if(counts, straight ? splat(1.0f) : load_global(team->table + before + 1));
     Lanes even[3];
     BL_UNROLL
     for (int k = 0; k < 3; ++k) {
@@ -145,3 +153,5 @@ BL_FN Located by_mirror(Team* team, Located located) {
   }
   return located;
 }
+
+#endif

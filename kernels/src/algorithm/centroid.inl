@@ -1,4 +1,12 @@
 // The centre of mass of whatever stands out from the background.
+#if defined(BL_CENTROID_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_CENTROID_INL
+#undef BL_CENTROID_INL
+#else
+#define BL_CENTROID_INL
+#endif
+
+#include "algorithm/status.inl"
 
 BL_STRUCT(Centroid) {
   float x, y;
@@ -94,3 +102,5 @@ BL_FN Located by_centre_of_mass(Team* team, Located located) {
   }
   return located;
 }
+
+#endif

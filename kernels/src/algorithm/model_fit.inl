@@ -1,7 +1,37 @@
 // A parametric model fitted to the region: a Gaussian spot by Poisson likelihood, or the user's formula by
 // least squares. The unknowns are x, y and then the model's parameters.
+#if defined(BL_MODEL_FIT_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_MODEL_FIT_INL
+#undef BL_MODEL_FIT_INL
+#else
+#define BL_MODEL_FIT_INL
+#endif
+
+#include "algorithm/centroid.inl"
+#include "algorithm/normal_equations.inl"
+#include "algorithm/symmetry.inl"
 
 #define BL_MODEL_PASSES 40
+
+BL_STRUCT(Unknowns) {
+  float values[BL_MAX_UNKNOWNS + 1];  // as long as the loops over them
+};
+
+BL_STRUCT(ModelStep) {
+  Unknowns change;
+  float chi2_fall;  // negative if there is no solution
+  float inverse_xx, inverse_yy;
+};
+
+// Solves the normal equations, with their diagonal raised by the fraction `damping`.
+BL_FN ModelStep model_step(NormalSums sums, int count, float damping) {
+  BL_EACH_BELOW(i, count) sums.values[BL_PACKED(i, i)] *= 1.0f + damping;
+  const bool definite = invert_normal_matrix(sums.values, count);
+  ModelStep step = {{{0.0f}}, 0.0f, sums.values[BL_PACKED(0, 0)], sums.values[BL_PACKED(1, 1)]};
+  step.chi2_fall = solve_normal_equations(sums.values, sums.values + BL_PACKED(count, 0), count, step.change.values);
+  if (!(definite && step.chi2_fall < 1e37f)) step.chi2_fall = -1.0f;
+  return step;
+}
 
 // Sets to[0] to the model's value and the rest to its slopes along dx, dy and each parameter.
 BL_FN void gaussian_spot(const float* parameters, Lanes dx, Lanes dy, Lanes* to) {
@@ -18,13 +48,13 @@ BL_FN void gaussian_spot(const float* parameters, Lanes dx, Lanes dy, Lanes* to)
   to[5] = splat(1.0f);
 }
 
-BL_FN ModelSums model_sums(Team* team, Unknowns u, int count, bool spot, float level) {
+BL_FN NormalSums model_sums(Team* team, Unknowns u, int count, bool spot, float level) {
   const Window window = window_at(team, u.values[0], u.values[1], 0.0f);
   const int last = team->job.roi - 1;
   const int signal = BL_PACKED(count + 1, 0);
-  Lanes lanes[BL_MODEL_SUMS(BL_MAX_UNKNOWNS) + BL_MAX_SUMS];
+  Lanes lanes[BL_NORMAL_SUMS];
   BL_UNROLL
-  for (int i = 0; i < BL_MODEL_SUMS(BL_MAX_UNKNOWNS); ++i) lanes[i] = splat(0.0f);
+  for (int i = 0; i < BL_NORMAL_SUMS; ++i) lanes[i] = splat(0.0f);
   BL_EACH_ROW(y, 0, last) {
     BL_EACH_COLUMN(x, 0, last) {
       const Mask inside = counted_from((float)x) < splat((float)team->job.roi);
@@ -52,7 +82,7 @@ BL_FN ModelSums model_sums(Team* team, Unknowns u, int count, bool spot, float l
       lanes[signal + 2] = mul_add(weight * height, height, lanes[signal + 2]);
     }
   }
-  return total_sums(team, lanes, count);
+  return total_sums(team, lanes, signal + 3);
 }
 
 // The share of a step that keeps it where the model is near enough to linear.
@@ -91,14 +121,14 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
   const int residual = BL_PACKED(count, count);
   centre_region(team, u->values[0], u->values[1]);
   Unknowns trial = *u;
-  ModelSums sums;
+  NormalSums sums;
   float damping = 0.0f;
   for (int pass = 0; pass < BL_MODEL_PASSES; ++pass) {
     const int left = team->left;
     const int top = team->top;
     keep_in_region(team, trial.values[0], trial.values[1]);
     const bool comparable = pass > 0 && !spot && left == team->left && top == team->top;
-    const ModelSums tried = model_sums(team, trial, count, spot, level);
+    const NormalSums tried = model_sums(team, trial, count, spot, level);
     if (!comparable || tried.values[residual] <= 1.00001f * sums.values[residual]) {
       *u = trial;
       sums = tried;
@@ -106,8 +136,8 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
     } else {
       damping = fmax(10.0f * damping, 1e-2f);
     }
-    const ModelStep step = model_step(sums, count, damping, 0.0f, 0.0f);
-    if (step.gain < 0.0f) {
+    const ModelStep step = model_step(sums, count, damping);
+    if (step.chi2_fall < 0.0f) {
       if (spot || damping > 1e3f) break;
       damping = fmax(100.0f * damping, 1.0f);
       continue;
@@ -120,16 +150,16 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
 
     const float weights = sums.values[residual + 1];
     const float signal = sums.values[residual + 3] - squared(sums.values[residual + 2]) / weights;
-    const float variance = fmax(sums.values[residual] - step.gain, 1e-8f * signal) / dof;
-    if (damping > 0.0f || step.gain > 0.01f * variance + 1e-10f * signal) continue;
+    const float variance = fmax(sums.values[residual] - step.chi2_fall, 1e-8f * signal) / dof;
+    if (damping > 0.0f || step.chi2_fall > 0.01f * variance + 1e-10f * signal) continue;
     *u = trial;
     // Ten standard deviations, because the model is free to settle on any lump of noise.
     if (signal > 100.0f * clumping(team) * variance) {
       const Result result = {u->values[0],
                              u->values[1],
                              0.0f,
-                             sqrt(variance * step.inverse[0]),
-                             sqrt(variance * step.inverse[1]),
+                             sqrt(variance * step.inverse_xx),
+                             sqrt(variance * step.inverse_yy),
                              0.0f,
                              -1.0f,
                              0};
@@ -166,3 +196,5 @@ BL_FN Located locate_by_model(Team* team, BeadState* state, float x, float y) {
   if (BL_HAS_FORMULA(team)) return locate_with(team, state, x, y, 2 + team->job.parameters, false);
   return locate_with(team, state, x, y, 5, true);
 }
+
+#endif

@@ -5,9 +5,7 @@
 
 #include "algorithm/types.h"
 
-#if !defined(__OPENCL_C_VERSION__)
-namespace beadloop::kernels {
-#endif
+BL_BEGIN_NAMESPACE
 
 // Makes floats of any pixels, times a gain and plus an offset for each.
 #define BL_POINT 0
@@ -185,7 +183,5 @@ BL_FN bool is_masked(RegionJob job, const BL_GLOBAL float* constants, int x, int
   return job.point.masked != 0 && gain_at(&job.point, constants, x, y) == 0.0f;
 }
 
-#if !defined(__OPENCL_C_VERSION__)
-}  // namespace beadloop::kernels
-#endif
+BL_END_NAMESPACE
 #endif

@@ -1,41 +1,15 @@
 // A region that follows its bead.
-//
-// A Team is whatever works on one bead together: a CPU thread or a GPU work group. All its members take the
-// same path through this folder's code. The back end defines Team, with the members job, bead, table, guides,
-// scratch, left and top, and these operations:
-//
-//   team_load(team)                    fetch the region at (left, top)
-//   team_pixels(team, x, y)            Lanes of its pixels, from there to the right
-//   team_interpolate(team, x, y)       its bilinear values at Lanes of places inside it
-//   team_saturated(team)               whether a pixel of it is at full scale
-//   team_totals(team, lanes, n, to)    add up n Lanes over the team
-//   team_sync(team)                    make writes to the scratch memory visible
-//   team_profile(team, k, rows, t, n)  evaluate n pieces of term k, at t between four rows of its table
-//   team_fit(team, pass)               the FitSums of the region against the radial term's pieces
-//   team_tile(team, x, y)              Lanes of its pixels, at tile_columns() and tile_rows() from there
-//   team_piece(team, lookup, k)        term k's pieces at the radii of a tile, from look_up()
-//   team_record(team, x, y, r, w)      hand a tile's residuals and weights to a calibration, if any
-//   careful_sums(team, pass)           the careful fit's normal equations, and the blocks' excesses
-//   team_formula(team, p, x, y, to)    the user's formula and its derivatives
-//
-// BL_EACH_ROW, BL_EACH_COLUMN and BL_EACH_ITEM share out a loop among the team's lanes, and
-// BL_EACH_BLOCK among its members.
+#if defined(BL_REGION_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_REGION_INL
+#undef BL_REGION_INL
+#else
+#define BL_REGION_INL
+#endif
 
-BL_FN float clamped(float value, float low, float high) {
-  return fmin(fmax(value, low), high);
-}
+#include "algorithm/scalars.inl"
 
-BL_FN float between(float a, float b, float t) {
-  return a + t * (b - a);
-}
-
-BL_FN Lanes counted_from(float first) {
-  return lane_numbers() + splat(first);
-}
-
-BL_FN float squared(float value) {
-  return value * value;
-}
+// What loading a region costs, in passes over it.
+#define BL_LOADING_WORK 0.25f
 
 // By how much more than white noise of its variance the noise can imitate a broad pattern.
 BL_FN float clumping(const Team* team) {
@@ -67,6 +41,7 @@ BL_FN void centre_region(Team* team, float x, float y) {
   if (left == team->left && top == team->top) return;
   team->left = left;
   team->top = top;
+  team->work += BL_LOADING_WORK;
   team_load(team);
 }
 
@@ -85,10 +60,6 @@ BL_FN Window window_at(const Team* team, float x, float y, float radius) {
   const Window window = {region_x(team, x), region_y(team, y), radius};
   return window;
 }
-
-BL_STRUCT(Box) {
-  int left, top, right, bottom;
-};
 
 // The pixels that a window may cover, less a border of the region.
 BL_FN Box box_around(const Team* team, Window window, int border) {
@@ -109,20 +80,4 @@ BL_FN float overhang_px(const Team* team, float x, float y) {
   return region_middle(team) - fmin(across, down);
 }
 
-// Beyond this, too much of the rings is missing to vouch for a position.
-BL_FN bool too_near_edge(const Team* team, float x, float y) {
-  return overhang_px(team, x, y) > 0.2f * (float)team->job.roi;
-}
-
-// What a method other than the fit has found in x and y.
-BL_STRUCT(Located) {
-  Result result;
-  float noise;     // a pixel's variance
-  float strength;  // of the rings, as in Centre
-  int quadrants;   // how many radii of the quadrants around it the scratch memory holds
-};
-
-BL_FN Result lost_result() {
-  const Result result = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, -1.0f, BL_LOST};
-  return result;
-}
+#endif

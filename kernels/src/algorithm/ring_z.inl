@@ -1,18 +1,26 @@
 // z from the radial profile: the height of the calibration whose profile correlates best with it.
 //
 // After the weights, a bead's table holds its profiles as [radius][BL_HEIGHTS_PITCH].
+#if defined(BL_RING_Z_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_RING_Z_INL
+#undef BL_RING_Z_INL
+#else
+#define BL_RING_Z_INL
+#endif
+
+#include "algorithm/arms.inl"
 
 // The profile, less its mean and times its weight, replaces the first quadrant in the scratch memory.
 // Returns its weighted energy, the sum of the weights, and the energy that unit noise would give it.
 BL_FN void prepare_profile(Team* team, int radii, float* totals) {
   const int pitch = team->job.arms.pitch;
-  BL_LOCAL float* quadrants = team->scratch;
+  BL_SCRATCH float* quadrants = team->scratch;
   float mean = 0.0f;
   for (int round = 0; round < 2; ++round) {
     Lanes sums[3] = {splat(0.0f), splat(0.0f), splat(0.0f)};
     BL_EACH_ITEM(i, radii) {
       const Mask counts = counted_from((float)i) < splat((float)radii);
-      const Lanes w = keep_if(counts, load_table(team->table + i));
+      const Lanes w = keep_if(counts, load_global(team->table + i));
       const Lanes sum = (load_lanes(quadrants + i) + load_lanes(quadrants + pitch + i)) +
                         (load_lanes(quadrants + 2 * pitch + i) + load_lanes(quadrants + 3 * pitch + i));
       const Lanes value = keep_if(counts, mul_add(sum, splat(0.25f), splat(-mean)));
@@ -42,13 +50,13 @@ BL_FN Result with_z(Team* team, Located located) {
 
   const int top = team->job.z_intervals;
   const BL_GLOBAL float* profiles = team->table + team->job.arms.pitch;
-  BL_LOCAL float* correlations = team->scratch + team->job.arms.pitch;
+  BL_SCRATCH float* correlations = team->scratch + team->job.arms.pitch;
   BL_EACH_ITEM(height, top + 1) {
     Lanes sum = splat(0.0f);
     Lanes squares = splat(0.0f);
     Lanes product = splat(0.0f);
     for (int i = 0; i < radii; ++i) {
-      const Lanes value = load_table(profiles + i * BL_HEIGHTS_PITCH + height);
+      const Lanes value = load_global(profiles + i * BL_HEIGHTS_PITCH + height);
       const Lanes weighted = value * splat(team->table[i]);
       sum = sum + weighted;
       squares = mul_add(weighted, value, squares);
@@ -85,6 +93,8 @@ BL_FN Result with_z(Team* team, Located located) {
   const float unexplained = fmax(1.0f - peak * fabs(peak), 0.0f);
   result.misfit = unexplained / fmax(noise, 1e-7f);
   if (!(unexplained < 3.0f * noise + 0.05f && peak > 0.5f)) result.status |= BL_POOR_FIT;
-  if (beyond_range(team, result.z, result.sigma_z)) result.status |= BL_OUT_OF_RANGE;
+  if (beyond_range(team, result.z, result.sigma_z, 1.0f)) result.status |= BL_OUT_OF_RANGE;
   return result;
 }
+
+#endif

@@ -1,15 +1,25 @@
 // The centre of radial symmetry: the point that the image's gradients pass closest to.
+#if defined(BL_SYMMETRY_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_SYMMETRY_INL
+#undef BL_SYMMETRY_INL
+#else
+#define BL_SYMMETRY_INL
+#endif
+
+#include "algorithm/region.inl"
 
 #define BL_SYMMETRY_PASSES 8
+// What one costs, in passes of the fit over a square of the window's size.
+#define BL_SYMMETRY_WORK 1.8f
 
 // Sums over the gradient g at offset d from the trial centre, in a window w.
-// clang-format off
-#define BL_SYMMETRY_SUMS(each) \
-  each(xx) each(xy) each(yy) each(x) each(y) each(cross) each(tangential) each(level) \
-  each(w) each(w_r2) each(w2) each(w2_r2) each(w2_g2)
-BL_STRUCT(SymmetryLanes) { BL_SYMMETRY_SUMS(BL_LANES_FIELD) };
-BL_STRUCT(SymmetrySums) { BL_SYMMETRY_SUMS(BL_FLOAT_FIELD) };
-// clang-format on
+BL_STRUCT(SymmetryLanes) {
+  Lanes xx, xy, yy, x, y, cross, tangential, level, w, w_r2, w2, w2_r2, w2_g2;
+};
+BL_STRUCT(SymmetrySums) {
+  float xx, xy, yy, x, y, cross, tangential, level, w, w_r2, w2, w2_r2, w2_g2;
+};
+#define BL_SYMMETRY_SUMS 13
 
 // One component of Scharr's gradient, whose direction stays true for fine rings, from three differences.
 // A stuck pixel spoils one of them, so each is held near their median.
@@ -55,22 +65,24 @@ BL_FN SymmetrySums symmetry_sums(Team* team, Window window) {
   const Box box = box_around(team, window, 1);
   const Lanes inverse_radius2 = splat(1.0f / squared(window.radius));
   const float spike = team->bead.spike;
-  SymmetryLanes lanes;
-  BL_SYMMETRY_SUMS(BL_CLEAR_FIELD)
+  const Lanes zero = splat(0.0f);
+  SymmetryLanes s = {zero, zero, zero, zero, zero, zero, zero, zero, zero, zero, zero, zero, zero};
   BL_EACH_ROW(y, box.top, box.bottom) {
     BL_EACH_COLUMN(x, box.left, box.right) {
-#define BL_AT(right, down) team_pixels(team, x + (right), y + (down))
-      const Lanes gx =
-          scharr(BL_AT(1, -1) - BL_AT(-1, -1), BL_AT(1, 0) - BL_AT(-1, 0), BL_AT(1, 1) - BL_AT(-1, 1), spike);
-      const Lanes gy =
-          scharr(BL_AT(-1, 1) - BL_AT(-1, -1), BL_AT(0, 1) - BL_AT(0, -1), BL_AT(1, 1) - BL_AT(1, -1), spike);
-      add_symmetry_terms(&lanes, BL_AT(0, 0), gx, gy, counted_from((float)x - window.x),
-                         splat((float)y - window.y), inverse_radius2);
-#undef BL_AT
+      Lanes at[3][3];
+      BL_UNROLL
+      for (int i = 0; i < 9; ++i) at[i / 3][i % 3] = team_pixels(team, x - 1 + i % 3, y - 1 + i / 3);
+      const Lanes gx = scharr(at[0][2] - at[0][0], at[1][2] - at[1][0], at[2][2] - at[2][0], spike);
+      const Lanes gy = scharr(at[2][0] - at[0][0], at[2][1] - at[0][1], at[2][2] - at[0][2], spike);
+      add_symmetry_terms(&s, at[1][1], gx, gy, counted_from((float)x - window.x), splat((float)y - window.y),
+                         inverse_radius2);
     }
   }
-  SymmetrySums sums;
-  BL_TOTAL_FIELDS(BL_SYMMETRY_SUMS)
+  team->work += BL_SYMMETRY_WORK * squared(2.0f * window.radius / (float)team->job.roi);
+  const Lanes lanes[BL_SYMMETRY_SUMS] = {s.xx, s.xy, s.yy, s.x, s.y, s.cross, s.tangential, s.level, s.w, s.w_r2, s.w2, s.w2_r2, s.w2_g2};
+  float t[BL_SYMMETRY_SUMS];
+  team_totals(team, lanes, BL_SYMMETRY_SUMS, t);
+  const SymmetrySums sums = {t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7], t[8], t[9], t[10], t[11], t[12]};
   return sums;
 }
 
@@ -146,3 +158,5 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
 BL_FN bool clearly_symmetric(Centre centre) {
   return centre.settled && centre.ratio > 1.3f && centre.evidence > 6.5f;
 }
+
+#endif

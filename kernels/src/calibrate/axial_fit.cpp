@@ -5,31 +5,20 @@
 #include <cmath>
 #include <limits>
 
-#include "spline.hpp"
+#include "templates/planes.hpp"
 
 namespace beadloop::kernels {
 
-Whitening::Whitening(const Eigen::MatrixXd& band) {
-  const Eigen::Index size = band.rows();
-  Eigen::MatrixXd normal = 1e-3 * Eigen::MatrixXd::Identity(size, size);
-  for (Eigen::Index k = 0; k < std::min(band.cols(), size); ++k)
-    normal.diagonal(-k) += band.col(k).tail(size - k);
-  root_ = normal.llt().matrixL();
-}
+// The ridge covers the radii that have no pixels.
+Whitening::Whitening(const Eigen::MatrixXd& normal)
+    : root_((normal + 1e-3 * Eigen::MatrixXd::Identity(normal.rows(), normal.cols())).llt().matrixL()) {}
 
-std::vector<float> Whitening::undone(const Eigen::MatrixXd& whitened) const {
-  const Eigen::MatrixXf by_column =
-      root_.transpose().triangularView<Eigen::Upper>().solve(whitened.transpose()).cast<float>();
-  return {by_column.data(), by_column.data() + by_column.size()};
+Eigen::MatrixXd Whitening::undone(const Eigen::MatrixXd& whitened) const {
+  return root_.transpose().triangularView<Eigen::Upper>().solve(whitened.transpose()).transpose();
 }
 
 AxialFit::AxialFit(const SplineGrid& grid, std::span<const double> z)
-    : basis_(Eigen::MatrixXd::Zero(std::ssize(z), grid.z_knots())) {
-  for (int frame = 0; frame < std::ssize(z); ++frame) {
-    const SplinePlace place = axial_place(grid, z[frame]);
-    const Weights w = spline_weights(place.t);
-    basis_.block<1, 4>(frame, place.first) << w.w0, w.w1, w.w2, w.w3;
-  }
+    : basis_(spline_basis(grid.z_intervals, Eigen::Map<const Eigen::VectorXd>(z.data(), std::ssize(z)))) {
   // Third differences leave slopes and curvature unpenalised, which keeps the ends of the range true.
   const int knots = grid.z_knots();
   Eigen::MatrixXd differences = Eigen::MatrixXd::Zero(knots - 3, knots);
@@ -39,6 +28,13 @@ AxialFit::AxialFit(const SplineGrid& grid, std::span<const double> z)
   const Eigen::GeneralizedSelfAdjointEigenSolver<Eigen::MatrixXd> solver(data, both);
   modes_ = solver.eigenvectors();
   support_ = solver.eigenvalues().array().max(0.0).min(1.0);
+}
+
+Eigen::MatrixXd AxialFit::smoothest_modes(Eigen::Index count) const {
+  // With less support, a spline swings between the planes and the frames say nothing about it.
+  constexpr double kMinSupport = 1e-3;
+  count = std::min(count, (support_ > kMinSupport).count());
+  return modes_.rightCols(count) * support_.tail(count).rsqrt().matrix().asDiagonal();
 }
 
 Eigen::VectorXd AxialFit::smooth(const Eigen::VectorXd& values) const {

@@ -11,13 +11,12 @@ namespace beadloop::kernels {
 /// Coordinates in which a distance between profiles is the distance between their images.
 class Whitening {
  public:
-  /// `band` is a frame's normal matrix, as ProfileEquations has it.
-  explicit Whitening(const Eigen::MatrixXd& band);
+  /// From the normal matrix of one frame's profile.
+  explicit Whitening(const Eigen::MatrixXd& normal);
 
   /// Each row is a profile.
   [[nodiscard]] Eigen::MatrixXd of(const Eigen::MatrixXd& profiles) const { return profiles * root_; }
-  /// The coefficients of such rows, one row after the other.
-  [[nodiscard]] std::vector<float> undone(const Eigen::MatrixXd& whitened) const;
+  [[nodiscard]] Eigen::MatrixXd undone(const Eigen::MatrixXd& whitened) const;
 
  private:
   Eigen::MatrixXd root_;
@@ -38,6 +37,9 @@ class AxialFit {
 
   /// The spline basis at each frame, so that basis() * surface is the fitted profiles.
   [[nodiscard]] const Eigen::MatrixXd& basis() const { return basis_; }
+
+  /// The coefficients of at most so many splines, the smoothest, whose values at the frames are orthonormal.
+  [[nodiscard]] Eigen::MatrixXd smoothest_modes(Eigen::Index count) const;
 
  private:
   [[nodiscard]] Eigen::VectorXd smooth(const Eigen::VectorXd& values) const;

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "calibrate/sighting.hpp"
+#include "calibrate/learning.hpp"
 #include "core/calibration.hpp"
 
 namespace beadloop::kernels {
@@ -16,8 +16,6 @@ struct LearntBead {
   std::vector<Point> path;
 };
 
-/// `z` is each crop's height in intervals of the grid, and `grain` is as in Job.
-LearntBead learn_bead(std::span<const Crop> crops, std::span<const double> z, const SplineGrid& grid,
-                      float grain);
+LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts);
 
 }  // namespace beadloop::kernels

@@ -1,13 +1,14 @@
 #include "kernels/calibrate.hpp"
 
 #include <algorithm>
-#include <boost/crc.hpp>
 #include <cmath>
+#include <numbers>
 #include <set>
 
 #include "calibrate/bead_model.hpp"
 #include "calibrate/centre_path.hpp"
 #include "calibrate/crops.hpp"
+#include "calibrate/identity.hpp"
 #include "calibrate/table_model.hpp"
 #include "core/error.hpp"
 #include "filters/filtered_noise.hpp"
@@ -17,11 +18,9 @@ namespace beadloop {
 namespace {
 
 constexpr double kRadialStepPx = 0.75;
-// The spline reaches almost into the corners, leaving out about 0.5% of a region.
-constexpr double kRadiusPerRoi = 0.67;
 constexpr std::size_t kLeastHeights = 4;
 // Beads are learnt in batches whose regions take about this much memory; the stack is read once a batch.
-constexpr std::size_t kBatchBytes = std::size_t{512} << 20;
+constexpr std::size_t kBatchBytes = std::size_t{256} << 20;
 
 std::size_t distinct_heights(std::span<const double> z_um) {
   return std::set<double>(z_um.begin(), z_um.end()).size();
@@ -30,9 +29,11 @@ std::size_t distinct_heights(std::span<const double> z_um) {
 /// The axial knots are finer than they need be; cross-validation sets the smoothness.
 SplineGrid grid_for(std::span<const double> z_um, int roi_px) {
   const auto [lowest, highest] = std::ranges::minmax(z_um);
+  // It reaches the corners of a learnt image.
+  const double radius_px = std::min<double>(image_side(roi_px) / std::numbers::sqrt2, roi_px);
   return {
       .radial_step_px = kRadialStepPx,
-      .radial_knots = static_cast<int>(std::ceil(kRadiusPerRoi * roi_px / kRadialStepPx)) + 2,
+      .radial_knots = static_cast<int>(radius_px / kRadialStepPx) + 2,
       .z_min_um = lowest,
       .z_max_um = highest,
       .z_intervals = static_cast<int>(std::clamp<std::size_t>(2 * (distinct_heights(z_um) - 1), 32, 128))};
@@ -42,16 +43,6 @@ std::vector<double> in_intervals(std::span<const double> z_um, const SplineGrid&
   std::vector<double> z(z_um.begin(), z_um.end());
   for (double& height : z) height = (height - grid.z_min_um) / grid.z_step_um();
   return z;
-}
-
-std::uint32_t checksum(const Calibration& calibration) {
-  boost::crc_32_type crc;
-  crc.process_bytes(&calibration.grid.z_min_um, sizeof(double));
-  crc.process_bytes(&calibration.grid.z_max_um, sizeof(double));
-  for (const BeadModel& model : calibration.models) {
-    crc.process_bytes(model.intensity.data(), model.intensity.size() * sizeof(float));
-  }
-  return std::max<std::uint32_t>(crc.checksum(), 1);
 }
 
 }  // namespace
@@ -66,7 +57,7 @@ void check_heights(std::span<const double> z_um) {
 }
 
 Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads,
-                                  int roi_px) {
+                                  int roi_px, const FilterChain& filters) {
   if (tables.size() != 1 && tables.size() != beads.size()) {
     throw InputError("there are {} tables for {} beads; give one for each, or one for all", tables.size(),
                      beads.size());
@@ -79,6 +70,7 @@ Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<c
   }
   check_heights(first.z_um);
   Calibration calibration{roi_px, {beads.begin(), beads.end()}, grid_for(first.z_um, roi_px)};
+  calibration.filters = filters;
   SplineGrid& grid = calibration.grid;
   grid.radial_knots =
       std::min(grid.radial_knots, static_cast<int>(first.last_radius_px() / grid.radial_step_px) + 2);
@@ -91,7 +83,7 @@ Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<c
     calibration.models[i] = kernels::model_from_table(tables[i], z, grid);
   });
   calibration.models.resize(beads.size(), BeadModel(calibration.models[0]));
-  calibration.id = checksum(calibration);
+  calibration.id = kernels::id_of(calibration);
   return calibration;
 }
 
@@ -109,10 +101,11 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
   const kernels::Tables uncalibrated({roi_px, plan.beads_from_sensor(beads)}, stack.format(), {}, grain);
   const SplineGrid grid = calibration.grid = grid_for(z_um, roi_px);
   const std::vector<double> z = in_intervals(z_um, grid);
+  const kernels::StackFacts facts{grid, roi_px, grain, z, kernels::AxialFit(grid, z), kernels::Spectra(image_side(roi_px))};
 
   calibration.models.resize(beads.size());
   std::vector<std::vector<Point>> paths(beads.size());
-  const std::size_t bead_bytes = pixel_bytes(stack.format().type) * roi_px * roi_px * z.size();
+  const std::size_t bead_bytes = pixel_bytes(stack.format().type) * image_side(roi_px) * image_side(roi_px) * z.size();
   const std::size_t batch = std::max<std::size_t>(kBatchBytes / bead_bytes, 1);
   for (std::size_t first = 0; first < beads.size(); first += batch) {
     const std::size_t count = std::min(batch, beads.size() - first);
@@ -125,7 +118,7 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
     };
     const auto crops = kernels::crop_beads(stack, uncalibrated, first, first + count, report(0, 0.1));
     const auto learn = [&](std::int64_t i) {
-      kernels::LearntBead learnt = kernels::learn_bead(crops[i].crops, z, grid, grain);
+      kernels::LearntBead learnt = kernels::learn_bead(crops[i].crops, facts);
       if (learnt.model.usable()) {
         calibration.beads[first + i] = plan.to_sensor(learnt.home);
         learnt.model.clearance_px = crops[i].clearance_px;
@@ -136,7 +129,7 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
     parallel_for(std::ssize(crops), learn, report(0.1, 0.9));
   }
   kernels::add_lean(calibration.models, paths, z, grid);
-  calibration.id = checksum(calibration);
+  calibration.id = kernels::id_of(calibration);
   return calibration;
 }
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fit_tables.hpp"
 #include "spline.hpp"
 
 namespace beadloop::kernels {
@@ -25,7 +24,7 @@ struct FirstOrder {
   Eigen::MatrixXd contrasts;  // how much each of those changes the contrast
   Eigen::MatrixXd ovals;      // the second-order terms
 
-  FirstOrder(const BeadModel& model, const SplineGrid& grid, int roi_px, int z)
+  FirstOrder(const BeadModel& model, std::span<const float> angular, const SplineGrid& grid, int roi_px, int z, double level)
       : terms(roi_px, 2),
         own(roi_px, 2),
         shared(roi_px, kShared),
@@ -33,24 +32,22 @@ struct FirstOrder {
         ovals(roi_px, 2) {
     const Profile radial(grid, model.intensity, z);
     const auto term = [&](int k) {
-      return Profile(grid, std::span(model.angular).subspan(k * grid.coefficients()), z);
+      return Profile(grid, angular.subspan(k * grid.coefficients()), z);
     };
     const Profile along_x = term(0);
     const Profile along_y = term(1);
     const Profile oval_x = term(2);
     const Profile oval_y = term(3);
-    const double level = level_of(model);
     for (int i = 0; i < roi_px; ++i) {
       const double r = 0.5 * (i + 0.5);
       const double value = radial.at(grid, r);
       const double weight = std::sqrt(r / std::max(value + model.noise_offset, 1e-30));
       terms.row(i) << along_x.at(grid, r), along_y.at(grid, r);
-      const double fade = r / std::hypot(r, BL_ANGULAR_CORE * grid.radial_step_px);
-      terms.row(i) *= weight * fade;
+      terms.row(i) *= weight;
       own.row(i) << weight * (radial.at(grid, r - 0.05) - radial.at(grid, r + 0.05)) / 0.1,
           weight * r * (value + model.noise_offset);
       ovals.row(i) << oval_x.at(grid, r), oval_y.at(grid, r);
-      ovals.row(i) *= weight * fade * fade;
+      ovals.row(i) *= weight;
       // The hats widen outwards.
       const double place = kHats * std::log1p(r * 16 / roi_px) / std::log(9.0);
       for (Eigen::Index hat = 0; hat < kHats; ++hat) {
@@ -170,14 +167,15 @@ std::vector<Point> common_path(std::span<const std::vector<Point>> paths, std::s
 }  // namespace
 
 // At one height a shift can pass for a change of contrast. Over the stack the rings move, and it cannot.
-std::vector<float> ring_centres(const BeadModel& model, const SplineGrid& grid, int roi_px) {
-  if (model.angular.empty()) return {};
+std::vector<float> ring_centres(const BeadModel& model, std::span<const float> angular, const SplineGrid& grid, int roi_px) {
+  if (angular.empty()) return {};
+  const double level = model.level();
   std::vector<FirstOrder> heights;
   const Eigen::Index rows = roi_px;
   Eigen::MatrixXd unexplained((grid.z_intervals + 1) * rows, kShared);
   Eigen::MatrixXd terms(unexplained.rows(), 2);
   for (int z = 0; z <= grid.z_intervals; ++z) {
-    const FirstOrder& at = heights.emplace_back(model, grid, roi_px, z);
+    const FirstOrder& at = heights.emplace_back(model, angular, grid, roi_px, z, level);
     unexplained.middleRows(z * rows, rows) = at.shared - at.own * least_squares(at.own, at.shared);
   }
   Eigen::MatrixXd shared = Eigen::MatrixXd::Zero(kShared, 2);
@@ -196,7 +194,7 @@ std::vector<float> ring_centres(const BeadModel& model, const SplineGrid& grid, 
 
 Point centre_at(const BeadModel& model, const SplineGrid& grid, double z) {
   if (model.centre_px.empty()) return {};
-  const SplinePlace place = axial_place(grid, z);
+  const SplinePlace place = axial_place(grid.z_intervals, z);
   const float* below = &model.centre_px[2 * static_cast<std::size_t>(place.first)];
   return {std::lerp(below[0], below[2], place.t), std::lerp(below[1], below[3], place.t)};
 }

@@ -2,114 +2,117 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
-#include "backends/cpu/cpu_team.hpp"
-#include "core/median.hpp"
-#include "fit_tables.hpp"
+#include "calibrate/surroundings.hpp"
+#include "templates/fit_tables.hpp"
 
 namespace beadloop::kernels {
 namespace {
 
-double distance_px(Point a, Point b) {
-  return std::hypot(a.x_px - b.x_px, a.y_px - b.y_px);
-}
+// So many frames, spread over the stack, are searched for other beads.
+constexpr int kSurveyedFrames = 7;
+// The first fit does the rest.
+constexpr float kCropTolerancePx = 0.1F;
+// A centre that is further from its place than this share of the way to the next bead may be that one's.
+constexpr float kOwnShare = 0.4F;
+// The noise changes so slowly that it is measured in one frame of so many.
+constexpr int kNoisePeriod = 8;
 
-/// A pixel's standard deviation, from the median difference across 2x2 blocks.
-float noise_of(const ImageView& region) {
-  const std::vector<float> pixels = to_floats(region);
-  const std::size_t width = region.format.width;
-  std::vector<float> differences;
-  for (std::size_t i = 0; i + width + 1 < pixels.size(); i += 3) {
-    const float difference = std::abs(pixels[i] - pixels[i + 1] - pixels[i + width] + pixels[i + width + 1]);
-    if (difference > 0) differences.push_back(difference);
-  }
-  return median(std::move(differences)) / (2 * 0.6745F);
-}
-
+/// Follows one bead and its neighbours through a stack.
 class Cropper {
  public:
-  explicit Cropper(const Tables& tables) : tables_(&tables), workspace_(tables) {}
+  Cropper(const Tables& tables, std::size_t index, const Surroundings& around)
+      : index_(index),
+        reach_px_(tables.beads[index].reach_px),
+        home_{1.0 * tables.beads[index].home_x, 1.0 * tables.beads[index].home_y},
+        offsets_(around.neighbours(tables.job.roi)),
+        last_(home_),
+        bead_{.clearance_px = around.clearance_px()} {}
 
-  /// `look_around` also updates the clearance.
-  void add_frame(const ImageView& frame, std::size_t index, bool look_around, CroppedBead& bead) {
-    const Bead& listed = tables_->beads[index];
-    const Point home{static_cast<double>(listed.home_x), static_cast<double>(listed.home_y)};
-    Point last = home;
-    if (!bead.crops.empty()) {
-      const Crop& crop = bead.crops.back();
-      last = {crop.left + crop.centre.x_px, crop.top + crop.centre.y_px};
+  void add_frame(CentreFinder& finder, const ImageView& frame) {
+    if (bead_.crops.size() % kNoisePeriod == 0) spike_ = finder.spike_at(frame, last_);
+    const auto centre_near = [&](Point start, Point place, float clearance_px) {
+      const Symmetry seen =
+          finder.centre_near(frame, index_, start, {spike_, kWindowPerClearance * clearance_px, kCropTolerancePx});
+      const bool found =
+          seen.plausible && distance_px(seen.centre, place) < std::min(reach_px_, kOwnShare * clearance_px);
+      return found ? seen.centre : start;
+    };
+    last_ = centre_near(last_, home_, bead_.clearance_px);
+    std::vector<Point> centres{last_};
+    for (const Point& offset : offsets_) {
+      const Point usual{last_.x_px + offset.x_px, last_.y_px + offset.y_px};
+      centres.push_back(centre_near(usual, usual, static_cast<float>(distance_px(offset))));
     }
-    // Smoothing leaves no pixel that stands out alone.
-    const float spike =
-        tables_->job.grain > 1 ? 0 : kSpikePerNoise * noise_of(crop_at(frame, last).pixels.view());
-    if (look_around) bead.clearance_px = std::min(bead.clearance_px, clearance_px(frame, index, last, spike));
-    const Symmetry own = cpu_.centre(*tables_, index, frame, last,
-                                     {spike, kWindowPerClearance * bead.clearance_px}, workspace_);
-    const bool found =
-        own.plausible && distance_px(own.centre, home) < std::min(listed.reach_px, 0.4F * bead.clearance_px);
-    bead.crops.push_back(crop_at(frame, found ? own.centre : last));
+    // Shifting a crop onto the knots of an image takes two more pixels on each side.
+    const Job& job = finder.job();
+    const int side = std::min({image_side(job.roi) + 4, job.width, job.height});
+    const int left = region_start(0, static_cast<float>(last_.x_px - 0.5), side, job.width);
+    const int top = region_start(0, static_cast<float>(last_.y_px - 0.5), side, job.height);
+    bead_.crops.push_back({Image(frame.crop(left, top, side, side)), left, top, std::move(centres)});
   }
+
+  CroppedBead take() { return std::move(bead_); }
 
  private:
-  /// Whatever the search for a lost bead could take for it, the same search finds here.
-  float clearance_px(const ImageView& frame, std::size_t index, Point place, float spike) {
-    const auto roi_px = static_cast<float>(tables_->job.roi);
-    std::vector<Symmetry> found;
-    const auto look = [&](Point start, float window_px) {
-      const Symmetry seen = cpu_.centre(*tables_, index, frame, start, {spike, window_px}, workspace_);
-      if (seen.certain) found.push_back(seen);
-    };
-    // Two beads within one wide window look like one.
-    const float narrow_px = 0.28F * roi_px;
-    look(place, narrow_px);
-    look(place, roi_px);
-    for (const auto& [away, window_px] : {std::pair(0.4, narrow_px), {0.5, roi_px}, {0.9, roi_px}}) {
-      for (int i = 0; i < 12; ++i) {
-        const double angle = std::numbers::pi / 6 * i;
-        look({place.x_px + away * roi_px * std::cos(angle), place.y_px + away * roi_px * std::sin(angle)},
-             window_px);
-      }
-    }
-    float nearest_px = std::numeric_limits<float>::infinity();
-    if (found.empty()) return nearest_px;
-    const Symmetry own =
-        std::ranges::min(found, {}, [&](const Symmetry& s) { return distance_px(s.centre, place); });
-    for (const Symmetry& other : found) {
-      const auto apart_px = static_cast<float>(distance_px(other.centre, own.centre));
-      if (other.strength > 0.1F * own.strength && apart_px > 0.2F * roi_px)
-        nearest_px = std::min(nearest_px, apart_px);
-    }
-    return nearest_px;
-  }
-
-  [[nodiscard]] Crop crop_at(const ImageView& frame, Point centre) const {
-    const Job& job = tables_->job;
-    const int left = region_start(0, static_cast<float>(centre.x_px), job.roi, job.width);
-    const int top = region_start(0, static_cast<float>(centre.y_px), job.roi, job.height);
-    return {
-        Image(frame.crop(left, top, job.roi, job.roi)), left, top, {centre.x_px - left, centre.y_px - top}};
-  }
-
-  const Tables* tables_;
-  CpuKernels cpu_ = best_cpu_kernels();
-  Workspace workspace_;
+  std::size_t index_;
+  float reach_px_;
+  Point home_;
+  std::vector<Point> offsets_;
+  Point last_;
+  float spike_ = 0;
+  CroppedBead bead_;
 };
 
 }  // namespace
 
+float brightest_feature(const ImageView& crop) {
+  return with_pixel_type(crop.format.type, [&]<class Pixel>(Pixel) {
+    Pixel brightest = std::numeric_limits<Pixel>::lowest();
+    for (int y = 1; y < crop.format.height; ++y) {
+      const Pixel* above = crop.row<Pixel>(y - 1);
+      const Pixel* row = crop.row<Pixel>(y);
+      for (int x = 0; x < crop.format.width; ++x) brightest = std::max(brightest, std::min(above[x], row[x]));
+    }
+    return static_cast<float>(brightest);
+  });
+}
+
 std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::size_t first, std::size_t end,
                                     const ProgressFn& progress) {
-  Cropper cropper(tables);
   Image frame(stack.format());
-  std::vector<CroppedBead> beads(end - first);
+  const auto count = static_cast<std::int64_t>(end - first);
+  // Each part of the beads is one thread's work in a frame. Starting a thread costs as much as a few beads.
+  const std::int64_t parts = std::clamp<std::int64_t>(count / 8, 1, std::ssize(allowed_cpus()));
+  std::vector<CentreFinder> finders;
+  finders.reserve(parts);
+  for (std::int64_t part = 0; part < parts; ++part) finders.emplace_back(tables);
+  const auto for_each_bead = [&](std::int64_t frame_index, const auto& visit) {
+    stack.read(frame_index, frame.pixels());
+    parallel_for(parts, [&](std::int64_t part) {
+      for (std::int64_t i = part; i < count; i += parts) visit(finders[part], i);
+    });
+  };
+
+  std::vector<Surroundings> surroundings;
+  for (const Bead& bead : std::span(tables.beads).subspan(first, count))
+    surroundings.emplace_back(Point{1.0 * bead.home_x, 1.0 * bead.home_y});
+  for (int look = 0; look < kSurveyedFrames; ++look) {
+    progress(0);
+    for_each_bead((stack.frames() - 1) * look / (kSurveyedFrames - 1), [&](CentreFinder& finder, std::int64_t i) {
+      surroundings[i].look(finder, frame.view(), first + i, tables.beads[first + i].reach_px);
+    });
+  }
+
+  std::vector<Cropper> croppers;
+  croppers.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) croppers.emplace_back(tables, first + i, surroundings[i]);
   for (std::int64_t index = 0; index < stack.frames(); ++index) {
     progress(static_cast<double>(index) / static_cast<double>(stack.frames()));
-    stack.read(index, frame.pixels());
-    const bool look_around = index % std::max<std::int64_t>((stack.frames() - 1) / 8, 1) == 0;
-    for (std::size_t bead = first; bead < end; ++bead)
-      cropper.add_frame(frame.view(), bead, look_around, beads[bead - first]);
+    for_each_bead(index, [&](CentreFinder& finder, std::int64_t i) { croppers[i].add_frame(finder, frame.view()); });
   }
+  std::vector<CroppedBead> beads(count);
+  std::ranges::transform(croppers, beads.begin(), &Cropper::take);
   return beads;
 }
 

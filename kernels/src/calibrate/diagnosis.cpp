@@ -7,21 +7,21 @@
 #include <numbers>
 #include <set>
 
-#include "calibrate/radial_fit.hpp"
+#include "calibrate/crops.hpp"
 #include "core/median.hpp"
-#include "fit_tables.hpp"
+#include "spline.hpp"
 
 namespace beadloop::kernels {
 namespace {
 
 class Diagnosis {
  public:
-  Diagnosis(const BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, float grain)
+  Diagnosis(const BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px, float grain)
       : model_(&model),
         sightings_(sightings),
         grid_(grid),
-        roi_px_(sightings[0].crop->pixels.view().format.width),
-        noise_(grain * model.noise_gain * (level_of(model) + model.noise_offset)) {
+        roi_px_(roi_px),
+        noise_(grain * model.noise_gain * (model.level() + model.noise_offset)) {
     for (int z = 0; z <= grid.z_intervals; ++z) images_.push_back(image_at(z));
     // A log may give each frame of a plane a height of its own.
     std::set<double> heights;
@@ -114,7 +114,7 @@ std::string Diagnosis::crowding() const {
       sightings_, [](const Sighting& sighting) { return (sighting.result.status & BL_CROWDED) != 0; });
   if (5 * crowded < std::ssize(sightings_)) return {};
   return fmt::format(
-      "a neighbour, dirt or a misshapen part of it is left out in {} of {} frames, which costs precision",
+      "a neighbour or dirt is subtracted or left out in {} of {} frames, which costs time and precision",
       crowded, sightings_.size());
 }
 
@@ -152,7 +152,7 @@ std::string Diagnosis::log() const {
   std::vector<double> misses;
   std::vector<double> error_bars;
   for (const Sighting& sighting : sightings_) {
-    misses.push_back(std::abs(sighting.estimate.z - sighting.z));
+    misses.push_back(std::abs(sighting.poses[0].z - sighting.z));
     error_bars.push_back(sighting.result.sigma_z);
   }
   const double step = grid_.z_intervals / static_cast<double>(std::max<std::size_t>(steps_.size(), 1));
@@ -176,8 +176,8 @@ std::string Diagnosis::log() const {
 
 }  // namespace
 
-void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, float grain) {
-  const Diagnosis diagnosis(model, sightings, grid, grain);
+void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px, float grain) {
+  const Diagnosis diagnosis(model, sightings, grid, roi_px, grain);
   if (!diagnosis.changes_with_z()) {
     model.failure = "its rings do not change with z; did the focus move?";
     return;

@@ -35,7 +35,7 @@ void NoiseFit::add(int roi_px, std::span<const float> models, std::span<const fl
 }
 
 // Fits variance = gain * (intensity + offset) as a straight line.
-void NoiseFit::apply(BeadModel& model) const {
+void NoiseFit::apply(BeadModel& model, float darkest) const {
   Eigen::Matrix2d normal = Eigen::Matrix2d::Zero();
   Eigen::Vector2d right = Eigen::Vector2d::Zero();
   Sums all{.count = 1e-30};
@@ -50,8 +50,8 @@ void NoiseFit::apply(BeadModel& model) const {
   const Eigen::Vector2d line = normal.ldlt().solve(right);
 
   // The offset's limits keep every weight positive and finite, and float arithmetic precise.
-  const auto [darkest, brightest] = std::ranges::minmax(model.intensity);
-  const double level = all.intensity / all.count;
+  const float brightest = std::ranges::max(model.intensity);
+  const double level = all.count >= 1 ? all.intensity / all.count : model.level();
   const double scale = std::max<double>(std::abs(level), brightest - darkest);
   const double lowest = 0.1 * std::max(level - darkest, 1e-3 * scale) - darkest;
   const double highest = std::max(lowest, 10 * scale);

@@ -19,8 +19,8 @@ class NoiseFit {
   void add(int roi_px, std::span<const float> models, std::span<const float> residuals,
            std::span<const float> weights);
 
-  /// Sets the noise of a model that has its intensity.
-  void apply(BeadModel& model) const;
+  /// Sets the noise of a model that has its intensity. `darkest` is the least value of its image.
+  void apply(BeadModel& model, float darkest) const;
 
  private:
   struct Sums {

@@ -1,10 +1,11 @@
 #include "calibrate/table_model.hpp"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <numbers>
 
 #include "calibrate/axial_fit.hpp"
-#include "calibrate/profile_equations.hpp"
+#include "templates/radial_basis.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -18,31 +19,26 @@ constexpr double kAssumedResidual = 0.03;
 }  // namespace
 
 BeadModel model_from_table(const RingTable& table, std::span<const double> z, const SplineGrid& grid) {
-  const auto bins = std::ssize(table.contrast[0]);
-  Eigen::MatrixXd profiles(std::ssize(z), grid.radial_knots);
-  Eigen::MatrixXd band;
-  double squares = 0;
-  double area = 0;
-  for (int plane = 0; plane < profiles.rows(); ++plane) {
-    ProfileSums<1> sums(grid.radial_knots);
-    for (int bin = 0; bin < bins; ++bin) {
-      const double r_px = table.first_radius_px + bin * table.radius_step_px;
-      if (r_px > grid.radius_px()) break;
-      const double pixels = 2 * std::numbers::pi * std::max(r_px, 0.25) * table.radius_step_px;
-      const double contrast = table.contrast[plane][bin];
-      sums.add(static_cast<float>(r_px / grid.radial_step_px), ProfileSums<1>::Factors(1),
-               static_cast<float>(pixels), static_cast<float>(contrast));
-      squares += pixels * contrast * contrast;
-      area += pixels;
-    }
-    const ProfileEquations equations = sums.equations();
-    profiles.row(plane) = equations.solve(Eigen::VectorXd::Zero(grid.radial_knots)).array() + 1;
-    band = equations.band;
+  const auto bins = static_cast<Eigen::Index>(std::min<double>(
+      std::ssize(table.contrast[0]), (grid.radius_px() - table.first_radius_px) / table.radius_step_px + 1));
+  const Eigen::ArrayXf radii_px =
+      (table.first_radius_px + table.radius_step_px * Eigen::ArrayXd::LinSpaced(bins, 0, static_cast<double>(bins - 1)))
+          .cast<float>();
+  const Eigen::ArrayXf pixels = static_cast<float>(2 * std::numbers::pi * table.radius_step_px) * radii_px.max(0.25F);
+  const RadialBasis basis(grid, radii_px);
+  Eigen::MatrixXd projections(grid.radial_knots, std::ssize(z));
+  double energy = 0;
+  for (Eigen::Index plane = 0; plane < projections.cols(); ++plane) {
+    const Eigen::ArrayXf contrast = Eigen::Map<const Eigen::ArrayXd>(table.contrast[plane].data(), bins).cast<float>();
+    projections.col(plane) = basis.projection_of((pixels * contrast).eval().data());
+    energy += (pixels * contrast.square()).sum() / pixels.sum() / static_cast<double>(z.size());
   }
-  const Whitening whitening(band);
-  const std::vector<float> surface = whitening.undone(AxialFit(grid, z).surface(whitening.of(profiles)));
+  const Eigen::MatrixXd normal = basis.normal_matrix(pixels.data());
+  const Eigen::MatrixXd profiles = (normal + basis.penalty()).ldlt().solve(projections).transpose().array() + 1;
+  const Whitening whitening(normal);
+  const std::vector<float> surface =
+      to_coefficients(whitening.undone(AxialFit(grid, z).surface(whitening.of(profiles))));
 
-  const double energy = squares / area;
   const auto residual = static_cast<float>(kAssumedResidual * energy / (1 + kNoiseOffset));
   return {.intensity = surface,
           .noise_offset = kNoiseOffset + std::max(-std::ranges::min(surface), 0.0F),

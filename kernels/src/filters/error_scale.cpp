@@ -38,6 +38,7 @@ class Trials {
     Image frame({side_, side_, PixelType::f32});
     const Tables tables(one, frame.view().format, method, noise_->grain());
     Workspace workspace(tables);
+    std::vector<float> memory(tables.memory_floats());
     BeadState state = tables.first_states[0];
     std::vector<Position> seen;
     for (int trial = 0; trial < trials; ++trial) {
@@ -46,7 +47,7 @@ class Trials {
         frame.pixels().row<float>(0)[i] =
             subject.light[i] + subject.spread[i] * noise_->at(left + i % side_, top + i / side_);
       Position position;
-      cpu_.follow({&tables, frame.view(), frame.view(), 0, 1, &state, &position}, workspace);
+      cpu_.follow({&tables, frame.view(), frame.view(), 0, 1, &state, memory.data(), &position}, workspace);
       if (position.valid()) seen.push_back(position);
     }
     if (2 * std::ssize(seen) < trials) return;

@@ -41,6 +41,7 @@ class CpuBackend final : public Backend {
         // Short batches let the threads finish together.
         batches_(threads_ == 1 ? 1 : std::min(static_cast<int>(tables_->beads.size()), 32 * threads_)),
         states_(tables_->first_states),
+        memory_(tables_->memory_floats()),
         pool_(threads_, options.on_worker_start) {
     for (int i = 0; i < threads_; ++i) workspaces_.emplace_back(*tables_);
     if (const auto& plan = tables_->filters; plan && tables_->filters_whole_frames())
@@ -56,7 +57,7 @@ class CpuBackend final : public Backend {
     const std::size_t beads = states_.size();
     pool_.run(batches_, [&](int batch, int thread) {
       kernels_.follow({tables_.get(), frame, source, beads * batch / batches_, beads * (batch + 1) / batches_,
-                       states_.data(), positions.data()},
+                       states_.data(), memory_.data(), positions.data()},
                       workspaces_[thread]);
     });
   }
@@ -73,6 +74,7 @@ class CpuBackend final : public Backend {
   int threads_;
   int batches_;
   std::vector<BeadState> states_;
+  std::vector<float, HugePages<float>> memory_;
   std::vector<Workspace> workspaces_;
   WorkerPool pool_;
   std::optional<CpuFrameFilters> frame_filters_;

@@ -18,17 +18,22 @@ struct Workspace {
 
   /// Rows and arrays are padded by this many floats, the length of the widest vector.
   static constexpr int kPadding = 16;
-  /// Enough for the knots of any calibration. It is no power of two, so that the arrays spread over the
-  /// cache.
-  static constexpr std::ptrdiff_t kArrayLength = 2 * kMaxRoiPx + 3 * kPadding;
-  /// What the plain fit keeps for each column of tiles.
-  static constexpr int kColumnVectors = 7;
+  /// The widest vector holds this many coefficients.
+  static constexpr int kMaxShorts = 2 * kPadding;
+  /// A template's value, its three slopes, and its second derivatives along x and y.
+  static constexpr int kDrawnParts = 6;
+
+  /// Room for the knots under a row of the region, from any start.
+  static constexpr std::ptrdiff_t blended_pitch(int roi) {
+    return std::ptrdiff_t{(roi + kMaxShorts - 1) / kMaxShorts + 1} * kMaxShorts;
+  }
 
   int pitch;  ///< of the region, in floats
   hwy::AlignedFreeUniquePtr<float[]> region;
-  hwy::AlignedFreeUniquePtr<float[]> arrays;
-  hwy::AlignedFreeUniquePtr<float[]> columns;
-  hwy::AlignedFreeUniquePtr<float[]> rounders;
+  /// A template's coefficients at one height, and their slopes along z.
+  hwy::AlignedFreeUniquePtr<std::int16_t[]> blended;
+  /// One vector's columns of the template, as [row][part][lane].
+  hwy::AlignedFreeUniquePtr<std::int16_t[]> drawn;
   hwy::AlignedFreeUniquePtr<float[]> scratch;
   std::unique_ptr<FormulaEvaluator> formula;
   std::unique_ptr<CpuRegionFilters> filters;
@@ -43,13 +48,15 @@ struct CpuBatch {
   std::size_t first;
   std::size_t end;
   BeadState* states;    ///< of all beads
+  float* memory;  ///< of all beads
   Position* positions;  ///< of all beads
 };
 
-/// As in Bead.
 struct SymmetryLimits {
+  /// These two are as in Bead.
   float spike;
   float window_px;
+  float tolerance_px;
 };
 
 /// A centre of symmetry, whether or not it is clear enough to be called valid.
@@ -60,23 +67,28 @@ struct Symmetry {
   bool certain = false;  ///< too symmetric to be noise
 };
 
-/// The careful fit of one region, as a calibration needs to see it.
+/// The fit of one frame of a stack, as a calibration needs to see it.
 struct Examination {
-  Estimate estimate{};  ///< where to start, and then where it ended
+  /// Where these start, and then where they ended.
+  Estimate estimate{};
+  std::vector<Neighbour> neighbours;
   Result result{};
   float variance = 0;
-  bool disturbed = false;
-  /// For each pixel of the region: what the model left of it, and how far it was trusted, from 0 to 1.
-  std::vector<float> residuals;
-  std::vector<float> weights;
+  /// The region's first pixel in the crop.
+  int left = 0;
+  int top = 0;
+  /// The map of its blocks' weights, until the next frame; null if they are all 1.
+  const float* weights = nullptr;
+  /// The bead's memory, which serves one set of tables.
+  std::vector<float> memory;
 };
 
 struct CpuKernels {
   void (*follow)(const CpuBatch& batch, Workspace& workspace);
   Symmetry (*centre)(const Tables& tables, std::size_t bead, const ImageView& frame, Point start,
                      SymmetryLimits limits, Workspace& workspace);
-  /// For tables of one bead and one region's size. The bead's home is given in that region.
-  void (*examine)(const Tables& tables, const ImageView& region, int home_x, int home_y,
+  /// For tables of one bead and one crop's size. The bead's home is given in that crop.
+  void (*examine)(const Tables& tables, const ImageView& crop, int home_x, int home_y,
                   Examination& examination, Workspace& workspace);
   const char* instruction_set;
 };

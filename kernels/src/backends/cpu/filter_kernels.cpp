@@ -21,11 +21,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// clang-format off
-#include "backends/cpu/lanes.inl"
 #include "backends/cpu/local_passes.inl"
 #include "backends/cpu/recursion.inl"
-// clang-format on
 
 CpuFilterKernels target_filter_kernels() {
   return {&run_pass,     &packed_pass,   &recurse_across,
@@ -35,6 +32,7 @@ CpuFilterKernels target_filter_kernels() {
 }  // namespace
 }  // namespace beadloop::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#include "dialect/end_of_variant.h"
 
 #if HWY_ONCE
 namespace beadloop::kernels {

@@ -1,4 +1,10 @@
-// The shared code's primitives, on Highway's vectors.
+// The dialect's Lanes, on Highway's vectors. The includer has named Highway's namespace `hn`.
+#if defined(BL_CPU_LANES_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_CPU_LANES_INL
+#undef BL_CPU_LANES_INL
+#else
+#define BL_CPU_LANES_INL
+#endif
 
 using Floats = hn::CappedTag<float, 16>;
 using Words = hn::RebindToUnsigned<Floats>;
@@ -31,24 +37,11 @@ HWY_INLINE Lanes rough_reciprocal(Lanes a) {
   // Arm's estimate has 8 bits where x86's has 12.
   return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(a, guess, splat(2.0F));
 }
-HWY_INLINE Lanes rough_rsqrt(Lanes a) {
-  const Lanes guess = hn::ApproximateReciprocalSqrt(a);
-  return HWY_ARCH_X86 ? guess : guess * hn::NegMulAdd(splat(0.5F) * a, guess * guess, splat(1.5F));
-}
 HWY_INLINE Lanes keep_if(Mask mask, Lanes a) {
   return hn::IfThenElseZero(mask, a);
 }
 HWY_INLINE Bits splat_bits(std::uint32_t value) {
   return hn::Set(Words(), value);
-}
-HWY_INLINE Bits bits_of(Lanes a) {
-  return hn::BitCast(Words(), a);
-}
-HWY_INLINE Lanes lanes_of(Bits a) {
-  return hn::BitCast(kFloats, a);
-}
-HWY_INLINE Bits shift_up_16(Bits a) {
-  return hn::ShiftLeft<16>(a);
 }
 HWY_INLINE Bits shift_down_16(Bits a) {
   return hn::ShiftRight<16>(a);
@@ -81,8 +74,11 @@ HWY_INLINE Lanes lanes_exp(Lanes a) {
 HWY_INLINE Lanes load_lanes(const float* from) {
   return hn::LoadU(kFloats, from);
 }
-HWY_INLINE Lanes load_table(const float* from) {
+HWY_INLINE Lanes load_global(const float* from) {
   return hn::LoadU(kFloats, from);
+}
+HWY_INLINE void store_global(float* to, Lanes a) {
+  hn::StoreU(a, kFloats, to);
 }
 HWY_INLINE void store_lanes(float* to, Lanes a) {
   hn::StoreU(a, kFloats, to);
@@ -96,3 +92,31 @@ HWY_INLINE Lanes load_pixels(const Pixel* pixels) {
     return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<Pixel, Floats>(), pixels)));
   }
 }
+
+HWY_INLINE Lanes load_shorts(const short* from) {
+  return load_pixels(from);
+}
+
+HWY_INLINE Lanes load_by_block(const float* row, int x) {
+  static_assert(BL_BLOCK_PX == 4);
+  return hn::TableLookupLanes(load_lanes(row + (x >> 2)),
+                              hn::IndicesFromVec(kFloats, hn::ShiftRight<2>(hn::Iota(kInts, x & 3))));
+}
+
+/// Joins each four values that follow each other, by pairs.
+template <class Join>
+HWY_INLINE Lanes joined_by_fours(const float* from, Join join) {
+  const auto pairs = [&](Lanes low, Lanes high) HWY_ATTR {
+    return join(hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low));
+  };
+  const auto vector = [&](std::ptrdiff_t i) HWY_ATTR { return load_lanes(from + i * kLanes); };
+  return pairs(pairs(vector(0), vector(1)), pairs(vector(2), vector(3)));
+}
+HWY_INLINE Lanes block_sums(const float* from) {
+  return joined_by_fours(from, [](Lanes a, Lanes b) HWY_ATTR { return a + b; });
+}
+HWY_INLINE Lanes block_maxima(const float* from) {
+  return joined_by_fours(from, [](Lanes a, Lanes b) HWY_ATTR { return hn::Max(a, b); });
+}
+
+#endif

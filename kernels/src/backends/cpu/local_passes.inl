@@ -1,4 +1,12 @@
 // Passes in which each pixel depends on a few near it. None reads outside its patch.
+#if defined(BL_CPU_LOCAL_PASSES_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_CPU_LOCAL_PASSES_INL
+#undef BL_CPU_LOCAL_PASSES_INL
+#else
+#define BL_CPU_LOCAL_PASSES_INL
+#endif
+
+#include "backends/cpu/lanes.inl"
 
 template <class Pixel = float>
 HWY_INLINE const Pixel* pixels_at(const Patch& patch, int x, int y) {
@@ -245,3 +253,5 @@ bool packed_pass(const FilterPlan& plan, const PackedMaps& maps, const Patch& in
   if (in.bytes == 2) return packed_pass<std::uint16_t>(plan, maps, in, out);
   return packed_pass<float>(plan, maps, in, out);
 }
+
+#endif

@@ -1,4 +1,12 @@
 // Recursive filters. Each lane of a vector follows a line of its own.
+#if defined(BL_CPU_RECURSION_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_CPU_RECURSION_INL
+#undef BL_CPU_RECURSION_INL
+#else
+#define BL_CPU_RECURSION_INL
+#endif
+
+#include "backends/cpu/local_passes.inl"
 
 /// Adds one direction's share to `sums`, which is `line` times `own` to begin with, and puts the result in
 /// `to`.
@@ -144,3 +152,5 @@ void recurse_down(const Recursion& recursion, const ImageView* dividend, const M
     }
   }
 }
+
+#endif

@@ -2,7 +2,7 @@
 #ifndef BEADLOOP_CUDA_ARGUMENTS_HPP
 #define BEADLOOP_CUDA_ARGUMENTS_HPP
 
-#include "backends/gpu/filtering.h"
+#include "backends/gpu/types.h"
 
 namespace beadloop::kernels {
 
@@ -49,16 +49,16 @@ struct LaunchArguments {
   int bead_count;
   const Bead* beads;
   const float* floats;
-  int floats_per_bead;
-  const Guide* guides;
-  int guides_per_bead;
-  int scratch_floats;
   BeadState* states;
+  float* memory;
+  int scratch_floats;  ///< without the blended template
   const void* frames;               ///< one after the other; their address and pitch are whole chunks
   int frame_pitch;                  ///< in chunks
   unsigned long long frame_chunks;  ///< from one to the next
   int region_pitch;                 ///< in chunks
-  void* regions;                    ///< one for each group, or null when a region fits in shared memory
+  /// Each group's region and then its scratch memory, or null when those fit in shared memory.
+  void* rooms;
+  int room_chunks;
   /// If not null, regions are read from this frame, which the groups fill as they need it.
   void* copy;
   /// If not null, they share the lines of that copy.

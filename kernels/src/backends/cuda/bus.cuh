@@ -1,4 +1,5 @@
 // How regions cross the bus.
+#include "backends/cuda/doorbell.cuh"
 
 BL_FN void await_value(const volatile unsigned* place, unsigned value) {
   const unsigned long long start = now_ns();

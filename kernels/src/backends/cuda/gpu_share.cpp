@@ -15,6 +15,10 @@ namespace {
 
 // What a block may use without asking for more, less the kernel's own.
 constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 64;
+// What CUDA and the kernel itself take of a block's shared memory.
+constexpr std::size_t kReservedBytes = 2048;
+// A group has a thread for so many bytes of its room, or too few groups would fit to keep the GPU busy.
+constexpr std::size_t kBytesPerThread = 100;
 // Enough regions to keep the bus busy while others wait for their turn.
 constexpr std::size_t kBytesInFlight = std::size_t{320} * 1024;
 constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
@@ -86,10 +90,12 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
   doorbell_ = pinned_array<Doorbell>(1);
   doorbell_on_device_ = device_address(doorbell_.get());
   relay_ = uploaded(std::span<const Order>(&order_, 1));
-  beads_ = uploaded(std::span(tables.beads).subspan(first, count));
-  floats_ = uploaded(std::span(tables.floats).subspan(first * tables.floats_per_bead));
-  guides_ = uploaded(
-      std::span(tables.guides).subspan(first * tables.guides_per_bead, count * tables.guides_per_bead));
+  std::vector<Bead> beads(&tables.beads[first], &tables.beads[first] + count);
+  const std::span<const float> floats = tables.floats_of(first, end);
+  for (Bead& bead : beads) bead.table -= tables.beads[first].table;
+  beads_ = uploaded<Bead>(beads);
+  floats_ = uploaded(floats);
+  memory_ = device_array<float>(count * tables.job.fit.memory_floats);
   states_ = uploaded(std::span(tables.first_states).subspan(first, count));
   copy_ = device_array<std::byte>(frame_bytes());
 
@@ -97,11 +103,9 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
                 .bead_count = static_cast<int>(count),
                 .beads = beads_.get(),
                 .floats = floats_.get(),
-                .floats_per_bead = tables.floats_per_bead,
-                .guides = guides_.get(),
-                .guides_per_bead = tables.guides_per_bead,
-                .scratch_floats = tables.scratch_floats,
                 .states = states_.get(),
+                .memory = memory_.get(),
+                .scratch_floats = tables.scratch_floats,
                 .region_pitch = region_pitch(tables),
                 .filtering = {unfiltered_job(tables.format)},
                 .results = device_address(results_.get()),
@@ -122,7 +126,7 @@ std::size_t GpuShare::frame_bytes() const {
 }
 
 const void* GpuShare::kernel() const {
-  return built_in_kernel(pixel_bytes(tables_->region_type()), tables_->by_fit(), !regions_);
+  return built_in_kernel(pixel_bytes(tables_->region_type()), tables_->by_fit(), !rooms_);
 }
 
 void GpuShare::select() const {
@@ -144,18 +148,29 @@ void GpuShare::plan_groups() {
   // While the bus is what limits, the threads have nothing better to do.
   const int wanted = may_stay_ && !frames_on_gpu_ ? kMaxGroupSize
                                                   : std::max(resident_threads / arguments_.bead_count,
-                                                             static_cast<int>(region_bytes / 80));
+                                                             static_cast<int>((region_bytes + scratch_bytes(*tables_)) / kBytesPerThread));
   const int busy = job.roi * job.roi / 8;
   group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
                            32, kMaxGroupSize);
   groups_ = arguments_.bead_count;
-  shared_bytes_ = (4 * job.terms * job.row_length + kPartialSums + tables_->scratch_floats) * sizeof(float);
-  if (shared_bytes_ + region_bytes <= kSharedBytes) {
-    shared_bytes_ += region_bytes;
+  shared_bytes_ = kPartialSums * sizeof(float);
+  const std::size_t room_bytes = region_bytes + scratch_bytes(*tables_);
+  // Only the fit's own kernel is given more than any block may use. Two of its blocks should fit side by side.
+  const std::size_t limit =
+      tables_->by_fit()
+          ? std::min(properties_.sharedMemPerBlockOptin, properties_.sharedMemPerMultiprocessor / 2) - kReservedBytes
+          : kSharedBytes;
+  if (shared_bytes_ + room_bytes <= limit) {
+    shared_bytes_ += room_bytes;
+    if (tables_->by_fit()) {
+      check(cudaFuncSetAttribute(kernel(), cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(limit)),
+            "planning the tracker");
+    }
   } else {
     groups_ = std::min(groups_, resident_threads / group_size_);
-    regions_ = device_array<std::byte>(region_bytes * groups_);
-    arguments_.regions = regions_.get();
+    rooms_ = device_array<std::byte>(room_bytes * groups_);
+    arguments_.rooms = rooms_.get();
+    arguments_.room_chunks = chunks(room_bytes);
   }
   if (patch_bytes(*tables_) > 0) groups_ = std::min(groups_, resident_threads / group_size_);
   if (!may_stay_) return;

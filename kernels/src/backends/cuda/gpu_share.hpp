@@ -71,9 +71,9 @@ class GpuShare {
   DeviceArray<Order> relay_;
   DeviceArray<Bead> beads_;
   DeviceArray<float> floats_;
-  DeviceArray<Guide> guides_;
+  DeviceArray<float> memory_;
   DeviceArray<BeadState> states_;
-  DeviceArray<std::byte> regions_;
+  DeviceArray<std::byte> rooms_;
   DeviceArray<std::byte> copy_;
   DeviceArray<std::byte> pool_copy_;
   DeviceArray<LineState> lines_;

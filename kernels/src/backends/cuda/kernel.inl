@@ -1,10 +1,11 @@
 // The body of the CUDA kernel, for one Pixel type.
-// clang-format off
-#include "backends/gpu/algorithm.inl"
-// clang-format on
+#include "backends/gpu/drawing.inl"
+// The back end's primitives come first.
+#include "algorithm/fit/follow.inl"
+#include "algorithm/follow_by_profile.inl"
 
 // With no region yet, and no frame.
-BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
+BL_FN Team team_for(const LaunchArguments& a, int bead, bool room_is_shared) {
   extern __shared__ Chunk shared[];
   Team team;
   team.job = a.job;
@@ -13,20 +14,20 @@ BL_FN Team team_for(const LaunchArguments& a, int bead, bool region_is_shared) {
   team.job.parameters = BL_PARAMETERS;
 #endif
   team.bead = a.beads[bead];
-  team.table = a.floats + static_cast<size_t>(bead) * a.floats_per_bead;
-  team.guides = a.guides + static_cast<size_t>(bead) * a.guides_per_bead;
+  team.table = a.floats + team.bead.table;
+  team.memory = a.memory + static_cast<size_t>(bead) * a.job.fit.memory_floats;
+  team.work = 0.0f;
   team.left = -1;
   team.top = -1;
   team.saturated = false;
   team.filtering = &a.filtering;
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
-  team.pieces = reinterpret_cast<Float4*>(shared);
-  team.partial_sums = reinterpret_cast<float*>(team.pieces + a.job.terms * a.job.row_length);
-  team.scratch = team.partial_sums + kPartialSums;
-  team.region = region_is_shared ? reinterpret_cast<Chunk*>(team.scratch + a.scratch_floats)
-                                 : static_cast<Chunk*>(a.regions) +
-                                       static_cast<size_t>(blockIdx.x) * a.region_pitch * a.job.roi;
+  team.partial_sums = reinterpret_cast<float*>(shared);
+  team.region = room_is_shared ? reinterpret_cast<Chunk*>(team.partial_sums + kPartialSums)
+                               : static_cast<Chunk*>(a.rooms) + static_cast<size_t>(blockIdx.x) * a.room_chunks;
+  team.scratch = reinterpret_cast<float*>(team.region + a.region_pitch * a.job.roi);
+  team.blended = reinterpret_cast<Float2*>(team.scratch + a.scratch_floats);
   return team;
 }
 
@@ -36,58 +37,46 @@ BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Order order) {
   team->frame = a.copy ? static_cast<const Chunk*>(a.copy) : frame;
 }
 
-// The tables near the last z then arrive while the region does.
+// The planes at the last z, and the gains, then arrive while the region does.
 BL_FN void prefetch_tables(const Team* team, float z) {
-  const int first = max(z_interval(team, z) - 1, 0);
-  const int heights = min(3, team->job.z_intervals - first);
   const auto prefetch = [](const void* start, size_t bytes) {
     for (size_t at = 128 * threadIdx.x; at < bytes; at += 128 * blockDim.x)
-      asm volatile("prefetch.global.L1 [%0];" : : "l"(static_cast<const char*>(start) + at));
+      asm volatile("prefetch.global.L2 [%0];" : : "l"(static_cast<const char*>(start) + at));
   };
-  prefetch(team->table + first * team->job.row_length, (heights + 3) * team->job.row_length * sizeof(float));
-  prefetch(team->guides + first, (heights + 1) * sizeof(Guide));
+  if (team->bead.usable == 0) return;
+  const Template own = team->bead.fit.own;
+  const int plane = team->job.fit.side * team->job.fit.side;
+  prefetch(planes_of(team, own) + knot_below(z * own.knots_per_z, own.intervals).index * plane,
+           4 * plane * sizeof(short));
+  prefetch(team->memory, team->job.fit.memory_floats * sizeof(float));
 }
 
-// A function of its own, so that the registers that it spills are no burden on a bead that does not need it.
-template <bool kByFit, bool kRegionIsShared>
-__device__ __noinline__ void follow_in_full(const LaunchArguments& a, int bead, Order order, int left,
-                                            int top, bool saturated) {
-  Team team = team_for(a, bead, kRegionIsShared || (!kByFit && a.regions == nullptr));
-  turn_to_frame(&team, a, order);
-  team.left = left;
-  team.top = top;
-  team.saturated = saturated;
-  BeadState state = a.states[bead];
-  publish(a.results + bead, follow_bead(&team, &state, kByFit), static_cast<unsigned>(order));
-  __syncthreads();
-  // The fit has no parameters, and leaving them out spares it their registers.
-  if (threadIdx.x == 0 && kByFit) a.states[bead].history = state.history;
-  if (threadIdx.x == 0 && !kByFit) a.states[bead] = state;
-}
-
-// The other methods decide at run time where the region lies.
-template <bool kByFit, bool kRegionIsShared>
+// The other methods decide at run time where the room lies.
+template <bool kByFit, bool kRoomIsShared>
 BL_FN void follow_beads(const LaunchArguments& a) {
   Order order = a.first_order;
   bool served = false;
   for (int i = blockIdx.x;;) {
     // A resident kernel reads these while it waits.
-    Team team = team_for(a, i, kRegionIsShared || (!kByFit && a.regions == nullptr));
-    History history = a.states[i].history;
+    Team team = team_for(a, i, kRoomIsShared || (!kByFit && a.rooms == nullptr));
+    BeadState state = a.states[i];
     if (served) order = next_order(a, order);
     if ((order & kStop) != 0) return;
 
     turn_to_frame(&team, a, order);
-    if (kByFit) prefetch_tables(&team, history.last.z);
+    if (kByFit) prefetch_tables(&team, state.history.last.z);
     await_turn(a, i, static_cast<unsigned>(order));
-    keep_in_region(&team, history.last.x, history.last.y);
+    keep_in_region(&team, state.history.last.x, state.history.last.y);
     end_turn(a, i, static_cast<unsigned>(order));
-    Result result;
-    if (kByFit && kRegionIsShared && follow_quickly(&team, &history, &result)) {
-      publish(a.results + i, result, static_cast<unsigned>(order));
-      if (threadIdx.x == 0) a.states[i].history = history;
+    if constexpr (kByFit) {
+      const Outcome outcome = follow_by_fit(&team, &state.history);
+      publish(a.results + i, outcome.result, static_cast<unsigned>(order));
+      learn_from_frame(&team, &state.history, outcome);
+      // The fit has no parameters, and leaving them out spares it their registers.
+      if (threadIdx.x == 0) a.states[i].history = state.history;
     } else {
-      follow_in_full<kByFit, kRegionIsShared>(a, i, order, team.left, team.top, team.saturated);
+      publish(a.results + i, follow_by_profile(&team, &state), static_cast<unsigned>(order));
+      if (threadIdx.x == 0) a.states[i] = state;
     }
 
     i += gridDim.x;

@@ -2,12 +2,13 @@
 #include "backends/cuda/arguments.hpp"
 
 #define BL_REGION
-#define BL_ROW_MEMBERS 4
+#define BL_ROW_MEMBERS 8
 
 namespace beadloop::kernels {
 
 using Chunk = uint4;
 using HalfChunk = uint2;
+using Float2 = float2;
 using Float4 = float4;
 
 constexpr int kWarp = 32;
@@ -16,18 +17,13 @@ constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 BL_FN float rough_reciprocal(float value) {
   return __fdividef(1.0f, value);
 }
-BL_FN float rough_rsqrt(float value) {
-  return rsqrtf(value);
-}
 BL_FN unsigned bits_of(float value) {
   return __float_as_uint(value);
 }
 BL_FN float lanes_of(unsigned value) {
   return __uint_as_float(value);
 }
-// clang-format off
 #include "backends/cuda/group.cuh"
-// clang-format on
 
 BL_FN void global_barrier() {
   __syncthreads();
@@ -78,11 +74,6 @@ BL_FN void publish(Parcel* place, const Result& result, unsigned sequence) {
   if (threadIdx.x < 2) __stwt(reinterpret_cast<Chunk*>(place) + threadIdx.x, half);
 }
 
-// clang-format off
-#include "backends/cuda/doorbell.cuh"
 #include "backends/cuda/bus.cuh"
-#include "backends/gpu/lanes.inl"
-#include "algorithm/pixel_terms.inl"
-// clang-format on
 
 }  // namespace beadloop::kernels

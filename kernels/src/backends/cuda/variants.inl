@@ -1,10 +1,10 @@
 // The kernels that are compiled with the program, for one Pixel type.
 #include "backends/cuda/kernel.inl"
 
-template <bool kRegionIsShared>
+template <bool kRoomIsShared>
 __global__ void __launch_bounds__(kMaxGroupSize, 2)
     by_fit(const __grid_constant__ LaunchArguments arguments) {
-  follow_beads<true, kRegionIsShared>(arguments);
+  follow_beads<true, kRoomIsShared>(arguments);
 }
 
 __global__ void __launch_bounds__(kMaxGroupSize, 2)
@@ -12,6 +12,8 @@ __global__ void __launch_bounds__(kMaxGroupSize, 2)
   follow_beads<false, false>(arguments);
 }
 
-const void* variant(bool fit, bool region_is_shared) {
-  return reinterpret_cast<const void*>(fit ? (region_is_shared ? by_fit<true> : by_fit<false>) : by_profile);
+const void* variant(bool fit, bool room_is_shared) {
+  return reinterpret_cast<const void*>(fit ? (room_is_shared ? by_fit<true> : by_fit<false>) : by_profile);
 }
+
+#include "dialect/end_of_variant.h"

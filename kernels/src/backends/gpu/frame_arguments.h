@@ -4,9 +4,7 @@
 
 #include "algorithm/passes.h"
 
-#if !defined(__OPENCL_C_VERSION__)
-namespace beadloop::kernels {
-#endif
+BL_BEGIN_NAMESPACE
 
 // Every group has BL_TILE members, and starts on a tile that is as wide.
 BL_STRUCT(FrameArguments) {
@@ -23,7 +21,5 @@ BL_STRUCT(FrameArguments) {
   Band band;
 };
 
-#if !defined(__OPENCL_C_VERSION__)
-}  // namespace beadloop::kernels
-#endif
+BL_END_NAMESPACE
 #endif

@@ -7,9 +7,7 @@
 // and filter_tiles can then work on all tiles at once. Carries are stored as [tile][section][forward s and t,
 // and backward s and t][line].
 
-// clang-format off
 #include "backends/gpu/passes.inl"
-// clang-format on
 
 #define BL_EACH_OF_TILE(i) BL_UNROLL for (int i = 0; i < BL_TILE; ++i)
 // An odd pitch lets a warp read a row or a column without a bank conflict.

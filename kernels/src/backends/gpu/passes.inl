@@ -1,5 +1,13 @@
 // The local passes on a GPU. A member takes a run of pixels down a column, so that many loads are under way
 // at once.
+#if defined(BL_GPU_PASSES_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_GPU_PASSES_INL
+#undef BL_GPU_PASSES_INL
+#else
+#define BL_GPU_PASSES_INL
+#endif
+
+#include "algorithm/passes.h"
 
 #define BL_EACH_OF_RUN(k) BL_UNROLL for (int k = 0; k < BL_RUN; ++k)
 
@@ -117,3 +125,5 @@ BL_FN void pass_run(const Pass* pass, const BL_GLOBAL float* constants, const Pa
     values[k] = flattened(float_at(patch_row(dividend, ys[k]), x - dividend->rect.left), values[k]);
   }
 }
+
+#endif

@@ -1,4 +1,12 @@
 // A work group corrects its region pixel by pixel as it loads it.
+#if defined(BL_GPU_REGION_CORRECTION_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_GPU_REGION_CORRECTION_INL
+#undef BL_GPU_REGION_CORRECTION_INL
+#else
+#define BL_GPU_REGION_CORRECTION_INL
+#endif
+
+#include "backends/gpu/region_filters.inl"
 
 #define BL_QUADS_AT_ONCE 5
 #define BL_EACH_QUAD(k) BL_UNROLL for (int k = 0; k < BL_QUADS_AT_ONCE; ++k)
@@ -106,3 +114,5 @@ BL_FN bool correct_region(const Filtering* filtering, FrameSource source, const 
   }
   return saturated;
 }
+
+#endif

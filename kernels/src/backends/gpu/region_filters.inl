@@ -2,6 +2,15 @@
 //
 // The prelude defines group_index, global_barrier, and bring_rows, which makes part of a frame cheap to read
 // pixel by pixel.
+#if defined(BL_GPU_REGION_FILTERS_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_GPU_REGION_FILTERS_INL
+#undef BL_GPU_REGION_FILTERS_INL
+#else
+#define BL_GPU_REGION_FILTERS_INL
+#endif
+
+#include "backends/gpu/types.h"
+#include "backends/gpu/passes.inl"
 
 #define BL_EACH_RUN(x, y, rect)                                                                             \
   for (int across = group_size() < 32 ? group_size() : 32, y = rect.top + group_member() / across * BL_RUN; \
@@ -89,3 +98,5 @@ BL_APART_FN bool filter_region(const Filtering* given, FrameSource source, const
   }
   return any_saturated(filtering, &sensor, under);
 }
+
+#endif

@@ -4,23 +4,34 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <sstream>
 
 namespace beadloop::kernels {
 
-std::string kernel_source(const std::string& name) {
+namespace {
+
+std::string written_out(const std::string& name, std::set<std::string>& included) {
   static const std::map<std::string, const char*> files{
 #include "embedded_sources.inc"
   };
+  if (!included.insert(name).second) return {};
   constexpr std::string_view kInclude = "#include \"";
   std::istringstream lines(files.at(name));
   std::string text;
   for (std::string line; std::getline(lines, line);) {
     text += line.starts_with(kInclude)
-                ? kernel_source(line.substr(kInclude.size(), line.size() - kInclude.size() - 1))
+                ? written_out(line.substr(kInclude.size(), line.size() - kInclude.size() - 1), included)
                 : line + '\n';
   }
   return text;
+}
+
+}  // namespace
+
+std::string kernel_source(const std::string& name) {
+  std::set<std::string> included;
+  return written_out(name, included);
 }
 
 std::string job_definitions(const Tables& tables) {

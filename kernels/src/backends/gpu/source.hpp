@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 
+#include "backends/gpu/types.h"
 #include "tables.hpp"
 
 namespace beadloop::kernels {
@@ -26,12 +27,18 @@ inline std::size_t region_bytes(const Tables& tables) {
   return std::size_t{kChunkBytes} * region_pitch(tables) * tables.job.roi;
 }
 
+/// A group's scratch memory, which for the fit ends with its blended template.
+inline std::size_t scratch_bytes(const Tables& tables) {
+  const int blended = tables.by_fit() ? 2 * blended_pitch(tables.job.roi) * (tables.job.roi + 3) : 0;
+  return sizeof(float) * (tables.scratch_floats + blended);
+}
+
 /// What a group needs for the passes over a region.
 inline std::size_t patch_bytes(const Tables& tables) {
   return tables.filters ? sizeof(float) * BL_PATCHES * tables.filters->job.patch_floats : 0;
 }
 
-/// A file of kernel source that is embedded in the program, with every file that it includes written out.
+/// A file of kernel source that is embedded in the program, with every file that it includes written out once.
 std::string kernel_source(const std::string& name);
 
 /// The macros that fix the pixel type and the formula of a kernel that is built at run time.

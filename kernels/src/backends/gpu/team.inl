@@ -1,16 +1,27 @@
-// The tracker's pixel loops for GPUs: one work group follows one bead.
+// The dialect's Team on a GPU: one work group follows one bead.
 //
-// A prelude defines the language's primitives: group_size, group_member, group_barrier, group_sums,
-// group_any, rough_rsqrt, Chunk (16 bytes), Float4, FrameSource and fetch_rows. For each variant of the
-// kernel it also defines Pixel, BL_MAY_FILTER, BL_REGION, the address space that holds the region, and
-// BL_ROW_MEMBERS. Members form rows that wide, so that a warp covers a compact tile, whose radii share few
-// table entries.
+// A prelude defines the language's primitives: group_size, group_member, group_barrier, global_barrier,
+// group_sums, group_any, Chunk (16 bytes), HalfChunk, Float2, Float4, FrameSource and fetch_rows. For each
+// variant of the kernel it also defines Pixel, BL_MAY_FILTER, BL_REGION, the address space that holds the
+// region, and BL_ROW_MEMBERS, how many members share a row of it.
+#if defined(BL_GPU_TEAM_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_GPU_TEAM_INL
+#undef BL_GPU_TEAM_INL
+#else
+#define BL_GPU_TEAM_INL
+#endif
+
+#include "backends/gpu/lanes.inl"
+#if BL_MAY_FILTER
+#include "backends/gpu/region_correction.inl"
+#endif
 
 BL_STRUCT(Team) {
   Job job;
   Bead bead;
   const BL_GLOBAL float* table;
-  const BL_GLOBAL Guide* guides;
+  BL_GLOBAL float* memory;
+  float work;
   int left;
   int top;
   bool saturated;
@@ -20,9 +31,9 @@ BL_STRUCT(Team) {
   const Filtering* filtering;
   BL_REGION Chunk* region;
   int region_pitch;  // in chunks
-  BL_LOCAL Float4* pieces;
   BL_LOCAL float* partial_sums;
-  BL_LOCAL float* scratch;
+  BL_SCRATCH float* scratch;
+  BL_SCRATCH Float2* blended;  // a template's coefficients at one height, each with its slope along z
 };
 
 #define BL_CHUNK_PIXELS (16 / (int)sizeof(Pixel))
@@ -37,9 +48,32 @@ BL_FN const BL_REGION Pixel* region_row(const Team* team, int y) {
   for (int x = (first) + group_member() % BL_ROW_MEMBERS; x <= (last); x += BL_ROW_MEMBERS)
 
 #define BL_EACH_ITEM(i, count) for (int i = group_member(); i < (count); i += group_size())
-#define BL_EACH_BLOCK(column, row, blocks)      \
-  for (int block = group_member(), row, column; \
-       row = block / (blocks), column = block - row * (blocks), row < (blocks); block += group_size())
+#define BL_EACH_BY_MEMBER(i, count) BL_EACH_ITEM(i, count)
+
+// A box is cut into as many bands as give each member one column of one. Past the last, a strip has no rows.
+BL_FN Strip strip_of(Box box, int item) {
+  const int columns = box.right - box.left + 1;
+  const int blocks = (box.bottom - box.top + BL_BLOCK_PX) / BL_BLOCK_PX;
+  // Floats divide faster, and the halves keep them clear of whole numbers.
+  const float per_column = rough_reciprocal((float)columns);
+  const int bands = max_int((int)(((float)group_size() + 0.5f) * per_column), 1);
+  const int rows = BL_BLOCK_PX * (int)(((float)(blocks + bands) - 0.5f) * rough_reciprocal((float)bands));
+  const int band = (int)(((float)item + 0.5f) * per_column);
+  const int top = box.top + band * rows;
+  const Strip strip = {box.left + item - band * columns, top, min_int(top + rows - 1, box.bottom)};
+  return strip;
+}
+
+// Only a box that is wider than the group leaves a member more to do, and then it has one band.
+BL_FN Strip strip_after(Box box, Strip strip) {
+  strip.x += group_size();
+  if (strip.x > box.right) strip.top = strip.bottom + 1;
+  return strip;
+}
+
+#define BL_EACH_STRIP(strip, box)                                             \
+  for (Strip strip = strip_of(box, group_member()); strip.top <= strip.bottom; \
+       strip = strip_after(box, strip))
 
 #if BL_MAY_FILTER
 
@@ -121,13 +155,6 @@ BL_FN float team_pixels(const Team* team, int x, int y) {
   return (float)region_row(team, y)[x];
 }
 
-BL_FN float team_tile(const Team* team, int x, int y) {
-  return x < team->job.roi && y < team->job.roi ? team_pixels(team, x, y) : 0.0f;
-}
-
-// Calibration runs on the CPU.
-BL_FN void team_record(const Team* team, int x, int y, float residual, float weight) {}
-
 BL_FN float team_interpolate(const Team* team, float x, float y) {
   const int left = (int)x;
   const int top = (int)y;
@@ -151,7 +178,11 @@ BL_FN void team_totals(const Team* team, const float* lanes, int count, float* t
 }
 
 BL_FN void team_sync(const Team* team) {
-  group_barrier();
+  global_barrier();
+}
+
+BL_FN bool team_leads(const Team* team) {
+  return group_member() == 0;
 }
 
 // BL_FORMULA_CODE is the statements that fill `to`. Only a kernel that is built at run time has any.
@@ -161,40 +192,4 @@ BL_FN bool team_saturated(const Team* team) {
   return team->saturated;
 }
 
-BL_FN void team_profile(Team* team, int term, const BL_GLOBAL float* rows, float t, int pieces) {
-  const Weights value = spline_weights(t);
-  const Weights slope = spline_slopes(t);
-  const int length = team->job.row_length;
-  BL_EACH_ITEM(i, pieces) {
-    float p[4];
-    float z[4];
-    BL_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      const BL_GLOBAL float* c = rows + i + k;
-      p[k] = fmax(blend(value, c[0], c[length], c[2 * length], c[3 * length]), floor_of_term(term));
-      z[k] = blend(slope, c[0], c[length], c[2 * length], c[3 * length]);
-    }
-    const Piece piece = make_piece(p[0], p[1], p[2], p[3], z[0], z[1], z[2], z[3]);
-    const Float4 words = {piece.p0, piece.p1, piece.p2_p3, piece.z0_z1};
-    team->pieces[term * length + i] = words;
-  }
-  group_barrier();
-}
-
-// The piece that a radius lies in, and the place within it.
-BL_STRUCT(Lookup) {
-  int index;
-  float t;
-};
-
-BL_FN void look_up(float r, Lookup* lookup) {
-  const float rounded = r + BL_ROUNDER;
-  lookup->index = (int)(bits_of(rounded) & 0xFFFFU);
-  lookup->t = r - (rounded - BL_ROUNDER);
-}
-
-BL_FN Piece team_piece(const Team* team, const Lookup* lookup, int term) {
-  const Float4 words = team->pieces[term * team->job.row_length + lookup->index];
-  const Piece piece = {words.x, words.y, words.z, words.w};
-  return piece;
-}
+#endif

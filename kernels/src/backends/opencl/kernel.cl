@@ -1,17 +1,22 @@
 // The OpenCL C 1.2 kernel. The host puts the settings in front of it, as macros.
-// clang-format off
-#include "backends/gpu/filtering.h"
-// clang-format on
+#include "backends/gpu/types.h"
 
 typedef BL_PIXEL Pixel;
 typedef uint4 Chunk;
 typedef uint2 HalfChunk;
+typedef float2 Float2;
 typedef float4 Float4;
 
 #if BL_REGION_IS_LOCAL
 #define BL_REGION __local
 #else
 #define BL_REGION __global
+#endif
+// The fit's scratch memory is larger than a group's own.
+#if BL_BY_FIT
+#define BL_SCRATCH __global
+#else
+#define BL_SCRATCH __local
 #endif
 #define BL_ROW_MEMBERS (BL_GROUP_SIZE == 1 ? 1 : 8)
 // A row for each sum, with a pitch that spreads the rows over the memory banks, and then the partial totals.
@@ -20,7 +25,6 @@ typedef float4 Float4;
 
 // clang-format off
 BL_FN float rough_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / value : native_recip(value); }
-BL_FN float rough_rsqrt(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / sqrt(value) : rsqrt(value); }
 BL_FN uint bits_of(float value) { return as_uint(value); }
 BL_FN float lanes_of(uint value) { return as_float(value); }
 BL_FN int group_index() { return (int)get_group_id(0); }
@@ -81,15 +85,14 @@ typedef int FrameSource;
 #define bring_rows(source, copy, pitch, first, last, top, rows) (void)(top)
 #define BL_MAY_FILTER BL_FILTERED
 
-// clang-format off
-#include "backends/gpu/lanes.inl"
-#include "algorithm/pixel_terms.inl"
-#include "backends/gpu/algorithm.inl"
-// clang-format on
+#include "backends/gpu/drawing.inl"
+// The back end's primitives come first.
+#include "algorithm/fit/follow.inl"
+#include "algorithm/follow_by_profile.inl"
 
 __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERNEL_NAME(
     const __global Job* job, int bead_count, const __global Bead* beads, const __global float* floats,
-    int floats_per_bead, const __global Guide* guides, int guides_per_bead, __global BeadState* states,
+    __global BeadState* states, __global float* memory, __global float* scratches, int scratch_floats, int scratch_pitch,
     __global Chunk* regions, __global Result* results, const __global Chunk* frames, ulong frame_start,
     int frame_pitch
 #if BL_FILTERED
@@ -98,10 +101,15 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
     __global float* patches, const __global float* filtered
 #endif
 ) {
-  __local Float4 pieces[BL_MAX_PIECES];
   __local float partial_sums[BL_PARTIAL_SUMS];
-  __local float scratch[BL_SCRATCH_FLOATS];
   Team team;
+#if BL_BY_FIT
+  team.scratch = scratches + get_group_id(0) * scratch_pitch;
+  team.blended = (__global Float2*)(team.scratch + scratch_floats);
+#else
+  __local float scratch[BL_SCRATCH_FLOATS];
+  team.scratch = scratch;
+#endif
 #if BL_REGION_IS_LOCAL
   __local Chunk region[BL_REGION_PITCH * BL_ROI];
   team.region = region;
@@ -121,18 +129,23 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
   team.frame_pitch = frame_pitch;
   team.source = 0;
   team.region_pitch = BL_REGION_PITCH;
-  team.pieces = pieces;
   team.partial_sums = partial_sums;
-  team.scratch = scratch;
 
   for (int i = (int)get_group_id(0); i < bead_count; i += (int)get_num_groups(0)) {
     team.left = -1;
     team.top = -1;
     team.bead = beads[i];
-    team.table = floats + (size_t)i * floats_per_bead;
-    team.guides = guides + (size_t)i * guides_per_bead;
+    team.table = floats + team.bead.table;
+    team.memory = memory + (size_t)i * team.job.fit.memory_floats;
+    team.work = 0.0f;
     BeadState state = states[i];
-    const Result result = follow_bead(&team, &state, BL_BY_FIT);
+#if BL_BY_FIT
+    const Outcome outcome = follow_by_fit(&team, &state.history);
+    learn_from_frame(&team, &state.history, outcome);
+    const Result result = outcome.result;
+#else
+    const Result result = follow_by_profile(&team, &state);
+#endif
     global_barrier();
     if (group_member() == 0) {
       states[i] = state;

@@ -12,14 +12,17 @@
 namespace beadloop::kernels {
 namespace {
 
-constexpr int kGpuGroupSize = 64;
+/// The fit has enough work in each pass for a larger group.
+int gpu_group_size(const Tables& tables) {
+  return tables.by_fit() && tables.job.roi > 32 ? 128 : 64;
+}
 
 class OpenClBackend final : public Backend {
  public:
   OpenClBackend(std::shared_ptr<const Tables> tables, const BackendOptions& options)
       : tables_(std::move(tables)),
         cl_(options.device, tables_->format),
-        group_size_(is_gpu(cl_.device) && options.kernel_binary.empty() ? kGpuGroupSize : 1),
+        group_size_(is_gpu(cl_.device) && options.kernel_binary.empty() ? gpu_group_size(*tables_) : 1),
         groups_(tables_->beads.size()),
         live_(options.live),
         results_(cl_, tables_->beads.size()) {
@@ -28,17 +31,24 @@ class OpenClBackend final : public Backend {
         options.kernel_binary.empty()
             ? cl::Kernel(build_program(cl_.context, cl_.device, text.name, text.source), text.name.c_str())
             : load_kernel(cl_.context, cl_.device, text, options.kernel_binary);
-    if (!text.region_is_local || patch_bytes(*tables_) > 0)
+    if (!text.region_is_local || tables_->by_fit() || patch_bytes(*tables_) > 0)
       groups_ =
           std::min<std::size_t>(groups_, std::size_t{8} * cl_.device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
     states_ = cl_.holding(tables_->first_states);
     const cl::Buffer regions(cl_.context, CL_MEM_READ_WRITE,
                              text.region_is_local ? kChunkBytes : groups_ * region_bytes(*tables_));
-    constants_ = {cl_.holding(std::vector{tables_->job}), cl_.holding(tables_->beads),
-                  cl_.holding(tables_->floats), cl_.holding(tables_->guides), regions};
-    set_arguments(kernel_, 0, constants_[0], static_cast<cl_int>(results_.size()), constants_[1],
-                  constants_[2], tables_->floats_per_bead, constants_[3], tables_->guides_per_bead, states_,
-                  regions, results_.on_device());
+    const auto floats = [&](std::size_t count) {
+      return cl::Buffer(cl_.context, CL_MEM_READ_WRITE, (count + 1) * sizeof(float));
+    };
+    const std::size_t scratch_pitch = tables_->by_fit() ? scratch_bytes(*tables_) / sizeof(float) : 0;
+    const cl::Buffer job = cl_.holding(std::vector{tables_->job});
+    const cl::Buffer beads = cl_.holding(tables_->beads);
+    const cl::Buffer table = cl_.holding(tables_->floats);
+    const cl::Buffer memory = floats(tables_->memory_floats());
+    const cl::Buffer scratches = floats(groups_ * scratch_pitch);
+    constants_ = {job, beads, table, memory, scratches, regions};
+    set_arguments(kernel_, 0, job, static_cast<cl_int>(results_.size()), beads, table, states_, memory, scratches,
+                  tables_->scratch_floats, static_cast<cl_int>(scratch_pitch), regions, results_.on_device());
     if (const std::optional<FilterPlan>& filters = tables_->filters) set_up_filters(*filters);
   }
 
@@ -82,8 +92,8 @@ class OpenClBackend final : public Backend {
   }
 
  private:
-  static constexpr int kFirstFrameArgument = 10;
-  static constexpr int kFirstFilterArgument = 13;
+  static constexpr int kFirstFrameArgument = 11;
+  static constexpr int kFirstFilterArgument = 14;
 
   void set_up_filters(const FilterPlan& plan) {
     const cl::Buffer passes = cl_.holding(plan.passes);

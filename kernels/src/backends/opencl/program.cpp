@@ -13,18 +13,15 @@
 namespace beadloop::kernels {
 namespace {
 
-/// Enough for any calibration, so that a kernel that was built ahead of time suits them all.
-int most_pieces(const Tables& tables, int group_size) {
-  if (!tables.by_fit()) return 1;
-  const int roi = tables.job.roi;
-  const int terms = group_size == 1 ? 1 + 2 * most_angular_order(roi) : tables.job.terms;
-  return std::max(terms * (roi + 6), 2 * roi + 4);
+/// The fit keeps its scratch memory elsewhere, so a kernel that was built ahead of time suits any calibration.
+int local_scratch_floats(const Tables& tables) {
+  return tables.by_fit() ? 0 : tables.scratch_floats;
 }
 
-/// Every device has 32 KiB of local memory, of which a group's sums take under 5.
+/// Every device has 32 KiB of local memory, which also holds the group's sums.
 bool region_fits_locally(const Tables& tables, int group_size) {
-  const std::size_t floats = 4 * most_pieces(tables, group_size) + tables.scratch_floats;
-  return region_bytes(tables) + floats * sizeof(float) <= std::size_t{27} * 1024;
+  const std::size_t floats = (BL_MAX_SUMS + 1) * (group_size + 1) + local_scratch_floats(tables);
+  return region_bytes(tables) + floats * sizeof(float) <= std::size_t{31} * 1024;
 }
 
 std::string fingerprint(std::string_view bytes) {
@@ -89,11 +86,11 @@ KernelText::KernelText(const Tables& tables, int group_size)
   const std::string settings =
       job_definitions(tables) +
       fmt::format(
-          "#define BL_ROI {}\n#define BL_METHOD {}\n#define BL_BY_FIT {}\n#define BL_GROUP_SIZE {}\n"
-          "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define BL_MAX_PIECES {}\n#define "
+          "#define BL_ROI {}\n#define BL_METHOD {}\n#define BL_BY_FIT {:d}\n#define BL_GROUP_SIZE {}\n"
+          "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define "
           "BL_SCRATCH_FLOATS {}\n",
           roi, tables.job.method, tables.by_fit(), group_size, region_pitch(tables), region_is_local,
-          most_pieces(tables, group_size), tables.scratch_floats);
+          local_scratch_floats(tables));
   constexpr std::array kPixels{"u8", "u16", "f32"};
   const bool uncalibrated_fit = tables.job.method == BL_FIT && !tables.by_fit();
   name = fmt::format("bl_{}_{}_{}_{}_{}", fingerprint(body),

@@ -1,0 +1,155 @@
+// One bead through one frame by the fit: which starts to try, and how much a missing bead may cost.
+#if defined(BL_FIT_FOLLOW_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_FIT_FOLLOW_INL
+#undef BL_FIT_FOLLOW_INL
+#else
+#define BL_FIT_FOLLOW_INL
+#endif
+
+#include "algorithm/fit/refine.inl"
+#include "algorithm/fit/search.inl"
+#include "algorithm/symmetry.inl"
+
+// Where a fit starts, in the order of trying. Debris on the bead's centre spoils all starts but the third.
+#define BL_FROM_LAST 0
+#define BL_FROM_SEARCH 1
+#define BL_FROM_LAST_AS_IT_WAS 2
+#define BL_FROM_ELSEWHERE 3
+
+// A quick pass cannot tell blur from a change of z, so one frame in so many is tested for it.
+#define BL_BLUR_TEST_PERIOD 32
+// The count of valid frames goes back by half when it gets here. All periods divide that.
+#define BL_MAX_VALID_FRAMES (1 << 20)
+// The usual misfit forgets at this rate.
+#define BL_MISFIT_RATE 0.1f
+// A search needs the centre no better than this, and takes a centre with this much evidence for a bead.
+#define BL_SEARCH_TOLERANCE_PX 0.3f
+#define BL_SEARCH_EVIDENCE 2.0f
+
+// Whether a start is worth what it may cost. Other places are tried only with savings in hand, so that some
+// are left for when the bead comes back to its own.
+BL_FN bool may_try(const Team* team, const History* history, int start) {
+  const float credit = history->fit.credit - team->work;
+  if (start == BL_FROM_LAST) return history->misses == 0;
+  if (start == BL_FROM_SEARCH) return credit > -0.5f * BL_MAX_CREDIT;
+  if (start == BL_FROM_LAST_AS_IT_WAS)
+    return credit > 0.0f && history->misses % 3 == 0 && history->last.contrast > 0.0f;
+  return credit > 0.5f * BL_MAX_CREDIT;
+}
+
+// A start that owes nothing to earlier frames but the place. Its contrast is 0 if there is no sign of a bead.
+BL_FN Estimate search_from(Team* team, History* history, int start) {
+  const Place seen = {history->fit.seen_x, history->fit.seen_y};
+  Place place = start == BL_FROM_ELSEWHERE ? scout_place(team, history) : seen;
+  Estimate none = history->last;
+  none.contrast = 0.0f;
+  keep_in_region(team, place.x, place.y);
+  const Survey survey = survey_region(team);
+  if (is_blank(team, survey)) return none;
+  float noise = history->last.noise;
+  // Without credit, the bead is taken to be where it seemed to be.
+  if (history->fit.credit > team->work) {
+    const Centre centre = symmetry_centre(team, place.x, place.y, BL_SEARCH_TOLERANCE_PX);
+    if (!(centre.evidence > BL_SEARCH_EVIDENCE && within_reach(history, centre.x, centre.y))) return none;
+    place.x = centre.x;
+    place.y = centre.y;
+    noise = centre.noise;
+    keep_in_region(team, place.x, place.y);
+  }
+  return search_z(team, place.x, place.y, survey, noise);
+}
+
+BL_FN Fit fit_from(Team* team, History* history, int start) {
+  Estimate e = history->last;
+  if (start == BL_FROM_SEARCH || start == BL_FROM_ELSEWHERE) e = search_from(team, history, start);
+  if (!(e.contrast > 0.0f)) return lost_fit(e);
+  clear_backdrop(team, 1);
+  if (start != BL_FROM_LAST_AS_IT_WAS) {
+    const Approach core = approach(team, &history->fit, e);
+    e = core.estimate;
+    // Debris that was left out of the last frame may be why the core looks wrong.
+    const bool excused = start == BL_FROM_LAST && history->fit.weighted != 0 && core.status == BL_POOR_FIT;
+    if (core.status != 0 && !excused) {
+      Fit fit = lost_fit(e);
+      fit.result.status = core.status;
+      fit.result.x = e.x;
+      fit.result.y = e.y;
+      fit.unexplained = BL_HUGE;
+      return fit;
+    }
+  } else {
+    keep_in_region(team, e.x, e.y);
+    if (is_blank(team, survey_region(team))) return lost_fit(e);
+  }
+  // Beads take their turns by their places, which stay the same when others come and go.
+  const int turn = history->fit.valid_frames + team->bead.home_x + 5 * team->bead.home_y;
+  const bool test_for_blur =
+      history->fit.blurred != 0 || history->fit.valid_frames == 0 || turn % BL_BLUR_TEST_PERIOD == 0;
+  return fit_among_neighbours(team, &history->fit, e, test_for_blur, true);
+}
+
+// In dim light a false minimum fits nearly as well as the true one, so any unusual rise calls a search.
+BL_FN bool is_usual(const History* history, Fit fit) {
+  return (fit.result.status & ~BL_CROWDED) == 0 && fit.result.misfit < history->usual + fit.misfit_margin;
+}
+
+BL_FN void remember(History* history, Fit fit, int start) {
+  history->last = fit.estimate;
+  // After a search one frame is all there is to go by, so what noise explains of its misfit is left out.
+  const float misfit = fit.result.misfit;
+  history->usual = start == BL_FROM_LAST ? between(history->usual, misfit, BL_MISFIT_RATE)
+                                         : misfit - clamped(misfit - 1.0f, 0.0f, 0.6f * fit.misfit_noise);
+  history->reach_px = fit.reach_px;
+  history->misses = 0;
+}
+
+BL_STRUCT(Outcome) {
+  Result result;
+  // Whether the region and the backdrop are still those of the fit that gave it.
+  bool may_learn;
+};
+
+// The team holds a region of this frame, or has left and top at -1.
+BL_FN Outcome follow_by_fit(Team* team, History* history) {
+  FitHistory* own = &history->fit;
+  own->credit = fmin(own->credit + BL_CREDIT_PER_FRAME, BL_MAX_CREDIT);
+  Fit best = lost_fit(history->last);
+  // A bead that is too deep in debt to be looked at keeps its status.
+  if (team->bead.usable == 0 || (history->misses != 0 && !may_try(team, history, BL_FROM_SEARCH))) {
+    Outcome unchanged = {best.result, false};
+    unchanged.result.status = own->status;
+    return unchanged;
+  }
+  if (own->started == 0) start_memory(team, own);
+  int start = BL_FROM_LAST;
+  BL_NO_UNROLL
+  for (; start <= BL_FROM_ELSEWHERE; ++start) {
+    if (!may_try(team, history, start)) continue;
+    const Fit fit = fit_from(team, history, start);
+    if (fits_better(fit, best) && within_reach(history, fit.estimate.x, fit.estimate.y)) best = fit;
+    if (start == BL_FROM_LAST ? is_usual(history, best) : is_match(best)) break;
+  }
+  if (is_match(best)) {
+    remember(history, best, start);
+  } else {
+    history->misses = next_misses(history->misses);
+    own->weighted = 0;
+  }
+  own->seen_x = is_lost(best) ? history->last.x : best.estimate.x;
+  own->seen_y = is_lost(best) ? history->last.y : best.estimate.y;
+  const Result result = concluded(team, best.result);
+  const bool valid = (result.status & BL_VALID) != 0;
+  own->credit = valid ? BL_MAX_CREDIT : own->credit - team->work;
+  own->status = result.status;
+  if (valid) own->valid_frames += own->valid_frames < BL_MAX_VALID_FRAMES ? 1 : 1 - BL_MAX_VALID_FRAMES / 2;
+  const Outcome outcome = {result, valid && start == BL_FROM_LAST};
+  return outcome;
+}
+
+// What can wait until the result is on its way.
+BL_FN void learn_from_frame(Team* team, History* history, Outcome outcome) {
+  const float rate = outcome.may_learn ? learning_rate(&history->fit) : 0.0f;
+  if (rate > 0.0f) learn_gains(team, &history->fit, history->last, rate);
+}
+
+#endif

@@ -1,0 +1,242 @@
+// One pass over some pixels: the residual, and its sums against the model's slopes. The time goes here.
+#if defined(BL_FIT_PASS_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_FIT_PASS_INL
+#undef BL_FIT_PASS_INL
+#else
+#define BL_FIT_PASS_INL
+#endif
+
+#include "algorithm/fit/view.inl"
+#include "algorithm/normal_equations.inl"
+
+// A pass over the core solves for the first unknowns. One over the whole region also watches the residual in
+// each block. Those two take their normal matrix from a guide, which holds while all pixels count alike. A
+// weighted pass sums the matrix too, and takes about three times as long.
+#define BL_CORE_PASS 0
+#define BL_WHOLE_PASS 1
+#define BL_WEIGHTED_PASS 2
+#define BL_WEIGHTED_WORK 3.0f
+
+// A pixel whose squared residual is this many times the variance in its block is left out: 5.5 sigma.
+#define BL_OUTLIER_CHI2 30.0f
+// No pixel counts for more in its block's sum, so that a float still resolves the others.
+#define BL_MAX_PIXEL_CHI2 1e5f
+
+// What a template is seen against. Where there is nothing to say, the pitch is 0 and the one row holds ones.
+BL_STRUCT(Setting) {
+  const BL_GLOBAL float* gains;  // from the region's first pixel
+  int gains_pitch;
+  int backdrop_pitch;
+  bool weighted;  // as in FitHistory
+};
+
+BL_STRUCT(FitPass) {
+  View view;
+  Box box;
+  Setting setting;
+  Estimate e;
+  float unit;      // of the template in P, times its amplitude
+  float variance;  // of a pixel where P is 1, as expected
+  // The residual that the estimate's own error may explain. A core pass counts none as larger, and the others
+  // call no smaller one an outlier.
+  float leeway;
+};
+
+BL_STRUCT(PassSums) {
+  // The normal matrix, if it was summed. Then comes the gradient, as one more row, which ends with chi2.
+  float values[BL_PACKED(BL_UNKNOWNS + 1, 0)];
+  float weight;  // of all the pixels
+  float pixels;
+};
+#define BL_GRADIENT(unknown) BL_PACKED(BL_UNKNOWNS, unknown)
+#define BL_CHI2 BL_PACKED(BL_UNKNOWNS, BL_UNKNOWNS)
+
+BL_STRUCT(Comparison) {
+  Lanes pixel;
+  Lanes p;
+  Lanes signal;  // the model, less its offset
+  Lanes residual;
+};
+
+BL_FN Lanes light_along(const Team* team, Estimate e, Strip strip) {
+  const float middle = region_middle(team);
+  return mul_add(counted_from((float)strip.x - middle), splat(e.tilt_x),
+                 splat(e.contrast + e.tilt_y * ((float)strip.top - middle)));
+}
+
+BL_FN Comparison compare(const Team* team, const FitPass* pass, int x, int y, Lanes value, Lanes light) {
+  const Lanes backdrop = load_lanes(backdrop_of(team) + y * pass->setting.backdrop_pitch + x);
+  Comparison seen;
+  seen.pixel = team_pixels(team, x, y);
+  seen.p = lanes_max(mul_add(value, splat(pass->unit), backdrop), splat(BL_MIN_P));
+  seen.signal = light * load_global(pass->setting.gains + y * pass->setting.gains_pitch + x) * seen.p;
+  seen.residual = (seen.pixel - splat(pass->e.level - pass->e.contrast)) - seen.signal;
+  return seen;
+}
+
+BL_FN void store_column_of_block(const Team* team, int x, int y, Lanes sum, Lanes peak) {
+  const int at = BL_BLOCK_PX * block_index(team->job.fit, 0, y / BL_BLOCK_PX) + x;
+  store_lanes(team->scratch + at, sum);
+  store_lanes(team->scratch + peaks_at(team->job.fit) + at, peak);
+}
+
+// From the units in which a template is drawn to those of the unknowns. A bead that moves right has its
+// template read further left.
+BL_FN float column_scale(Template image, int unknown) {
+  if (unknown == BL_X || unknown == BL_Y) return -image.unit;
+  if (unknown == BL_Z) return image.unit * image.knots_per_z * BL_Z_SLOPE_SCALE;
+  return unknown == BL_CONTRAST || unknown == BL_BLUR ? image.unit : 1.0f;
+}
+
+// The gradient and chi2, for a core pass or a whole one.
+BL_FN PassSums unweighted_sums(Team* team, const FitPass* pass, Template image, int kind) {
+  const bool whole = kind == BL_WHOLE_PASS;
+  const float middle = region_middle(team);
+  Lanes lanes[BL_UNKNOWNS];
+  BL_UNROLL
+  for (int i = 0; i < BL_UNKNOWNS; ++i) lanes[i] = splat(0.0f);
+  // chi2 takes the place after the last unknown.
+  const int chi2 = whole ? BL_WHOLE_UNKNOWNS : BL_CORE_UNKNOWNS;
+  team->work += share_of_region(team, pass->box);
+  team_blend(team, &pass->view, pass->box, BL_SLOPES);
+  BL_EACH_STRIP(strip, pass->box) {
+    Walker walker = start_walk(team, &pass->view, pass->box, strip, BL_SLOPES);
+    const Mask inside = columns_in(pass->box, strip);
+    const Lanes limit = keep_if(
+        inside, splat(whole ? BL_OUTLIER_CHI2 * pass->variance + squared(pass->leeway) : pass->leeway));
+    const Lanes ceiling = keep_if(inside, splat(BL_MAX_PIXEL_CHI2 * pass->variance));
+    Lanes light = light_along(team, pass->e, strip);
+    Lanes running = splat(0.0f);
+    Lanes moment = splat(0.0f);
+    for (int top = strip.top; top <= strip.bottom; top += BL_BLOCK_PX) {
+      Lanes sum = splat(0.0f);
+      Lanes peak = splat(0.0f);
+      BL_UNROLL
+      for (int y = top; y < top + BL_BLOCK_PX; ++y) {
+        if (y > strip.bottom) break;
+        const Sample sample = next_sample(&pass->view, &walker, BL_SLOPES);
+        const Comparison seen = compare(team, pass, strip.x, y, sample.value, light);
+        light = light + splat(pass->e.tilt_y);
+        Lanes residual = seen.residual;
+        if (!whole) residual = lanes_max(lanes_min(residual, limit), splat(0.0f) - limit);
+        Lanes weighted = residual * rough_reciprocal(seen.p);
+        if (whole) {
+          // The test is written so that NaN fails it.
+          const Lanes square = lanes_min(weighted * residual, ceiling);
+          const Mask ordinary = square < limit;
+          sum = sum + square;
+          peak = lanes_max(square, peak);
+          weighted = keep_if(ordinary, weighted);
+          residual = keep_if(ordinary, residual);
+          running = running + residual;
+          moment = moment + running;
+        }
+        lanes[BL_X] = mul_add(weighted, sample.x, lanes[BL_X]);
+        lanes[BL_Y] = mul_add(weighted, sample.y, lanes[BL_Y]);
+        lanes[BL_Z] = mul_add(weighted, sample.z, lanes[BL_Z]);
+        lanes[BL_LEVEL] = lanes[BL_LEVEL] + weighted;
+        lanes[BL_CONTRAST] = mul_add(weighted, sample.value, lanes[BL_CONTRAST]);
+        lanes[chi2] = mul_add(weighted, residual, lanes[chi2]);
+      }
+      if (whole) store_column_of_block(team, strip.x, top, sum, peak);
+    }
+    if (!whole) continue;
+    // The sum of the running sums weighs each row by its distance from the bottom.
+    lanes[BL_TILT_X] = mul_add(running, counted_from((float)strip.x - middle), lanes[BL_TILT_X]);
+    lanes[BL_TILT_Y] = mul_add(running, splat((float)(strip.bottom + 1) - middle), lanes[BL_TILT_Y] - moment);
+  }
+  float totals[BL_UNKNOWNS];
+  team_totals(team, lanes, chi2 + 1, totals);
+  PassSums sums;
+  BL_UNROLL
+  for (int i = 0; i < BL_UNKNOWNS; ++i)
+    sums.values[BL_GRADIENT(i)] = i < chi2 ? totals[i] * column_scale(image, i) : 0.0f;
+  sums.values[BL_CHI2] = totals[chi2];
+  sums.weight = sums.pixels = pixels_in(pass->box);
+  return sums;
+}
+
+// 1 for the pixels that the template knows, and 0 for the rest.
+BL_FN Lanes known_pixels(const Team* team, const FitPass* pass, Strip strip, int y) {
+  const Lanes inside = keep_if(columns_in(pass->box, strip), splat(1.0f));
+  if (team->bead.fit.radius_px == 0.0f) return inside;
+  const Lanes dx = counted_from((float)strip.x - region_x(team, pass->e.x));
+  const float dy = (float)y - region_y(team, pass->e.y);
+  return keep_if(dx * dx < splat(squared(team->bead.fit.radius_px) - dy * dy), inside);
+}
+
+// The normal equations, with each block's weight, and without saturated pixels.
+BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
+  const int weight_sum = BL_CHI2 + 1;
+  const int pixel_sum = BL_CHI2 + 2;
+  const float middle = region_middle(team);
+  const Lanes full_scale = splat(team->job.full_scale);
+  const Lanes sigma = splat(sqrt(pass->variance));
+  Lanes lanes[BL_NORMAL_SUMS];
+  BL_UNROLL
+  for (int i = 0; i <= pixel_sum; ++i) lanes[i] = splat(0.0f);
+  team->work += BL_WEIGHTED_WORK * share_of_region(team, pass->box);
+  team_blend(team, &pass->view, pass->box, BL_CURVATURE);
+  BL_EACH_STRIP(strip, pass->box) {
+    Walker walker = start_walk(team, &pass->view, pass->box, strip, BL_CURVATURE);
+    const Lanes u = counted_from((float)strip.x - middle);
+    Lanes light = light_along(team, pass->e, strip);
+    for (int top = strip.top; top <= strip.bottom; top += BL_BLOCK_PX) {
+      const BL_GLOBAL float* weights =
+          team->memory + weights_at(team->job.fit) + block_index(team->job.fit, 0, top / BL_BLOCK_PX);
+      const Lanes block_weight = pass->setting.weighted ? load_by_block(weights, strip.x) : splat(1.0f);
+      const Lanes limit = mul_add(splat(BL_OUTLIER_CHI2 * pass->variance), rough_reciprocal(block_weight),
+                                  splat(squared(pass->leeway)));
+      Lanes sum = splat(0.0f);
+      Lanes peak = splat(0.0f);
+      BL_NO_UNROLL
+      for (int y = top; y <= min_int(top + BL_BLOCK_PX - 1, strip.bottom); ++y) {
+        const Sample sample = next_sample(&pass->view, &walker, BL_CURVATURE);
+        const Comparison seen = compare(team, pass, strip.x, y, sample.value, light);
+        light = light + splat(pass->e.tilt_y);
+        const Lanes known = known_pixels(team, pass, strip, y);
+        // A saturated pixel only says that the light is no less.
+        const Lanes residual =
+            seen.residual - keep_if(full_scale <= seen.pixel, lanes_min(seen.residual, splat(0.0f)));
+        const Lanes inverse_p = rough_reciprocal(seen.p);
+        const Lanes square =
+            lanes_min(residual * residual * inverse_p, known * splat(BL_MAX_PIXEL_CHI2 * pass->variance));
+        sum = sum + square;
+        peak = lanes_max(square, peak);
+        // Keeping only the pixels that happen to fall short of full scale would darken the brightest ring. So
+        // those that the model puts within two standard deviations of it are left out too.
+        const Lanes highest = mul_add(sigma, seen.p + splat(1.0f), seen.pixel - seen.residual);
+        const Lanes weight =
+            keep_if(lanes_max(seen.pixel, highest) < full_scale, keep_if(square < limit, known * block_weight));
+        lanes[weight_sum] = lanes[weight_sum] + weight;
+        lanes[pixel_sum] = lanes[pixel_sum] + known;
+        const Lanes columns[BL_MAX_UNKNOWNS + 1] = {sample.x,
+                                                    sample.y,
+                                                    sample.z,
+                                                    splat(1.0f),
+                                                    sample.value,
+                                                    u * seen.p,
+                                                    splat((float)y - middle) * seen.p,
+                                                    sample.laplacian,
+                                                    keep_if(splat(0.0f) < weight, residual)};
+        add_to_normal(lanes, columns, BL_UNKNOWNS, weight * inverse_p);
+      }
+      store_column_of_block(team, strip.x, top, sum, peak);
+    }
+  }
+  const NormalSums totals = total_sums(team, lanes, pixel_sum + 1);
+  const Template image = team->bead.fit.own;
+  PassSums sums;
+  BL_UNROLL
+  for (int i = 0; i <= BL_UNKNOWNS; ++i) {
+    BL_EACH_BELOW(j, i + 1) {
+      sums.values[BL_PACKED(i, j)] =
+          totals.values[BL_PACKED(i, j)] * column_scale(image, i) * column_scale(image, j);
+    }
+  }
+  sums.weight = totals.values[weight_sum];
+  sums.pixels = totals.values[pixel_sum];
+  return sums;
+}
+
+#endif

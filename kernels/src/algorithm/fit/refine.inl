@@ -1,0 +1,191 @@
+// From a start to the nearest minimum: first on the core, where passes are cheap, and then on the whole region.
+#if defined(BL_FIT_REFINE_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_FIT_REFINE_INL
+#undef BL_FIT_REFINE_INL
+#else
+#define BL_FIT_REFINE_INL
+#endif
+
+#include "algorithm/fit/neighbours.inl"
+#include "algorithm/fit/sensor.inl"
+
+#define BL_MAX_CORE_PASSES 5
+#define BL_MAX_WHOLE_PASSES 7
+// These are shares of the rings' energy by which a step changes the image.
+// After a larger step in x and y, the other unknowns mean nothing yet.
+#define BL_FAR_CHANGE 0.25f
+// After smaller ones than these, one pass over the whole region is usually enough.
+#define BL_CORE_SETTLED_ACROSS 0.06f
+#define BL_CORE_SETTLED_ALONG 0.01f
+// The last step must be smaller than this, and is too small to matter below this.
+#define BL_MAX_LAST_CHANGE 0.01f
+#define BL_NEGLIGIBLE_CHANGE 1e-7f
+// A fit that has run out of passes still counts if its last step was below this.
+#define BL_NEAR_ENOUGH_CHANGE 1e-4f
+// A core that leaves more than this share of its rings' energy is not worth a pass over the whole region.
+#define BL_IMPLAUSIBLE_CORE 0.5f
+// After the core's passes, the model is within this share of the template's peak of the pixels.
+#define BL_MODEL_LEEWAY 0.05f
+// Blur is admitted beyond 5 standard deviations, and watched beyond a third of that chi2.
+#define BL_BLUR_CHI2 25.0f
+#define BL_BLUR_WATCHED 0.33f
+
+BL_STRUCT(Approach) {
+  Estimate estimate;
+  // BL_LOST if there is no bead to close in on, BL_POOR_FIT if the core does not look like it, and with that
+  // BL_OUT_OF_RANGE if z ran into an end of the table.
+  int status;
+};
+
+// Brings the estimate close, on the pixels near the centre.
+BL_FN Approach approach(Team* team, const FitHistory* history, Estimate e) {
+  const Template own = team->bead.fit.own;
+  Brake brake = released_brake();
+  Approach result = {e, 0};
+  BL_NO_UNROLL
+  for (int count = 0; count < BL_MAX_CORE_PASSES; ++count) {
+    keep_in_region(team, e.x, e.y);
+    const Box box = core_box(team, e.x, e.y);
+    // A core that the image's edge cuts does not match its guide; the whole region copes better.
+    if (!is_inside_region(team, box)) break;
+    const Guide guide = guide_at(team, own, own.guides, e.z);
+    const float noise = expected_noise(team, e);
+    // Even a flash of the lamp leaves smaller residuals than this. A stuck pixel need not.
+    const float leeway = e.contrast * (1.0f + 2.0f * guide.peak);
+    const FitPass pass = {
+        view_of(team, own, e.x, e.y, e.z, e.blur), box, setting_of(team, history), e, own.unit, noise, leeway};
+    const PassSums sums = unweighted_sums(team, &pass, own, BL_CORE_PASS);
+    Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
+    if (!step_is_sane(e, &step)) {
+      result.status = BL_LOST;
+      break;
+    }
+    const Move first = move_of(&step, &guide, contrast_during(e, &step));
+    const float before = e.z;
+    Move move = first;
+    if (first.across > BL_FAR_CHANGE) {
+      e = moved_across(e, first);
+    } else {
+      allow_for_being_off_centre(&step, &guide, first, e.contrast);
+      move = move_of(&step, &guide, contrast_during(e, &step));
+      e = moved(team, e, &step, move, &guide, &brake);
+    }
+    const bool stuck = e.z == before && is_at_end_of_table(team, e.z);
+    const float allowed = (2.0f * noise + BL_SYSTEMATIC_MARGIN * guide.systematic * squared(e.contrast)) * sums.pixels +
+                          BL_IMPLAUSIBLE_CORE * guide.energy * squared(e.contrast);
+    result.estimate = e;
+    result.status = step.chi2 < allowed ? 0 : BL_POOR_FIT | (stuck ? BL_OUT_OF_RANGE : 0);
+    if (move.across < BL_CORE_SETTLED_ACROSS && (move.along < BL_CORE_SETTLED_ALONG || stuck)) break;
+  }
+  if (has_faded(team, result.estimate)) result.status = BL_LOST;
+  return result;
+}
+
+// A guide's matrix is a few percent off, so a step leaves that share of its length, and one of several error
+// bars can be the last. It leaves more when the bead is off centre or the region small.
+BL_FN float tolerated_error_bars(const Team* team, Estimate e, bool own_matrix) {
+  const float roi = (float)team->job.roi;
+  if (own_matrix) return 10.0f;
+  return clamped(fmin(0.3f, roi / 160.0f) * roi / (off_centre_px(team, e.x, e.y) + 0.5f), 1.0f, 10.0f);
+}
+
+// Whether the bead's own rings reach full scale, and not just a hot pixel, which any pass leaves out.
+BL_FN bool rings_saturate(const Team* team, Estimate e, const Guide* guide, float variance) {
+  // The light's slope and the gains can add a tenth.
+  return team_saturated(team) && e.level + e.contrast * (0.1f + 1.1f * guide->peak) +
+                                         sqrt(BL_OUTLIER_CHI2 * variance) >
+                                     team->job.full_scale;
+}
+
+// The nearest minimum to `e` in the loaded region. Its status holds the faults found; whether it is valid is
+// decided later.
+BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting setting, bool test_for_blur,
+                     bool may_blur) {
+  const Template own = team->bead.fit.own;
+  Brake brake = released_brake();
+  BL_NO_UNROLL
+  for (int count = 1; count <= BL_MAX_WHOLE_PASSES; ++count) {
+    Guide guide = guide_at(team, own, team->bead.fit.whole_guides, e.z);
+    const float contrast2 = squared(e.contrast);
+    const float systematic = guide.systematic * contrast2;
+    const float variance = expected_noise(team, e) + 1.5f * systematic;
+    FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur), {0, 0, 0, 0}, setting, e, own.unit, variance,
+                    BL_MODEL_LEEWAY * guide.peak * e.contrast};
+    pass.box = covered_box(team, own, &pass.view);
+    const bool cut = share_of_region(team, pass.box) < 1.0f;
+    if (share_of_region(team, pass.box) < 0.1f) return lost_fit(e);
+    if (cut) clear_block_sums(team);
+    const bool own_matrix = setting.weighted || cut || test_for_blur || e.blur != 0.0f ||
+                            team->bead.fit.radius_px > 0.0f || rings_saturate(team, e, &guide, variance);
+    PassSums sums;
+    Step step;
+    float rings = guide.energy;
+    if (own_matrix) {
+      sums = weighted_sums(team, &pass);
+      if (!take_normal_matrix(&guide, &sums)) sums.values[BL_GRADIENT(BL_X)] = BL_HUGE;
+      step = solve(&guide, &sums, BL_UNKNOWNS);
+      const float gate = BL_BLUR_CHI2 * clumping(team) * variance + systematic * sums.pixels;
+      history->blurred = gate_blur(&step, &guide, &e, may_blur ? gate : BL_HUGE) > BL_BLUR_WATCHED ? 1 : 0;
+      // The rings count by their slopes, since a flat core or a blank corner would match at any height.
+      rings = 0.5f * (sums.values[BL_PACKED(BL_X, BL_X)] + sums.values[BL_PACKED(BL_Y, BL_Y)]) / guide.sharp_xy;
+    } else {
+      sums = unweighted_sums(team, &pass, own, BL_WHOLE_PASS);
+      step = solve(&guide, &sums, BL_WHOLE_UNKNOWNS);
+    }
+    const bool sane = step_is_sane(e, &step);
+    const Move move = move_of(&step, &guide, contrast_during(e, &step));
+    const float before = e.z;
+    const float tolerated = tolerated_error_bars(team, e, own_matrix);
+    if (sane) e = moved(team, e, &step, move, &guide, &brake);
+    const bool stuck = e.z == before && is_at_end_of_table(team, e.z);
+
+    // The blocks are not to blame for what this step will take away, nor for what the calibration left.
+    const bool was_weighted = setting.weighted;
+    const float excused =
+        2.0f * ((sane ? step.chi2_fall : 0.0f) + systematic * sums.pixels) / (rings + 1e-30f);
+    const bool renewed = !stuck && renew_weights(team, &setting, before, variance, excused);
+    history->weighted = setting.weighted ? 1 : 0;
+    if (!sane && !renewed) break;
+    if (!sane) continue;
+
+    const float change = move.across + (stuck ? 0.0f : move.along);
+    const float dof = fmax(sums.weight * (1.0f - (float)BL_WHOLE_UNKNOWNS / sums.pixels), 1e-6f);
+    Evidence seen = {step.chi2 / dof, rings * squared(e.contrast) / dof, dof, 1.0f - sums.weight / sums.pixels,
+                     was_weighted,    false};
+    const bool settled =
+        (!renewed && step.chi2_fall < squared(tolerated) * seen.variance && change < BL_MAX_LAST_CHANGE) ||
+        (!renewed && change < BL_NEGLIGIBLE_CHANGE) || (stuck && change < BL_MAX_LAST_CHANGE);
+    // A fit that is still this far from the pixels is in the wrong place.
+    const bool hopeless = count >= 3 && seen.variance > seen.rings + 2.0f * variance;
+    if (!settled && !hopeless && count < BL_MAX_WHOLE_PASSES) continue;
+    seen.settled = settled || change < BL_NEAR_ENOUGH_CHANGE;
+    const Fit fit = judge(team, e, &guide, seen);
+    if (is_lost(fit) || !setting.weighted || stuck) return fit;
+    return with_intrusion(team, fit, guide.energy * squared(e.contrast) / (variance * sqrt(team->job.grain)));
+  }
+  return lost_fit(e);
+}
+
+// The same with the neighbours subtracted first.
+BL_FN Fit fit_among_neighbours(Team* team, FitHistory* history, Estimate e, bool test_for_blur, bool may_blur) {
+  keep_in_region(team, e.x, e.y);
+  Setting setting = setting_of(team, history);
+  bool crowded = false;
+  if (team->bead.fit.neighbours > 0) {
+    setting.backdrop_pitch = team->job.fit.pitch;
+    crowded = subtract_neighbours(team, e, setting);
+  }
+  Fit fit = fit_region(team, history, e, setting, test_for_blur, may_blur);
+  if (crowded && !is_lost(fit)) fit.result.status |= BL_CROWDED;
+  return fit;
+}
+
+// Before a bead's first frame.
+BL_RARE_FN void start_memory(Team* team, FitHistory* history) {
+  start_gains(team);
+  start_neighbours(team);
+  team_sync(team);
+  history->started = 1;
+}
+
+#endif

@@ -1,0 +1,132 @@
+// Placing a template in the region, and drawing it.
+#if defined(BL_FIT_VIEW_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_FIT_VIEW_INL
+#undef BL_FIT_VIEW_INL
+#else
+#define BL_FIT_VIEW_INL
+#endif
+
+#include "algorithm/region.inl"
+
+BL_STRUCT(Knot) {
+  int index;
+  float t;  // how far beyond it; outside 0 to 1 only beyond the ends of the range
+};
+
+BL_FN Knot knot_below(float position, int intervals) {
+  const int index = (int)clamped(position, 0.0f, (float)intervals - 0.5f);
+  const Knot knot = {index, position - (float)index};
+  return knot;
+}
+
+BL_FN const BL_GLOBAL short* planes_of(const Team* team, Template image) {
+  return (const BL_GLOBAL short*)(team->table + image.planes);
+}
+
+BL_FN View view_of(const Team* team, Template image, float x, float y, float z, float blur) {
+  const int side = team->job.fit.side;
+  const float across = (float)(side >> 1) - region_x(team, x);
+  const float down = (float)(side >> 1) - region_y(team, y);
+  const int column = floor_int(across);
+  const int row = floor_int(down);
+  const Knot knot = knot_below(z * image.knots_per_z, image.intervals);
+  View view = {planes_of(team, image) + knot.index * side * side,
+                     column - 1,
+                     row - 1,
+                     taps_at(across - (float)column, BL_OMOMS + blur),
+                     taps_at(down - (float)row, BL_OMOMS + blur),
+                     taps_at(knot.t, 0.0f)};
+  const Taps slope = {view.z.slope.a / BL_Z_SLOPE_SCALE, view.z.slope.b / BL_Z_SLOPE_SCALE,
+                      view.z.slope.c / BL_Z_SLOPE_SCALE};
+  view.z.slope = slope;
+  return view;
+}
+
+// The pixels of the region whose knots the template has. It starts on a row of blocks.
+BL_FN Box covered_box(const Team* team, Template image, const View* view) {
+  const int last = team->job.roi - 1;
+  const int top = max_int(image.support.top - view->row, 0);
+  const Box box = {max_int(image.support.left - view->column, 0), (top + BL_BLOCK_PX - 1) & -BL_BLOCK_PX,
+                   min_int(image.support.right - 3 - view->column, last),
+                   min_int(image.support.bottom - 3 - view->row, last)};
+  return box;
+}
+
+// The core's pixels around a bead. They may lie outside the region.
+BL_FN Box core_box(const Team* team, float x, float y) {
+  const int size = team->job.fit.core_px;
+  const int left = floor_int(region_x(team, x)) + 1 - size / 2;
+  const int top = floor_int(region_y(team, y)) + 1 - size / 2;
+  const Box box = {left, top, left + size - 1, top + size - 1};
+  return box;
+}
+
+BL_FN bool is_inside_region(const Team* team, Box box) {
+  return min_int(box.left, box.top) >= 0 && max_int(box.right, box.bottom) < team->job.roi;
+}
+
+BL_FN float pixels_in(Box box) {
+  return (float)(max_int(box.right - box.left + 1, 0) * max_int(box.bottom - box.top + 1, 0));
+}
+
+BL_FN float share_of_region(const Team* team, Box box) {
+  return pixels_in(box) / (float)(team->job.roi * team->job.roi);
+}
+
+BL_FN Mask columns_in(Box box, Strip strip) {
+  return counted_from((float)strip.x) <= splat((float)box.right);
+}
+
+// The guide for a height, from an array of them.
+BL_FN Guide guide_at(const Team* team, Template image, int guides, float z) {
+  const Knot knot =
+      knot_below(z * image.knots_per_z * (float)BL_GUIDES_PER_KNOT, image.intervals * BL_GUIDES_PER_KNOT);
+  const float t = clamped(knot.t, 0.0f, 1.0f);
+  const BL_GLOBAL Guide* below = (const BL_GLOBAL Guide*)(team->table + guides) + knot.index;
+  const BL_GLOBAL Guide* above = below + 1;
+  Guide guide;
+  BL_UNROLL
+  for (int i = 0; i < BL_PACKED(BL_UNKNOWNS, 0); ++i)
+    guide.inverse[i] = between(below->inverse[i], above->inverse[i], t);
+  BL_UNROLL
+  for (int i = 0; i < BL_CORE_UNKNOWNS; ++i)
+    guide.off_centre[i] = between(below->off_centre[i], above->off_centre[i], t);
+  guide.energy = between(below->energy, above->energy, t);
+  guide.sharp_xy = between(below->sharp_xy, above->sharp_xy, t);
+  guide.sharp_z = between(below->sharp_z, above->sharp_z, t);
+  guide.peak = between(below->peak, above->peak, t);
+  guide.systematic = between(below->systematic, above->systematic, t);
+  guide.knot_sum = guide.knot_squares = 0.0f;
+  return guide;
+}
+
+// The backdrop is the rest of P: 1, plus the other beads. With none of those, it has just one row.
+BL_FN BL_SCRATCH float* backdrop_of(const Team* team) {
+  return team->scratch + backdrop_at(team->job.fit);
+}
+
+BL_FN void clear_backdrop(Team* team, int rows) {
+  team_sync(team);
+  BL_EACH_ITEM(i, rows * team->job.fit.pitch) store_lanes(backdrop_of(team) + i, splat(1.0f));
+}
+
+// What drawing a template costs, as a share of a pass over the same pixels.
+#define BL_DRAWING_WORK 0.4f
+
+BL_FN void add_to_backdrop(Team* team, Template image, float x, float y, float z, float amplitude) {
+  const View view = view_of(team, image, x, y, z, 0.0f);
+  const Box box = covered_box(team, image, &view);
+  if (pixels_in(box) == 0.0f) return;
+  team->work += BL_DRAWING_WORK * share_of_region(team, box);
+  team_blend(team, &view, box, BL_VALUE);
+  BL_EACH_STRIP(strip, box) {
+    Walker walker = start_walk(team, &view, box, strip, BL_VALUE);
+    const Lanes scale = keep_if(columns_in(box, strip), splat(amplitude * image.unit));
+    for (int row = strip.top; row <= strip.bottom; ++row) {
+      BL_SCRATCH float* to = backdrop_of(team) + row * team->job.fit.pitch + strip.x;
+      store_lanes(to, mul_add(scale, next_sample(&view, &walker, BL_VALUE).value, load_lanes(to)));
+    }
+  }
+}
+
+#endif

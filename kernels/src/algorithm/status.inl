@@ -1,0 +1,72 @@
+// What all methods share in following a bead: where to look for a missing one, and the flags of a result.
+#if defined(BL_STATUS_INL) == defined(BL_VARIANT_TOGGLE)
+#ifdef BL_STATUS_INL
+#undef BL_STATUS_INL
+#else
+#define BL_STATUS_INL
+#endif
+
+#include "algorithm/region.inl"
+
+// How far from home, or from where it was last, a missing bead is also sought, in regions.
+#define BL_SCOUT_DISTANCE 0.4f
+// With more of a region than this beyond the image, too much of the rings is missing to vouch for a position.
+#define BL_MAX_OVERHANG 0.2f
+
+BL_STRUCT(Place) {
+  float x, y;
+};
+
+// What a method other than the fit has found in x and y.
+BL_STRUCT(Located) {
+  Result result;
+  float noise;     // a pixel's variance
+  float strength;  // of the rings, as in Centre
+  int quadrants;   // how many radii of the quadrants around it the scratch memory holds
+};
+
+BL_FN Result lost_result() {
+  const Result result = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, -1.0f, BL_LOST};
+  return result;
+}
+
+// Where else a missing bead is sought: in turn at home, and on a circle around home and around where it was
+// last. One place a frame keeps the cost of a lost bead small.
+BL_FN Place scout_place(const Team* team, const History* history) {
+  const int turn = history->misses % BL_SCOUT_PLACES;
+  const int direction = turn / 2;
+  const bool from_home = turn % 2 == 1 || direction == 0;
+  const float distance = direction == 0 ? 0.0f : BL_SCOUT_DISTANCE * (float)team->job.roi;
+  const float angle = 0.78539816f * (float)direction;
+  const Place place = {(from_home ? 0.0f : history->last.x) + distance * cos(angle),
+                       (from_home ? 0.0f : history->last.y) + distance * sin(angle)};
+  return place;
+}
+
+BL_FN bool within_reach(const History* history, float x, float y) {
+  const float from_last = squared(x - history->last.x) + squared(y - history->last.y);
+  return fmin(from_last, x * x + y * y) < squared(history->reach_px);
+}
+
+BL_FN int next_misses(int misses) {
+  return misses % BL_SCOUT_PLACES + 1;
+}
+
+// A bead right at an end of the range must not flicker in and out of it with the noise, so it gets three error
+// bars and a quarter of an interval. One that lies against the `margin` of its table is always beyond.
+BL_FN bool beyond_range(const Team* team, float z, float sigma_z, float margin) {
+  return fmax(team->bead.z_low - z, z - team->bead.z_high) > fmin(0.25f + 3.0f * sigma_z, 0.9f * margin);
+}
+
+// Adds the flags that every method shares, and the verdict.
+BL_FN Result concluded(Team* team, Result result) {
+  if ((result.status & BL_LOST) != 0) return result;
+  const float overhang = overhang_px(team, result.x, result.y);
+  if ((result.status & ~BL_CROWDED) == 0 && overhang <= BL_MAX_OVERHANG * (float)team->job.roi)
+    result.status |= BL_VALID;
+  if (overhang > 0.5f) result.status |= BL_AT_EDGE;
+  if (team_saturated(team)) result.status |= BL_SATURATED;
+  return result;
+}
+
+#endif

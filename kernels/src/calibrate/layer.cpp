@@ -1,0 +1,130 @@
+#include "calibrate/layer.hpp"
+
+#include <algorithm>
+
+namespace beadloop::kernels {
+namespace {
+
+constexpr Eigen::Index kWaitingFrames = 16;
+// These measure the noise in each band to a few percent.
+constexpr Eigen::Index kNoiseFrames = 8;
+// Rings are weighed over this many radial knots either way, which is more than one of them is wide.
+constexpr int kRingReach = 6;
+
+}  // namespace
+
+ModeSums::ModeSums(const Eigen::MatrixXf& modes, int side)
+    : modes_(&modes), sums_(Planes::Zero(Eigen::Index{side} * side, modes.cols())), waiting_(sums_.rows(), kWaitingFrames) {}
+
+void ModeSums::add(const Plane& residual) {
+  const Eigen::Index period = (modes_->rows() + kNoiseFrames - 1) / kNoiseFrames;
+  if (added_ % period == period / 2) samples_.emplace_back(added_, residual);
+  waiting_.col(added_++ - summed_) = Eigen::Map<const Eigen::VectorXf>(residual.data(), residual.size());
+  if (added_ - summed_ == kWaitingFrames) (void)amplitudes();
+}
+
+const Planes& ModeSums::amplitudes() {
+  const Eigen::Index count = added_ - summed_;
+  if (count > 0) sums_.noalias() += waiting_.leftCols(count) * modes_->middleRows(summed_, count);
+  summed_ = added_;
+  return sums_;
+}
+
+Eigen::ArrayXf ModeSums::noise(const Spectra& spectra) {
+  Plane power = 0 * samples_[0].second;
+  float dof = 0;
+  for (const auto& [frame, residual] : samples_) {
+    const Planes fitted = amplitudes() * modes_->row(frame).transpose();
+    power += spectra.forward(residual - plane_of(fitted, 0)).square();
+    dof += 1 - modes_->row(frame).squaredNorm();
+  }
+  return spectra.means_of(power) / dof + 1e-30F;
+}
+
+Layer::Layer(const SplineGrid& grid, int side, Point centre)
+    : grid_(grid),
+      side_(side),
+      centre_(centre),
+      basis_(grid, side, centre),
+      normal_(basis_.normal_matrix()),
+      penalty_(basis_.penalty()),
+      solver_(normal_ + penalty_),
+      surface_(Surface::Zero(grid.z_knots(), grid.radial_knots)),
+      baked_(Surface::Zero(4, grid.radial_knots)) {}
+
+void Layer::learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projections, const Eigen::VectorXd& z,
+                          bool flickers) {
+  const auto intervals = static_cast<int>(baked_.rows()) - 3;
+  const Eigen::MatrixXd before = spline_basis(intervals, z * intervals / grid_.z_intervals) * baked_;
+  const Eigen::MatrixXd profiles = solver_.solve(projections + normal_ * before.transpose()).transpose();
+  const Whitening whitening(normal_);
+  Eigen::MatrixXd rings = whitening.of(profiles);
+  if (flickers) {
+    // Each frame's contrast is measured against a first surface, and taken out before the final one.
+    const Eigen::MatrixXd first = axial.basis() * axial.surface(rings);
+    const Eigen::ArrayXd contrasts = (rings.cwiseProduct(first).rowwise().sum().array() + 1e-30) /
+                                     (first.rowwise().squaredNorm().array() + 1e-30);
+    rings.array().colwise() /= contrasts.max(0.5);
+  }
+  surface_ = whitening.undone(axial.surface(rings));
+}
+
+void Layer::learn_remainder(ModeSums& sums, const Eigen::MatrixXd& modes, const Spectra& spectra,
+                            double min_energy) {
+  Planes planes = sums.amplitudes();
+  if (!is_round()) planes += remainder_;
+  for (auto plane : planes.colwise()) plane -= basis_.values_of(solver_.solve(basis_.projection_of(plane.data())));
+  remainder_ = spectra.denoised(planes, sums.noise(spectra));
+  modes_ = modes;
+  if (remainder_.squaredNorm() <= min_energy) remainder_.resize(0, 0);
+}
+
+void Layer::bake(int intervals) {
+  const Eigen::MatrixXd change = knot_change(grid_.z_intervals, intervals);
+  baked_ = change * surface_;
+  coefficients_.resize(Eigen::Index{side_} * side_, intervals + 3);
+  for (Eigen::Index z = 0; z < baked_.rows(); ++z) coefficients_.col(z) = basis_.values_of(baked_.row(z));
+  if (!is_round()) {
+    const Eigen::MatrixXf modes = (change * modes_).cast<float>();
+    coefficients_.noalias() += remainder_ * modes.transpose();
+  }
+  samples_to_coefficients(coefficients_);
+}
+
+Plane Layer::drawn(Point origin, double z, int side) const {
+  return filtered(blended(coefficients_, z * static_cast<double>(coefficients_.cols() - 3) / grid_.z_intervals),
+                  Stencil::of_spline(0.5 * side_ - origin.x_px), Stencil::of_spline(0.5 * side_ - origin.y_px), side,
+                  Beyond::edge);
+}
+
+Plane Layer::ring_strength() const {
+  const int last = grid_.radial_knots - 1;
+  const Eigen::VectorXd slopes = (surface_.rightCols(last) - surface_.leftCols(last)).colwise().squaredNorm();
+  Eigen::VectorXd strength(grid_.radial_knots);
+  for (int knot = 0; knot <= last; ++knot) {
+    const int first = std::max(knot - kRingReach, 0);
+    strength(knot) = slopes.segment(first, std::min(knot + kRingReach, last) - first).mean();
+  }
+  return basis_.values_of(strength).reshaped(side_, side_);
+}
+
+std::vector<float> Layer::angular_terms() const {
+  if (is_round()) return {};
+  const Eigen::ArrayXcf offsets = offsets_from(centre_, side_);
+  const Eigen::ArrayXcf turn = offsets / (offsets.abs2().sqrt() + 1e-9F);
+  std::vector<float> terms;
+  for (const Eigen::ArrayXf& wave : {turn.real().eval(), turn.imag().eval(), Eigen::ArrayXf((turn * turn).real()),
+                                     Eigen::ArrayXf((turn * turn).imag())}) {
+    Eigen::MatrixXd projections(grid_.radial_knots, remainder_.cols());
+    for (Eigen::Index mode = 0; mode < remainder_.cols(); ++mode) {
+      const Eigen::ArrayXf product = wave * remainder_.col(mode).array();
+      projections.col(mode) = basis_.projection_of(product.data());
+    }
+    const Eigen::MatrixXd normal = basis_.normal_matrix(wave.square().eval().data()) + penalty_;
+    const Eigen::MatrixXd profiles = normal.ldlt().solve(projections);
+    std::ranges::copy(to_coefficients(modes_ * profiles.transpose()), std::back_inserter(terms));
+  }
+  return terms;
+}
+
+}  // namespace beadloop::kernels

@@ -1,0 +1,96 @@
+// The image of one bead, as a calibration learns it.
+#pragma once
+
+#include <Eigen/Cholesky>
+
+#include "calibrate/axial_fit.hpp"
+#include "calibrate/spectra.hpp"
+#include "templates/radial_basis.hpp"
+
+namespace beadloop::kernels {
+
+/// Sums up one residual for each frame of a stack, in a bead's own grid, against curves that are smooth in z.
+class ModeSums {
+ public:
+  /// `modes` has a row for each frame, and orthonormal columns. It must outlive this.
+  ModeSums(const Eigen::MatrixXf& modes, int side);
+
+  /// Each frame in turn.
+  void add(const Plane& residual);
+
+  /// The least-squares amplitude of each mode. Their noise is that of one frame.
+  [[nodiscard]] const Planes& amplitudes();
+  /// The power in each band of what the modes leave of a frame.
+  [[nodiscard]] Eigen::ArrayXf noise(const Spectra& spectra);
+
+ private:
+  const Eigen::MatrixXf* modes_;
+  Planes sums_;
+  /// Frames wait here, since a product of matrices is several times faster than one frame at a time.
+  Planes waiting_;
+  Eigen::Index added_ = 0;
+  Eigen::Index summed_ = 0;
+  std::vector<std::pair<Eigen::Index, Plane>> samples_;
+};
+
+/// A bead's image on the pixel grid, in two parts. The round one has few unknowns and is well known even in dim
+/// light. Of the rest, only what stands out from the noise is kept.
+class Layer {
+ public:
+  /// A blank one, around a centre in the grid of knots.
+  Layer(const SplineGrid& grid, int side, Point centre);
+
+  /// In counts.
+  [[nodiscard]] const Surface& surface() const { return surface_; }
+  [[nodiscard]] bool is_round() const { return remainder_.size() == 0; }
+  [[nodiscard]] Point centre() const { return centre_; }
+
+  /// What a residual in this grid says about the radial profile.
+  [[nodiscard]] Eigen::VectorXd projection_of(const Plane& residual) const {
+    return basis_.projection_of(residual.data());
+  }
+  /// The part of the residual's sum of squares that a radial profile explains.
+  [[nodiscard]] double explained_by(const Eigen::VectorXd& projection) const {
+    return projection.dot(solver_.solve(projection));
+  }
+
+  /// Learns the round part. `projections` has a column for each frame, from its residual against this layer at
+  /// the height `z`. With `flickers`, the frames' contrasts have not been fitted yet.
+  void learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projections, const Eigen::VectorXd& z,
+                     bool flickers);
+  void add_to_surface(double counts) { surface_.array() += counts; }
+
+  /// Learns the rest, from the same residuals. `modes` has their coefficients along z. It is dropped unless its
+  /// sum of squares in a frame is over `min_energy`.
+  void learn_remainder(ModeSums& sums, const Eigen::MatrixXd& modes, const Spectra& spectra, double min_energy);
+
+  /// Works out the spline with so many intervals along z, for the next two.
+  void bake(int intervals);
+  /// In counts.
+  [[nodiscard]] const Planes& coefficients() const { return coefficients_; }
+  /// The image at `z`, in intervals of the grid, with its middle knot at `origin` of a plane of this side.
+  [[nodiscard]] Plane drawn(Point origin, double z, int side) const;
+
+  /// The mean square of the round part's slope near each pixel's radius, over all heights.
+  [[nodiscard]] Plane ring_strength() const;
+  /// The surfaces that multiply the cosine and the sine of the angle, and then those of twice the angle.
+  [[nodiscard]] std::vector<float> angular_terms() const;
+
+ private:
+  SplineGrid grid_;
+  int side_;
+  Point centre_;
+  RadialBasis basis_;
+  Eigen::MatrixXd normal_;
+  Eigen::MatrixXd penalty_;
+  Eigen::LDLT<Eigen::MatrixXd> solver_;
+  Surface surface_;
+  /// A plane of samples for each mode, and the modes' coefficients along z.
+  Planes remainder_;
+  Eigen::MatrixXd modes_;
+  /// The round part as it was baked, with the same knots along z as the coefficients.
+  Surface baked_;
+  Planes coefficients_;
+};
+
+}  // namespace beadloop::kernels

@@ -1,0 +1,88 @@
+// Learning one bead, its neighbours and the sensor under it, by turns with tracking its stack.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "calibrate/layer.hpp"
+#include "calibrate/sensor_fit.hpp"
+#include "calibrate/sighting.hpp"
+
+namespace beadloop::kernels {
+
+/// What all beads of a calibration share.
+struct StackFacts {
+  SplineGrid grid;
+  int roi_px;
+  /// As in Job.
+  float grain;
+  /// Each frame's height, in intervals of the grid.
+  std::vector<double> z;
+  /// For a bead that is seen in all frames.
+  AxialFit axial;
+  Spectra spectra;
+};
+
+/// Whether a step takes all pixels alike or by the tracker's weights. Those keep out debris, but also whatever
+/// the model has yet to learn.
+enum class Pixels : std::uint8_t { alike, weighted };
+
+class Learning {
+ public:
+  /// Keeps the frames that show rings. Both arguments must outlive it.
+  Learning(std::span<const Crop> crops, const StackFacts& facts);
+
+  [[nodiscard]] const std::vector<Sighting>& sightings() const { return sightings_; }
+  /// The bead's mean place.
+  [[nodiscard]] Point home() const { return home_; }
+  [[nodiscard]] const BeadModel& model() const { return model_; }
+  [[nodiscard]] const Layer& own() const { return layers_[0]; }
+  /// Whether it is a round bead, alone on a flat sensor.
+  [[nodiscard]] bool is_plain() const { return layers_.size() == 1 && own().is_round() && sensor_.is_flat(); }
+
+  /// A first model of round beads, around their centres of symmetry. It must come before the others.
+  void start();
+  /// Fits every frame, and sets the model's residual from that.
+  void track();
+  void learn_sensor(Pixels pixels);
+  void learn_round_parts();
+  void learn_images(Pixels pixels);
+  /// From one frame in so many.
+  void learn_noise(std::size_t period);
+
+ private:
+  /// One frame against the model, in its crop.
+  struct Residual {
+    Plane intensity;  ///< the model's, at the stack's light
+    Plane residual;   ///< at that light; 0 where the weight is
+    Plane weight;
+  };
+
+  [[nodiscard]] Residual residual_of(const Sighting& sighting, Pixels pixels) const;
+  [[nodiscard]] Plane in_grid_of(std::size_t layer, const Sighting& sighting, const Plane& values) const;
+  [[nodiscard]] const AxialFit& axial() const { return own_axial_ ? *own_axial_ : facts_->axial; }
+  [[nodiscard]] float contrast() const { return model_.level() + model_.noise_offset; }
+  /// Of one frame's noise in the region, in counts squared.
+  [[nodiscard]] double noise_energy() const;
+  void add_neighbours();
+  void learn_layer(std::size_t index, Pixels pixels, bool round_only);
+  void update_model();
+  void set_residual();
+
+  const StackFacts* facts_;
+  int side_;
+  std::vector<Sighting> sightings_;
+  Eigen::MatrixXd first_projections_;
+  std::optional<AxialFit> own_axial_;
+  Point home_;
+  int intervals_ = 0;
+  /// The smooth curves along z that the remainders follow: their coefficients, and their values at each frame.
+  Eigen::MatrixXd modes_;
+  Eigen::MatrixXf modes_by_frame_;
+  /// The bead's, and then its neighbours'.
+  std::vector<Layer> layers_;
+  SensorFit sensor_;
+  BeadModel model_;
+};
+
+}  // namespace beadloop::kernels

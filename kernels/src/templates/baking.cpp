@@ -1,0 +1,77 @@
+#include "templates/baking.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "templates/radial_basis.hpp"
+
+namespace beadloop::kernels {
+namespace {
+
+// From one knot to the next, the rings change by about this share of themselves. For most beads that is a
+// quarter of a micrometre, and the spline is then right to a few ten-thousandths.
+constexpr double kChangePerInterval = 0.25;
+// A short range costs little memory even so, and gains in precision.
+constexpr int kMinImageIntervals = 12;
+// In the stored angular terms, the angle fades out within this many radial knots of the centre.
+constexpr double kAngularCoreKnots = 2;
+
+}  // namespace
+
+int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px) {
+  if (!model.image.empty()) return model.image.z_intervals;
+  const int knots = std::min(grid.radial_knots, static_cast<int>(0.5 * roi_px / grid.radial_step_px));
+  const Eigen::VectorXd areas = Eigen::VectorXd::LinSpaced(knots, 0.5, knots - 0.5);
+  Eigen::MatrixXd rings = surface_of(grid, model.intensity.data()).block(1, 0, grid.z_intervals + 1, knots);
+  rings.colwise() -= rings * areas / areas.sum();
+  rings = (rings * areas.cwiseSqrt().asDiagonal()).rowwise().normalized();
+  const double change = (rings.bottomRows(grid.z_intervals) - rings.topRows(grid.z_intervals)).rowwise().norm().sum();
+  const double wanted = std::isfinite(change) ? std::ceil(change / kChangePerInterval) : 0;
+  // The table has two knots for each plane of its stack.
+  return std::min(static_cast<int>(std::clamp<double>(wanted, kMinImageIntervals, kMaxImageIntervals)),
+                  std::max(grid.z_intervals / 2, 1));
+}
+
+LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px) {
+  if (!model.image.empty()) return model.image;
+  const int side = image_side(roi_px);
+  const Point centre{0.5 * side, 0.5 * side};
+  const RadialBasis basis(grid, side, centre);
+  const Eigen::MatrixXd change = knot_change(grid.z_intervals, image_intervals(grid, model, roi_px));
+  Planes planes = Planes::Constant(Eigen::Index{side} * side, change.rows(), -model.level());
+  const auto add = [&](const float* coefficients, const Eigen::ArrayXf& factors) {
+    const Surface surface = change * surface_of(grid, coefficients);
+    for (Eigen::Index z = 0; z < planes.cols(); ++z)
+      planes.col(z).array() += factors * basis.values_of(surface.row(z)).array();
+  };
+  add(model.intensity.data(), Eigen::ArrayXf::Ones(planes.rows()));
+  if (!model.angular.empty()) {
+    const Eigen::ArrayXcf offsets = offsets_from(centre, side);
+    const auto core_px = static_cast<float>(kAngularCoreKnots * grid.radial_step_px);
+    const Eigen::ArrayXcf turn = offsets / (offsets.abs2() + core_px * core_px).sqrt();
+    Eigen::ArrayXcf factors = turn;
+    for (std::size_t first = 0; first < model.angular.size(); first += 2 * grid.coefficients(), factors *= turn) {
+      add(&model.angular[first], factors.real());
+      add(&model.angular[first + grid.coefficients()], factors.imag());
+    }
+  }
+  samples_to_coefficients(planes);
+  return quantised(planes);
+}
+
+Plane gains_around(const BeadModel& model, int roi_px, int side) {
+  Plane gains = Plane::Ones(side, side);
+  const auto middle = [&](int size) { return gains.block(side / 2 - size / 2, side / 2 - size / 2, size, size); };
+  if (!model.gains.empty()) {
+    const int size = image_side(roi_px);
+    middle(size) = Eigen::Map<const Plane>(model.gains.data(), size, size);
+  } else if (!model.backdrop.empty()) {
+    // Those factors multiplied the pixel, where a gain multiplies the model and its offset.
+    const Eigen::Map<const Plane> factors(model.backdrop.data(), roi_px, roi_px);
+    const float level = model.level();
+    middle(roi_px) = (level / factors.max(1e-3F) + model.noise_offset) / (level + model.noise_offset);
+  }
+  return gains;
+}
+
+}  // namespace beadloop::kernels
