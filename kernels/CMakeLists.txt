@@ -15,7 +15,9 @@ beadloop_library(kernels
   src/calibrate/identity.cpp
   src/calibrate/layer.cpp
   src/calibrate/learning.cpp
+  src/calibrate/mode_sums.cpp
   src/calibrate/noise_fit.cpp
+  src/calibrate/residual.cpp
   src/calibrate/sensor_fit.cpp
   src/calibrate/spectra.cpp
   src/calibrate/surroundings.cpp

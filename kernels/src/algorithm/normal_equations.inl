@@ -8,7 +8,6 @@
 
 #include "algorithm/scalars.inl"
 
-// BL_EACH_BELOW can count one more.
 #define BL_MAX_UNKNOWNS (2 + BL_MAX_PARAMETERS)
 // Room for the normal matrix with the residual as one more column, and for some sums of the caller's own.
 #define BL_NORMAL_SUMS (5 * BL_MAX_SUMS)
@@ -52,7 +51,9 @@ BL_FN bool invert_normal_matrix(float* matrix, int count) {
     float column[BL_MAX_UNKNOWNS + 1];
     BL_EACH_BELOW(i, count) column[i] = matrix[BL_EITHER(i, k)];
     BL_EACH_BELOW(i, count) {
-      BL_EACH_BELOW(j, i + 1) matrix[BL_PACKED(i, j)] -= column[i] * inverse * column[j];
+      BL_EACH_BELOW(j, count) {
+        if (j <= i) matrix[BL_PACKED(i, j)] -= column[i] * inverse * column[j];
+      }
     }
     BL_EACH_BELOW(i, count) matrix[BL_EITHER(i, k)] = i == k ? -inverse : column[i] * inverse;
   }

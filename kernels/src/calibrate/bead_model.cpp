@@ -10,10 +10,11 @@
 namespace beadloop::kernels {
 namespace {
 
-// The sensor and the shape each get clear of the other in this many more rounds.
-constexpr int kRefiningRounds = 2;
+// The sensor and the shape each get clear of the other in this many rounds. Two beads take longer.
+constexpr int kRounds = 2;
+constexpr int kRoundsWithNeighbours = 8;
 // The final estimate of the noise takes one frame in so many, which gives the gain to about 1%.
-constexpr std::size_t kNoisePeriod = 2;
+constexpr std::size_t kNoisePeriod = 4;
 
 /// Why these sightings cannot make a model, or nothing.
 std::string shortfall(const std::vector<Sighting>& sightings, std::size_t frames, const SplineGrid& grid) {
@@ -28,13 +29,13 @@ std::string shortfall(const std::vector<Sighting>& sightings, std::size_t frames
 // pixels alike, since the weights would take the bead's own shape for an intruder.
 void refine(Learning& learning) {
   learning.learn_round_parts();
-  learning.track();
-  learning.learn_sensor(Pixels::alike);
-  learning.learn_images(Pixels::alike);
-  for (int round = 0; round < kRefiningRounds && !learning.is_plain(); ++round) {
+  const int rounds = learning.has_neighbours() ? kRoundsWithNeighbours : kRounds;
+  for (int round = 0; round < rounds && (round == 0 || !learning.is_plain()); ++round) {
+    const Pixels pixels = round == 0 ? Pixels::alike : Pixels::relative;
     learning.track();
-    learning.learn_sensor(Pixels::weighted);
-    learning.learn_images(Pixels::weighted);
+    learning.learn_neighbours_images(pixels);
+    learning.learn_sensor(pixels);
+    learning.learn_own_image(pixels);
   }
   learning.learn_noise(kNoisePeriod);
   learning.track();

@@ -5,41 +5,12 @@
 namespace beadloop::kernels {
 namespace {
 
-constexpr Eigen::Index kWaitingFrames = 16;
-// These measure the noise in each band to a few percent.
-constexpr Eigen::Index kNoiseFrames = 8;
+// Below this share of its greatest strength, a bead's rings are as good as gone.
+constexpr float kWeakRings = 0.01F;
 // Rings are weighed over this many radial knots either way, which is more than one of them is wide.
 constexpr int kRingReach = 6;
 
 }  // namespace
-
-ModeSums::ModeSums(const Eigen::MatrixXf& modes, int side)
-    : modes_(&modes), sums_(Planes::Zero(Eigen::Index{side} * side, modes.cols())), waiting_(sums_.rows(), kWaitingFrames) {}
-
-void ModeSums::add(const Plane& residual) {
-  const Eigen::Index period = (modes_->rows() + kNoiseFrames - 1) / kNoiseFrames;
-  if (added_ % period == period / 2) samples_.emplace_back(added_, residual);
-  waiting_.col(added_++ - summed_) = Eigen::Map<const Eigen::VectorXf>(residual.data(), residual.size());
-  if (added_ - summed_ == kWaitingFrames) (void)amplitudes();
-}
-
-const Planes& ModeSums::amplitudes() {
-  const Eigen::Index count = added_ - summed_;
-  if (count > 0) sums_.noalias() += waiting_.leftCols(count) * modes_->middleRows(summed_, count);
-  summed_ = added_;
-  return sums_;
-}
-
-Eigen::ArrayXf ModeSums::noise(const Spectra& spectra) {
-  Plane power = 0 * samples_[0].second;
-  float dof = 0;
-  for (const auto& [frame, residual] : samples_) {
-    const Planes fitted = amplitudes() * modes_->row(frame).transpose();
-    power += spectra.forward(residual - plane_of(fitted, 0)).square();
-    dof += 1 - modes_->row(frame).squaredNorm();
-  }
-  return spectra.means_of(power) / dof + 1e-30F;
-}
 
 Layer::Layer(const SplineGrid& grid, int side, Point centre)
     : grid_(grid),
@@ -69,12 +40,41 @@ void Layer::learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projecti
   surface_ = whitening.undone(axial.surface(rings));
 }
 
-void Layer::learn_remainder(ModeSums& sums, const Eigen::MatrixXd& modes, const Spectra& spectra,
-                            double min_energy) {
-  Planes planes = sums.amplitudes();
+Planes Layer::with_remainder(Planes planes) const {
   if (!is_round()) planes += remainder_;
   for (auto plane : planes.colwise()) plane -= basis_.values_of(solver_.solve(basis_.projection_of(plane.data())));
-  remainder_ = spectra.denoised(planes, sums.noise(spectra));
+  return planes;
+}
+
+// A faint copy of the other bead in this layer fits the stack just as well, since the other's fitted place then
+// makes up for it. But it would add this one's motion to the other's. It is measured by the other's fine rings,
+// and most where this one's own rings are weak.
+Planes Layer::ghost_of(const Layer& other, const Planes& amplitudes, const Eigen::MatrixXf& modes_by_frame,
+                       const Eigen::MatrixXf& basis) const {
+  const Plane strength = ring_strength();
+  const Plane weight = (strength + kWeakRings * strength.maxCoeff() + 1e-30F).inverse();
+  const Stencil same = Stencil::of_samples(0);
+  const Stencil bend{-1, {1, -2, 1, 0}};
+  Planes probes(other.samples_.rows(), other.samples_.cols());
+  for (Eigen::Index z = 0; z < probes.cols(); ++z) {
+    const auto plane = plane_of(other.samples_, z);
+    probes.col(z) = (weight * (filtered(plane, bend, same, side_, Beyond::edge) +
+                               filtered(plane, same, bend, side_, Beyond::edge))).reshaped();
+  }
+  const Planes rings = other.samples_.rowwise() - other.samples_.colwise().mean();
+  const auto by_frame = [&](const Eigen::MatrixXf& curves, const Planes& planes) -> Eigen::ArrayXf {
+    const Eigen::MatrixXf products = planes.transpose() * probes;
+    return (curves * products).cwiseProduct(basis).rowwise().sum();
+  };
+  const Eigen::VectorXf shares = by_frame(modes_by_frame, with_remainder(amplitudes)) / by_frame(basis, rings);
+  const Eigen::MatrixXf weighted = shares.asDiagonal() * modes_by_frame;
+  const Eigen::MatrixXf by_knot = basis.transpose() * weighted;
+  return rings * by_knot;
+}
+
+void Layer::learn_remainder(Planes planes, const Eigen::ArrayXf& noise, const Eigen::MatrixXd& modes,
+                            const Spectra& spectra, double min_energy) {
+  remainder_ = spectra.denoised(with_remainder(std::move(planes)), noise);
   modes_ = modes;
   if (remainder_.squaredNorm() <= min_energy) remainder_.resize(0, 0);
 }
@@ -88,6 +88,7 @@ void Layer::bake(int intervals) {
     const Eigen::MatrixXf modes = (change * modes_).cast<float>();
     coefficients_.noalias() += remainder_ * modes.transpose();
   }
+  samples_ = coefficients_;
   samples_to_coefficients(coefficients_);
 }
 

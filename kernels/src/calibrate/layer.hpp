@@ -9,30 +9,6 @@
 
 namespace beadloop::kernels {
 
-/// Sums up one residual for each frame of a stack, in a bead's own grid, against curves that are smooth in z.
-class ModeSums {
- public:
-  /// `modes` has a row for each frame, and orthonormal columns. It must outlive this.
-  ModeSums(const Eigen::MatrixXf& modes, int side);
-
-  /// Each frame in turn.
-  void add(const Plane& residual);
-
-  /// The least-squares amplitude of each mode. Their noise is that of one frame.
-  [[nodiscard]] const Planes& amplitudes();
-  /// The power in each band of what the modes leave of a frame.
-  [[nodiscard]] Eigen::ArrayXf noise(const Spectra& spectra);
-
- private:
-  const Eigen::MatrixXf* modes_;
-  Planes sums_;
-  /// Frames wait here, since a product of matrices is several times faster than one frame at a time.
-  Planes waiting_;
-  Eigen::Index added_ = 0;
-  Eigen::Index summed_ = 0;
-  std::vector<std::pair<Eigen::Index, Plane>> samples_;
-};
-
 /// A bead's image on the pixel grid, in two parts. The round one has few unknowns and is well known even in dim
 /// light. Of the rest, only what stands out from the noise is kept.
 class Layer {
@@ -43,6 +19,7 @@ class Layer {
   /// In counts.
   [[nodiscard]] const Surface& surface() const { return surface_; }
   [[nodiscard]] bool is_round() const { return remainder_.size() == 0; }
+  [[nodiscard]] int side() const { return side_; }
   [[nodiscard]] Point centre() const { return centre_; }
 
   /// What a residual in this grid says about the radial profile.
@@ -60,9 +37,15 @@ class Layer {
                      bool flickers);
   void add_to_surface(double counts) { surface_.array() += counts; }
 
-  /// Learns the rest, from the same residuals. `modes` has their coefficients along z. It is dropped unless its
+  /// Learns the rest, from the amplitudes of some modes in the same residuals, and their noise in each band. `modes` has
+  /// the modes' coefficients along z. The rest is dropped unless its
   /// sum of squares in a frame is over `min_energy`.
-  void learn_remainder(ModeSums& sums, const Eigen::MatrixXd& modes, const Spectra& spectra, double min_energy);
+  void learn_remainder(Planes planes, const Eigen::ArrayXf& noise, const Eigen::MatrixXd& modes, const Spectra& spectra, double min_energy);
+
+  /// What the rest would then hold of another layer's image, as amplitudes of the same modes. `basis` has that
+  /// layer's knots along z at each frame.
+  [[nodiscard]] Planes ghost_of(const Layer& other, const Planes& amplitudes, const Eigen::MatrixXf& modes_by_frame,
+                                const Eigen::MatrixXf& basis) const;
 
   /// Works out the spline with so many intervals along z, for the next two.
   void bake(int intervals);
@@ -77,6 +60,9 @@ class Layer {
   [[nodiscard]] std::vector<float> angular_terms() const;
 
  private:
+  /// The part that is not round, with the present rest added.
+  [[nodiscard]] Planes with_remainder(Planes planes) const;
+
   SplineGrid grid_;
   int side_;
   Point centre_;
@@ -90,6 +76,7 @@ class Layer {
   Eigen::MatrixXd modes_;
   /// The round part as it was baked, with the same knots along z as the coefficients.
   Surface baked_;
+  Planes samples_;
   Planes coefficients_;
 };
 

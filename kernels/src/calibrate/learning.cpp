@@ -7,6 +7,7 @@
 #include "backends/cpu/cpu_team.hpp"
 #include "calibrate/crops.hpp"
 #include "calibrate/noise_fit.hpp"
+#include "core/median.hpp"
 #include "templates/baking.hpp"
 #include "templates/fit_tables.hpp"
 
@@ -19,24 +20,11 @@ constexpr double kMinRingSigmas = 8;
 // by a fraction of its error bar. A neighbour with less than the second is not worth its time in each frame.
 constexpr double kMinShapeEnergy = 0.005;
 constexpr double kMinNeighbourEnergy = 0.08;
-// A pixel is faulty when it lies beyond all four next to it by so many standard deviations, and by this share
-// of the rings there, which a sharp peak that is not learnt yet can give.
-constexpr float kFaultSigmas = 6;
-constexpr float kFaultShare = 0.3F;
+// A wave is taken to move by at least this share of its power against the other bead, which limits how far a
+// step is scaled up.
+constexpr float kMinMovingShare = 0.03F;
 // The first estimates of the noise need no more than one frame in so many.
 constexpr std::size_t kQuickNoisePeriod = 8;
-
-Plane pixels_of(const Crop& crop) {
-  const ImageView view = crop.pixels.view();
-  Plane pixels(view.format.width, view.format.height);
-  with_pixel_type(view.format.type,
-                  [&]<class Pixel>(Pixel) { std::copy_n(view.row<Pixel>(0), pixels.size(), pixels.data()); });
-  return pixels;
-}
-
-Point in_crop(Point place, const Crop& crop) {
-  return {place.x_px - crop.left, place.y_px - crop.top};
-}
 
 Point mean_centre(std::span<const Sighting> sightings, std::size_t index) {
   Point mean;
@@ -45,18 +33,6 @@ Point mean_centre(std::span<const Sighting> sightings, std::size_t index) {
     mean.y_px += sighting.crop->centres[index].y_px / static_cast<double>(sightings.size());
   }
   return mean;
-}
-
-/// Sets the weight to 0 where a residual stands out alone.
-void leave_out_faults(const Plane& residual, const Plane& leeway, Plane& weight) {
-  const Eigen::Index inner = residual.rows() - 2;
-  const auto at = [&](int x, int y) { return residual.block(x, y, inner, inner); };
-  const Plane highest = at(0, 1).max(at(2, 1)).max(at(1, 0).max(at(1, 2)));
-  const Plane lowest = at(0, 1).min(at(2, 1)).min(at(1, 0).min(at(1, 2)));
-  // The rim has too few pixels next to it, and is held to 0 instead.
-  Plane beyond = residual.abs();
-  beyond.block(1, 1, inner, inner) = (at(1, 1) - highest).max(lowest - at(1, 1));
-  for (Eigen::Index i = 0; i < weight.size(); ++i) weight(i) = beyond(i) < leeway(i) ? weight(i) : 0.0F;
 }
 
 }  // namespace
@@ -75,7 +51,7 @@ Learning::Learning(std::span<const Crop> crops, const StackFacts& facts)
     pixels = pixels.min(mean + 3 * std::abs(brightest_feature(crops[i].pixels.view()) - mean));
     sighting.black = pixels.mean();
     if (!std::isfinite(sighting.black)) continue;
-    const Plane rings = in_grid_of(0, sighting, pixels - sighting.black);
+    const Plane rings = in_grid_of(0, sighting, pixels - sighting.black, side_);
     const Eigen::VectorXd projection = own().projection_of(rings);
     // Noise alone lets each coefficient explain one pixel's worth of variance. Shifting the crop has smoothed
     // the noise, so the variance comes from the crop itself.
@@ -105,14 +81,15 @@ void Learning::start() {
   layers_[0].add_to_surface(level);
 
   model_.intensity = to_coefficients(own().surface());
+  level_ = model_.level();
   intervals_ = image_intervals(facts_->grid, model_, facts_->roi_px);
   // Half the frames are left to measure the noise.
   modes_ = axial().smoothest_modes(std::min<Eigen::Index>(intervals_ + 3, frames / 2));
   modes_by_frame_ = (axial().basis() * modes_).cast<float>();
   layers_[0].bake(intervals_);
   // Until the noise is known, no pixel counts as faulty for its size alone.
-  NoiseFit(facts_->grain).apply(model_, own().coefficients().minCoeff());
-  model_.noise_gain = std::pow(own().coefficients().maxCoeff() - model_.level(), 2.0F) / contrast() / 100;
+  NoiseFit(facts_->grain).apply(model_, darkest());
+  model_.noise_gain = std::pow(own().coefficients().maxCoeff() - level_, 2.0F) / contrast() / 100;
   learn_noise(kQuickNoisePeriod);
   add_neighbours();
   model_.residual.assign(facts_->grid.z_intervals + 1, model_.noise_gain);
@@ -143,90 +120,97 @@ void Learning::add_neighbours() {
     learn_layer(layer, Pixels::alike, true);
 }
 
+float Learning::darkest() const {
+  return std::min(own().coefficients().minCoeff(), static_cast<float>(own().surface().minCoeff()));
+}
+
 double Learning::noise_energy() const {
   return model_.noise_gain * contrast() * facts_->roi_px * facts_->roi_px;
 }
 
-Learning::Residual Learning::residual_of(const Sighting& sighting, Pixels pixels) const {
-  const Crop& crop = *sighting.crop;
-  const int size = crop.pixels.view().format.width;
-  const Plane measured = pixels_of(crop);
-  Residual seen{.intensity = Plane::Zero(size, size), .weight = Plane::Ones(size, size)};
-  for (std::size_t i = 0; i < layers_.size(); ++i) {
-    const Pose& pose = sighting.poses[i];
-    seen.intensity += pose.amplitude * layers_[i].drawn(in_crop(pose.origin, crop), pose.z, size);
-  }
-  const auto slope = [&](float tilt, double origin) {
-    return (tilt * (Eigen::ArrayXf::LinSpaced(size, 0, static_cast<float>(size - 1)) - static_cast<float>(origin))).eval();
-  };
-  Plane light = (sighting.light + slope(sighting.tilt_x, sighting.tilt_origin.x_px)).replicate(1, size);
-  light.rowwise() += slope(sighting.tilt_y, sighting.tilt_origin.y_px).transpose();
-  if (!sensor_.is_flat()) {
-    const Point home = in_crop({std::round(home_.x_px), std::round(home_.y_px)}, crop);
-    light *= 1 + filtered(sensor_.pattern(), Stencil::of_samples(0.5 * side_ - home.x_px),
-                          Stencil::of_samples(0.5 * side_ - home.y_px), size, Beyond::edge);
-  }
-  const float offset = model_.noise_offset;
-  const Plane signal = (seen.intensity + offset).max(BL_MIN_P * contrast());
-  seen.residual = (measured - (sighting.black - sighting.light * offset)) / light.max(0.1F * sighting.light) -
-                  (seen.intensity + offset);
-  // A saturated pixel only says that the light is no less.
-  const float full_scale = crop.pixels.view().format.full_scale;
-  if (measured.maxCoeff() >= full_scale) seen.residual = (measured >= full_scale).select(seen.residual.max(0), seen.residual);
-  const float level = model_.level();
-  leave_out_faults(seen.residual,
-                   kFaultSigmas * (model_.noise_gain * signal).sqrt() + kFaultShare * (seen.intensity - level).abs(),
-                   seen.weight);
-  if (pixels == Pixels::weighted && !sighting.weights.empty()) {
-    // The crop is larger than the region, and its rim goes by the nearest blocks.
-    const auto blocks = static_cast<int>(std::lround(std::sqrt(sighting.weights.size())));
-    const auto block_of = [&](int place) { return std::clamp(place / BL_BLOCK_PX, 0, blocks - 1); };
-    for (int y = 0; y < size; ++y) {
-      const float* row = &sighting.weights[static_cast<std::size_t>(block_of(y - sighting.region_top)) * blocks];
-      for (int x = 0; x < size; ++x) seen.weight(x, y) *= row[block_of(x - sighting.region_left)];
-    }
-  }
-  if (!sighting.fitted()) seen.weight.setZero();
-  // This also clears what is not a number.
-  for (Eigen::Index i = 0; i < seen.weight.size(); ++i) seen.residual(i) = seen.weight(i) > 0 ? seen.residual(i) : 0.0F;
-  return seen;
-}
-
-// What the crop does not cover is 0, which for a residual leaves the model as it is.
-Plane Learning::in_grid_of(std::size_t layer, const Sighting& sighting, const Plane& values) const {
-  const Point origin = in_crop(sighting.poses[layer].origin, *sighting.crop);
-  return filtered(values, Stencil::of_samples(origin.x_px - 0.5 * side_),
-                  Stencil::of_samples(origin.y_px - 0.5 * side_), side_, Beyond::zero);
+Residual Learning::residual_of(const Sighting& sighting, Pixels pixels) const {
+  const StackModel model{layers_,
+                         sensor_.is_flat() ? nullptr : &sensor_.pattern(),
+                         {std::round(home_.x_px), std::round(home_.y_px)},
+                         level_,
+                         model_.noise_gain,
+                         model_.noise_offset};
+  if (pixels == Pixels::alike || sighting.weights.size() == 0) return {model, sighting, {}};
+  if (pixels == Pixels::weighted) return {model, sighting, sighting.weights};
+  return {model, sighting, (sighting.weights / usual_weights_).min(1)};
 }
 
 void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
   Layer& layer = layers_[index];
   // What is not round at first goes to the bead whose rings are the stronger there.
   Plane share = Plane::Ones(side_, side_);
-  if (!round_only && layer.is_round() && index + 1 < layers_.size()) {
-    share = layer.ring_strength() + 1e-30F;
-    Plane all = share;
-    for (std::size_t later = index + 1; later < layers_.size(); ++later) all += layers_[later].ring_strength();
+  if (!round_only && layer.is_round() && has_neighbours() && own().is_round()) {
+    Plane all = Plane::Constant(side_, side_, 1e-30F);
+    for (const Layer& other : layers_) {
+      if (other.is_round()) all += other.ring_strength().square();
+    }
+    share = layer.ring_strength().square();
     share /= all;
   }
+  const bool separating = !round_only && index > 0 && !own().is_round();
   ModeSums sums(modes_by_frame_, side_);
+  std::optional<ModeSums> as_own;
+  if (separating) as_own.emplace(modes_by_frame_, side_);
   Eigen::MatrixXd projections(layer.surface().cols(), std::ssize(sightings_));
   Eigen::VectorXd z(projections.cols());
   for (Eigen::Index i = 0; i < z.size(); ++i) {
     const Sighting& sighting = sightings_[i];
-    const Residual seen = residual_of(sighting, pixels);
-    const Plane residual = in_grid_of(index, sighting, seen.weight * seen.residual);
+    Residual seen = residual_of(sighting, pixels);
+    seen.residual *= seen.weight;
+    const Plane residual = in_grid_of(index, sighting, seen.residual, side_);
     projections.col(i) = layer.projection_of(residual);
-    // The bead's frames are learnt as they were seen, which ties its z to the log. A neighbour's z need not be.
-    z(i) = index == 0 && sighting.fitted() ? sighting.poses[0].z : sighting.z;
+    // A frame is learnt as it was seen, which ties z to the log.
+    z(i) = sighting.fitted() ? sighting.poses[index].z : sighting.z;
     if (!round_only) sums.add(share * residual);
+    if (as_own) as_own->add(in_grid_of(0, sighting, seen.residual, side_));
   }
-  layer.learn_surface(axial(), projections, z, false);
   if (!round_only) {
-    layer.learn_remainder(sums, modes_, facts_->spectra,
+    std::vector<Point> origins(sightings_.size());
+    std::ranges::transform(sightings_, origins.begin(), [&](const Sighting& s) { return s.poses[index].origin; });
+    // What shifting has weakened is made up for in the later rounds, and so is its noise.
+    const Eigen::ArrayXf kept = facts_->spectra.means_of(ShiftResponse(origins, modes_by_frame_, side_).kept);
+    Lesson lesson{sums.amplitudes(), sums.noise(facts_->spectra) / kept.square()};
+    if (as_own) lesson = separated_from_own(index, std::move(lesson), *as_own);
+    if (index > 0) {
+      const Eigen::MatrixXf basis = spline_basis(intervals_, z * intervals_ / facts_->grid.z_intervals).cast<float>();
+      lesson.amplitudes -= layer.ghost_of(own(), lesson.amplitudes, modes_by_frame_, basis);
+      const Planes extra = lesson.amplitudes - sums.amplitudes();
+      for (Eigen::Index mode = 0; mode < extra.cols(); ++mode)
+        projections += layer.projection_of(plane_of(extra, mode)) * modes_by_frame_.col(mode).transpose().cast<double>();
+    }
+    layer.learn_remainder(std::move(lesson.amplitudes), lesson.noise, modes_, facts_->spectra,
                           kMinShapeEnergy * noise_energy() * static_cast<double>(z.size()));
   }
+  layer.learn_surface(axial(), projections, z, false);
   layer.bake(intervals_);
+}
+
+// Two layers can each explain most of the other's error, so learning them by turns would take many rounds. Only
+// their motion against each other tells them apart. This keeps what the bead's layer cannot explain, and scales
+// it up to the whole error.
+Learning::Lesson Learning::separated_from_own(std::size_t index, Lesson lesson, ModeSums& as_own) const {
+  std::vector<Point> shifts(sightings_.size());
+  std::ranges::transform(sightings_, shifts.begin(), [&](const Sighting& s) {
+    return Point{s.poses[index].origin.x_px - s.poses[0].origin.x_px, s.poses[index].origin.y_px - s.poses[0].origin.y_px};
+  });
+  ModeSums explained(modes_by_frame_, side_);
+  as_own.for_each_fitted([&](Eigen::Index frame, const auto& fitted) {
+    explained.add(filtered(fitted, Stencil::of_samples(shifts[frame].x_px), Stencil::of_samples(shifts[frame].y_px), side_,
+                           Beyond::edge));
+  });
+  lesson.amplitudes -= explained.amplitudes();
+  const Spectra& spectra = facts_->spectra;
+  const ShiftResponse response(shifts, modes_by_frame_, side_);
+  const Plane boost = (response.moving / response.kept.max(1e-6F) + kMinMovingShare).min(1).inverse();
+  for (Eigen::Index mode = 0; mode < lesson.amplitudes.cols(); ++mode)
+    lesson.amplitudes.col(mode) = spectra.inverse(boost * spectra.forward(plane_of(lesson.amplitudes, mode))).reshaped();
+  lesson.noise *= spectra.means_of(boost);
+  return lesson;
 }
 
 void Learning::learn_round_parts() {
@@ -235,34 +219,29 @@ void Learning::learn_round_parts() {
   learn_noise(kQuickNoisePeriod);
 }
 
-void Learning::learn_images(Pixels pixels) {
-  for (std::size_t layer = 0; layer < layers_.size(); ++layer) learn_layer(layer, pixels, false);
+void Learning::learn_own_image(Pixels pixels) {
+  learn_layer(0, pixels, false);
   update_model();
+}
+
+void Learning::learn_neighbours_images(Pixels pixels) {
+  for (std::size_t layer = 1; layer < layers_.size(); ++layer) learn_layer(layer, pixels, false);
 }
 
 void Learning::learn_sensor(Pixels pixels) {
   std::vector<Point> shifts;
-  // The knots that every crop covers. An edge that moved with the bead would look like a pattern.
-  Plane covered = Plane::Ones(side_, side_);
+  shifts.reserve(sightings_.size());
   for (const Sighting& sighting : sightings_) {
     const Point origin = sighting.poses[0].origin;
     shifts.push_back({origin.x_px - std::round(home_.x_px), origin.y_px - std::round(home_.y_px)});
-    const Point corner = in_crop({origin.x_px - 0.5 * side_, origin.y_px - 0.5 * side_}, *sighting.crop);
-    const int size = sighting.crop->pixels.view().format.width;
-    const auto before = [&](double place) { return std::clamp(1 - static_cast<int>(std::floor(place)), 0, side_); };
-    const auto after = [&](double place) {
-      return std::clamp(static_cast<int>(std::floor(place)) + side_ + 2 - size, 0, side_);
-    };
-    covered.topRows(before(corner.x_px)).setZero();
-    covered.bottomRows(after(corner.x_px)).setZero();
-    covered.leftCols(before(corner.y_px)).setZero();
-    covered.rightCols(after(corner.y_px)).setZero();
   }
-  const float darkest = BL_MIN_P * contrast();
+  // An edge that moved with the bead would look like a pattern.
+  const Plane covered = always_covered(sightings_, side_);
+  const float faintest = BL_MIN_P * contrast();
   const auto residual = [&](Eigen::Index frame) -> Plane {
     const Residual seen = residual_of(sightings_[frame], pixels);
     return covered * in_grid_of(0, sightings_[frame],
-                                seen.weight * seen.residual / (seen.intensity + model_.noise_offset).max(darkest));
+                                seen.weight * seen.residual / (seen.intensity + model_.noise_offset).max(faintest), side_);
   };
   sensor_.learn(residual, shifts, modes_by_frame_, facts_->spectra,
                 kMinShapeEnergy * model_.noise_gain / contrast());
@@ -275,7 +254,8 @@ void Learning::learn_noise(std::size_t period) {
     Residual seen = residual_of(sighting, Pixels::weighted);
     const Plane pixels = sighting.black + sighting.light * seen.intensity;
     const float full_scale = sighting.crop->pixels.view().format.full_scale;
-    seen.weight = (pixels_of(*sighting.crop).max(pixels) < full_scale).select(seen.weight, 0);
+    if (const Plane measured = pixels_of(*sighting.crop); measured.maxCoeff() >= full_scale)
+      seen.weight = (measured.max(pixels) < full_scale).select(seen.weight, 0);
     seen.residual *= sighting.light;
     const auto all = [](const Plane& plane) { return std::span(plane.data(), plane.size()); };
     noise.add(static_cast<int>(pixels.rows()), all(pixels), all(seen.residual), all(seen.weight));
@@ -283,14 +263,15 @@ void Learning::learn_noise(std::size_t period) {
   // The residual is in units that depend on the noise's offset.
   const float gain_before = model_.noise_gain;
   const float contrast_before = contrast();
-  noise.apply(model_, own().coefficients().minCoeff());
+  noise.apply(model_, darkest());
   for (float& residual : model_.residual)
     residual = model_.noise_gain + std::max(residual - gain_before, 0.0F) * contrast_before / contrast();
 }
 
 void Learning::update_model() {
   model_.intensity = to_coefficients(own().surface());
-  model_.image = quantised(own().coefficients().array() - model_.level());
+  level_ = model_.level();
+  model_.image = quantised(own().coefficients().array() - level_);
   model_.neighbours.clear();
   for (const Layer& layer : std::span(layers_).subspan(1)) {
     model_.neighbours.push_back({static_cast<float>(layer.centre().x_px - 0.5 * side_),
@@ -308,14 +289,13 @@ void Learning::track() {
   Workspace workspace(tables);
   const FitLayout& layout = tables.job.fit;
   const Point home{std::round(home_.x_px), std::round(home_.y_px)};
-  const float level = model_.level();
   const float full = contrast();
   Examination seen;
   for (Sighting& s : sightings_) {
     const auto x_of = [&](const Pose& pose) { return static_cast<float>(pose.origin.x_px - home.x_px); };
     const auto y_of = [&](const Pose& pose) { return static_cast<float>(pose.origin.y_px - home.y_px); };
     seen.estimate = {x_of(s.poses[0]),          y_of(s.poses[0]), static_cast<float>(s.poses[0].z),
-                     s.black + s.light * level, s.light * full,   s.tilt_x * full,
+                     s.black + s.light * level_, s.light * full,   s.tilt_x * full,
                      s.tilt_y * full};
     seen.neighbours.clear();
     for (const Pose& pose : std::span(s.poses).subspan(1))
@@ -330,19 +310,28 @@ void Learning::track() {
     s.poses[0] = {{home.x_px + e.x, home.y_px + e.y}, e.z};
     for (std::size_t i = 0; i < seen.neighbours.size(); ++i) {
       const Neighbour& n = seen.neighbours[i];
-      if (n.amplitude > 0) s.poses[i + 1] = {{home.x_px + n.x, home.y_px + n.y}, n.z, n.amplitude};
+      s.poses[i + 1].origin = {home.x_px + n.x, home.y_px + n.y};
     }
     s.light = e.contrast / full;
-    s.black = e.level - s.light * level;
+    s.black = e.level - s.light * level_;
     s.tilt_x = e.tilt_x / full;
     s.tilt_y = e.tilt_y / full;
     s.region_left = seen.left;
     s.region_top = seen.top;
     s.tilt_origin = {seen.left + 0.5 * (facts_->roi_px - 1), seen.top + 0.5 * (facts_->roi_px - 1)};
     s.variance = seen.variance / full;
-    s.weights.clear();
-    for (int row = 0; seen.weights != nullptr && row < layout.blocks; ++row)
-      std::copy_n(seen.weights + block_index(layout, 0, row), layout.blocks, std::back_inserter(s.weights));
+    s.weights.resize(0, 0);
+    if (seen.weights != nullptr) {
+      s.weights = Eigen::Map<const Plane>(seen.weights + block_index(layout, 0, 0), layout.map_pitch, layout.blocks)
+                      .topRows(layout.blocks);
+    }
+  }
+  usual_weights_.resize(layout.blocks, layout.blocks);
+  for (Eigen::Index block = 0; block < usual_weights_.size(); ++block) {
+    std::vector<float> weights;
+    weights.reserve(sightings_.size());
+    for (const Sighting& s : sightings_) weights.push_back(s.weights.size() == 0 ? 1 : s.weights(block));
+    usual_weights_(block) = median(std::move(weights));
   }
   set_residual();
 }

@@ -5,6 +5,8 @@
 #include <span>
 
 #include "calibrate/layer.hpp"
+#include "calibrate/mode_sums.hpp"
+#include "calibrate/residual.hpp"
 #include "calibrate/sensor_fit.hpp"
 #include "calibrate/sighting.hpp"
 
@@ -23,9 +25,9 @@ struct StackFacts {
   Spectra spectra;
 };
 
-/// Whether a step takes all pixels alike or by the tracker's weights. Those keep out debris, but also whatever
-/// the model has yet to learn.
-enum class Pixels : std::uint8_t { alike, weighted };
+/// How a step weighs the pixels. The tracker's weights keep out debris, but also whatever the model has yet to
+/// learn. Taken relative to a block's usual weight, they keep out only what passes by.
+enum class Pixels : std::uint8_t { alike, weighted, relative };
 
 class Learning {
  public:
@@ -37,8 +39,9 @@ class Learning {
   [[nodiscard]] Point home() const { return home_; }
   [[nodiscard]] const BeadModel& model() const { return model_; }
   [[nodiscard]] const Layer& own() const { return layers_[0]; }
+  [[nodiscard]] bool has_neighbours() const { return layers_.size() > 1; }
   /// Whether it is a round bead, alone on a flat sensor.
-  [[nodiscard]] bool is_plain() const { return layers_.size() == 1 && own().is_round() && sensor_.is_flat(); }
+  [[nodiscard]] bool is_plain() const { return !has_neighbours() && own().is_round() && sensor_.is_flat(); }
 
   /// A first model of round beads, around their centres of symmetry. It must come before the others.
   void start();
@@ -46,26 +49,27 @@ class Learning {
   void track();
   void learn_sensor(Pixels pixels);
   void learn_round_parts();
-  void learn_images(Pixels pixels);
+  void learn_own_image(Pixels pixels);
+  void learn_neighbours_images(Pixels pixels);
   /// From one frame in so many.
   void learn_noise(std::size_t period);
 
  private:
-  /// One frame against the model, in its crop.
-  struct Residual {
-    Plane intensity;  ///< the model's, at the stack's light
-    Plane residual;   ///< at that light; 0 where the weight is
-    Plane weight;
+  /// What the residuals say of a layer: the amplitude of each mode, and the noise in each band.
+  struct Lesson {
+    Planes amplitudes;
+    Eigen::ArrayXf noise;
   };
 
   [[nodiscard]] Residual residual_of(const Sighting& sighting, Pixels pixels) const;
-  [[nodiscard]] Plane in_grid_of(std::size_t layer, const Sighting& sighting, const Plane& values) const;
   [[nodiscard]] const AxialFit& axial() const { return own_axial_ ? *own_axial_ : facts_->axial; }
-  [[nodiscard]] float contrast() const { return model_.level() + model_.noise_offset; }
+  [[nodiscard]] float contrast() const { return level_ + model_.noise_offset; }
   /// Of one frame's noise in the region, in counts squared.
   [[nodiscard]] double noise_energy() const;
+  [[nodiscard]] Lesson separated_from_own(std::size_t index, Lesson lesson, ModeSums& as_own) const;
   void add_neighbours();
   void learn_layer(std::size_t index, Pixels pixels, bool round_only);
+  [[nodiscard]] float darkest() const;
   void update_model();
   void set_residual();
 
@@ -81,8 +85,11 @@ class Learning {
   Eigen::MatrixXf modes_by_frame_;
   /// The bead's, and then its neighbours'.
   std::vector<Layer> layers_;
+  /// The median of each block's weight over the frames.
+  Plane usual_weights_;
   SensorFit sensor_;
   BeadModel model_;
+  float level_ = 0;
 };
 
 }  // namespace beadloop::kernels

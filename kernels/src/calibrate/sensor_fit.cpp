@@ -1,8 +1,6 @@
 #include "calibrate/sensor_fit.hpp"
 
-#include <numbers>
-
-#include "calibrate/layer.hpp"
+#include "calibrate/mode_sums.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -15,30 +13,16 @@ constexpr float kGuessWeight = 4;
 constexpr float kMinGain = 0.3F;
 constexpr float kMaxGain = 2;
 
-/// For a wave of each frequency along one axis of the sensor, the mean share of its power that is left in the
-/// bead's grid, and the share that the modes then cannot take for the bead's own.
-std::pair<Eigen::VectorXf, Eigen::VectorXf> responses(std::span<const Point> shifts, double Point::* axis,
-                                                      const Eigen::MatrixXf& modes, int side) {
-  const auto frames = std::ssize(shifts);
-  Eigen::MatrixXd real(frames, side);
-  Eigen::MatrixXd imaginary(frames, side);
-  for (int frame = 0; frame < frames; ++frame) {
-    const Stencil stencil = Stencil::of_samples(shifts[frame].*axis);
-    Eigen::Array4cd waves = Eigen::Array4cd::Ones();
-    Eigen::Array4cd steps;
-    for (int i = 0; i < 4; ++i) steps(i) = std::polar(1.0, std::numbers::pi * (stencil.first + i) / side);
-    for (int k = 0; k < side; ++k, waves *= steps) {
-      const std::complex<double> response = (waves * stencil.weights.array().cast<double>()).sum();
-      real(frame, k) = response.real();
-      imaginary(frame, k) = response.imag();
-    }
+/// The pattern's edge stands for all that lies beyond it, so it takes their gradients too. Losing those would
+/// look like a strong, smooth pattern.
+Plane folded(Plane wide, int rim) {
+  for (int axis = 0; axis < 2; ++axis) {
+    Plane inner = wide.middleCols(rim, wide.cols() - 2 * Eigen::Index{rim});
+    inner.leftCols(1) += wide.leftCols(rim).rowwise().sum();
+    inner.rightCols(1) += wide.rightCols(rim).rowwise().sum();
+    wide = inner.transpose();
   }
-  const auto power = [&](const Eigen::MatrixXd& a, const Eigen::MatrixXd& b) -> Eigen::VectorXd {
-    return (a.colwise().squaredNorm() + b.colwise().squaredNorm()) / frames;
-  };
-  const Eigen::MatrixXd curves = modes.transpose().cast<double>();
-  const Eigen::VectorXd all = power(real, imaginary);
-  return {all.cast<float>(), (all - power(curves * real, curves * imaginary)).cwiseMax(0).cast<float>()};
+  return wide;
 }
 
 }  // namespace
@@ -47,37 +31,33 @@ void SensorFit::learn(const Residual& residual, std::span<const Point> shifts, c
                       const Spectra& spectra, double min_power) {
   const auto side = static_cast<int>(pattern_.rows());
   const auto frames = std::ssize(shifts);
+  double furthest_px = 0;
+  for (const Point& shift : shifts) furthest_px = std::max({furthest_px, std::abs(shift.x_px), std::abs(shift.y_px)});
+  const int rim = static_cast<int>(furthest_px) + 3;
   const auto on_sensor = [&](const Eigen::Ref<const Plane>& plane, Eigen::Index frame) {
-    return filtered(plane, Stencil::of_samples(-shifts[frame].x_px), Stencil::of_samples(-shifts[frame].y_px), side,
-                    Beyond::zero);
+    return filtered(plane, Stencil::of_samples(-shifts[frame].x_px - rim), Stencil::of_samples(-shifts[frame].y_px - rim),
+                    side + 2 * rim, Beyond::zero);
   };
   // The gradient is the sum, on the sensor, of what no change of the bead's image could explain.
   ModeSums sums(modes, side);
-  Plane total = Plane::Zero(side, side);
+  Plane total = Plane::Zero(side + 2 * rim, side + 2 * rim);
   for (Eigen::Index frame = 0; frame < frames; ++frame) {
     const Plane own = residual(frame);
     sums.add(own);
     total += on_sensor(own, frame);
   }
   Plane gradient = total;
-  constexpr Eigen::Index kFramesAtOnce = 16;
-  for (Eigen::Index first = 0; first < frames; first += kFramesAtOnce) {
-    const Planes fitted = sums.amplitudes() * modes.middleRows(first, std::min(kFramesAtOnce, frames - first)).transpose();
-    for (Eigen::Index i = 0; i < fitted.cols(); ++i) gradient -= on_sensor(plane_of(fitted, i), first + i);
-  }
+  sums.for_each_fitted([&](Eigen::Index frame, const auto& fitted) { gradient -= on_sensor(fitted, frame); });
 
-  const auto [kept_x, moved_x] = responses(shifts, &Point::x_px, modes, side);
-  const auto [kept_y, moved_y] = responses(shifts, &Point::y_px, modes, side);
+  const auto [kept, moving] = ShiftResponse(shifts, modes, side);
   const auto count = static_cast<float>(frames);
-  const Plane kept = kept_x * kept_y.transpose();
-  const Plane curvature =
-      count * (moved_x * kept_y.transpose() + (kept_x - moved_x) * moved_y.transpose()).array();
+  const Plane curvature = count * moving;
   const Eigen::ArrayXf seen_noise = sums.noise(spectra);
   const Eigen::ArrayXf noise = seen_noise / spectra.means_of(kept);
-  const Plane slope = spectra.forward(gradient);
+  const Plane slope = spectra.forward(folded(gradient, rim));
   if (prior_.size() == 0) {
     // Shifting there and back has weakened the finest waves, and their noise with them.
-    const Plane fixed = spectra.forward(total) / (count * kept);
+    const Plane fixed = spectra.forward(total.block(rim, rim, side, side)) / (count * kept);
     const Eigen::ArrayXf fixed_noise = noise * spectra.means_of(kept.inverse()) / count;
     const Eigen::ArrayXf signal = spectra.signal_in(fixed, fixed_noise);
     const Eigen::ArrayXf weight = kGuessWeight * noise / spectra.counts();
@@ -91,7 +71,8 @@ void SensorFit::learn(const Residual& residual, std::span<const Point> shifts, c
   const Plane trust = spectra.spread(power_ / noise);
   const Plane measured = slope + curvature * spectra.forward(pattern_);
   pattern_ = spectra.inverse((prior_ + trust * measured) / (1 + trust * curvature)).max(kMinGain - 1).min(kMaxGain - 1);
-  if (!(pattern_.square().mean() > min_power)) pattern_.setZero();
+  is_flat_ = !(pattern_.square().mean() > min_power);
+  if (is_flat_) pattern_.setZero();
 }
 
 }  // namespace beadloop::kernels

@@ -24,7 +24,7 @@ class SensorFit {
 
   /// The gains less 1, with the bead's home in the middle.
   [[nodiscard]] const Plane& pattern() const { return pattern_; }
-  [[nodiscard]] bool is_flat() const { return pattern_.isZero(0); }
+  [[nodiscard]] bool is_flat() const { return is_flat_; }
 
   /// `shifts` has the bead's place from its home in each frame, and `modes` is as for ModeSums. In the first
   /// call, the residuals must be against a round bead on a flat sensor. A pattern is dropped unless its mean
@@ -34,6 +34,7 @@ class SensorFit {
 
  private:
   Plane pattern_;
+  bool is_flat_ = true;
   /// What its spectrum would be taken for if the bead did not move, and its power in each band.
   Plane prior_;
   Eigen::ArrayXf power_;

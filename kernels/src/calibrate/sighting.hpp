@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "algorithm/types.h"
 #include "core/image.hpp"
 #include "core/position.hpp"
+#include "templates/planes.hpp"
 
 namespace beadloop::kernels {
 
@@ -22,7 +22,6 @@ struct Crop {
 struct Pose {
   Point origin;
   double z = 0;
-  float amplitude = 1;
 };
 
 /// A frame in which the bead was seen, and how the tracker last fitted it.
@@ -40,7 +39,7 @@ struct Sighting {
   float tilt_y = 0;
   Point tilt_origin;
   /// The weights of the blocks of the region, and its first pixel in the crop. Empty if they are all 1.
-  std::vector<float> weights;
+  Plane weights;
   int region_left = 0;
   int region_top = 0;
   Result result{};

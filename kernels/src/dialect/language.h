@@ -8,7 +8,7 @@
 //   BL_SCRATCH    points into a team's scratch memory. OpenCL's host chooses where that lies
 //   BL_LOCAL      points into a GPU work group's own memory
 //   BL_UNROLL     before a loop of a fixed length, so that its arrays stay in registers
-//   BL_EACH_BELOW a loop from 0 to a limit of at most 11. A GPU unrolls it even if the limit is a variable
+//   BL_EACH_BELOW a short loop from 0, whose limit is a constant on a GPU, so that it is unrolled there
 //   BL_STRUCT     a struct that can be named without the word
 #ifndef BEADLOOP_DIALECT_LANGUAGE_H
 #define BEADLOOP_DIALECT_LANGUAGE_H
@@ -52,7 +52,7 @@
 #endif
 
 #if defined(__OPENCL_C_VERSION__) || defined(__CUDACC__)
-#define BL_EACH_BELOW(i, limit) BL_UNROLL for (int i = 0; i < 11; ++i) if (i < (limit))
+#define BL_EACH_BELOW(i, limit) BL_UNROLL for (int i = 0; i < (limit); ++i)
 #else
 #define BL_EACH_BELOW(i, limit) for (int i = 0; i < (limit); ++i)
 #endif

@@ -8,11 +8,11 @@
 namespace beadloop::kernels {
 namespace {
 
-// From one knot to the next, the rings change by about this share of themselves. For most beads that is a
-// quarter of a micrometre, and the spline is then right to a few ten-thousandths.
-constexpr double kChangePerInterval = 0.25;
+// From one knot to the next, the rings change by no more than this share of themselves, which keeps the
+// spline's error below that of a bright frame.
+constexpr double kChangePerInterval = 0.15;
 // A short range costs little memory even so, and gains in precision.
-constexpr int kMinImageIntervals = 12;
+constexpr int kMinImageIntervals = 18;
 // In the stored angular terms, the angle fades out within this many radial knots of the centre.
 constexpr double kAngularCoreKnots = 2;
 

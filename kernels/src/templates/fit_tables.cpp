@@ -19,10 +19,14 @@ constexpr double kGainsReach = 0.375;
 constexpr double kFullRadius = 0.66;
 // The taps hold for this share of an interval beyond the ends of a template.
 constexpr float kMaxExtrapolation = 0.5F;
-// A neighbour is not drawn in the rows and columns at each side that hold just this share of its energy.
-constexpr float kNeglectedShare = 0.01F;
+// A neighbour is not drawn in the rows and columns at each side that hold no more than this share of the
+// noise's energy in a region.
+constexpr float kNeglectedShare = 0.02F;
+// It is fitted without this share of its energy at each side, and without this share of the region all round.
+constexpr float kUnfittedShare = 0.02F;
+constexpr double kNeighbourMargin = 0.035;
 // A few arcs hardly tell a neighbour's x, y and z apart, and undamped steps would be wild.
-constexpr double kNeighbourDamping = 0.01;
+constexpr double kNeighbourDamping = 0.002;
 
 int whole_vectors(std::size_t floats) {
   return static_cast<int>((floats + kVector - 1) / kVector * kVector);
@@ -51,8 +55,8 @@ Template laid_out(int intervals, const SplineGrid& grid, const FitLayout& layout
 }
 
 /// The first and last of some energies that are worth keeping.
-std::pair<int, int> worthwhile(const Eigen::ArrayXf& energies) {
-  const float neglected = kNeglectedShare * energies.sum();
+std::pair<int, int> worthwhile(const Eigen::ArrayXf& energies, float neglected) {
+  neglected = std::min(neglected, energies.sum() / 4);
   int first = 0;
   auto last = static_cast<int>(energies.size()) - 1;
   for (float sum = energies(first); sum < neglected;) sum += energies(++first);
@@ -102,16 +106,22 @@ class TableWriter {
       const LearntImage& learnt = model_->neighbours[n].image;
       Template image = laid_out(learnt.z_intervals, grid_, layout_, end);
       const Planes planes = write_planes(learnt, image);
-      const Plane energy = planes.rowwise().squaredNorm().reshaped(layout_.side, layout_.side);
-      const auto [left, right] = worthwhile(energy.rowwise().sum());
-      const auto [top, bottom] = worthwhile(energy.colwise().sum().transpose());
-      // A pixel needs knots on both sides, and the region seldom reaches the outermost.
+      const Plane energy = planes.cwiseAbs2().rowwise().mean().reshaped(layout_.side, layout_.side);
+      const float neglected = kNeglectedShare * model_->noise_gain / contrast_ * static_cast<float>(roi_px_ * roi_px_);
+      const auto [left, right] = worthwhile(energy.rowwise().sum(), neglected);
+      const auto [top, bottom] = worthwhile(energy.colwise().sum().transpose(), neglected);
+      // A pixel needs knots on both sides.
       const int last = layout_.side - 1;
-      image.support = {std::max(left - 2, 0), std::max(top - 2 - BL_BLOCK_PX, 0), std::min(right + 2, last),
+      image.support = {std::max(left - 2, 0), std::max(top - 2, 0), std::min(right + 2, last),
                        std::min(bottom + 2, last)};
-      const Box region = centred_box(roi_px_ + 2, layout_.side);
-      const auto inside = [&](int knot) { return std::clamp(knot, region.left, region.right); };
-      const Box box{inside(left), inside(top), inside(right), inside(bottom)};
+      // It is fitted where it is strong, and in pixels that the region nearly always has, so that its guides hold.
+      const int size = roi_px_ - 2 * static_cast<int>(kNeighbourMargin * roi_px_);
+      const int first = centred_box(size, layout_.side).left;
+      const Plane inner = energy.block(first, first, size, size);
+      const auto [x0, x1] = worthwhile(inner.rowwise().sum(), kUnfittedShare * inner.sum());
+      const auto [y0, y1] = worthwhile(inner.colwise().sum().transpose(), kUnfittedShare * inner.sum());
+      const Box box{first + x0, first + y0, first + x1, first + y1};
+      image.fitted = {box.left - 1, box.top - 1, box.right + 2, box.bottom + 2};
       for (int i = 0; i < guide_count(image.intervals); ++i) {
         const Drawing drawing(planes, 1.0 * i / BL_GUIDES_PER_KNOT, image.knots_per_z);
         write(image.guides, i, drawing.guide(box, BL_CORE_UNKNOWNS, kNeighbourDamping));

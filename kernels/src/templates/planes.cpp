@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "spline.hpp"
@@ -14,6 +15,13 @@ constexpr float kMaxCoefficient = 12'000;
 
 int side_of(const Planes& planes) {
   return static_cast<int>(std::lround(std::sqrt(planes.rows())));
+}
+
+void weigh_four(std::array<const float*, 4> rows, int first, const Eigen::Vector4f& weights, int count,
+                float* __restrict to) {
+  const auto [a, b, c, d] = rows;
+  const std::array w{weights(0), weights(1), weights(2), weights(3)};
+  for (int i = first; i < first + count; ++i) to[i - first] = w[0] * a[i] + w[1] * b[i] + (w[2] * c[i] + w[3] * d[i]);
 }
 
 /// Solves for the coefficients down each line, with the ends repeated, by Thomas's method.
@@ -60,20 +68,21 @@ Plane filtered(const Eigen::Ref<const Plane>& from, const Stencil& across, const
   const int length = side + 3;
   const int start = std::clamp(-across.first, 0, length);
   const int count = std::clamp(size - across.first, 0, length) - start;
-  Eigen::ArrayXf line(size);
-  Eigen::ArrayXf padded(length);
+  Eigen::ArrayXf line(length);
   Plane result(side, side);
   for (int y = 0; y < side; ++y) {
-    const auto row = [&](int i) {
+    std::array<const float*, 4> rows{};
+    Eigen::Vector4f weights = down.weights;
+    for (int i = 0; i < 4; ++i) {
       const int at = y + down.first + i;
-      return (at >= 0 && at < size ? 1 : outside) * down.weights(i) * from.col(std::clamp(at, 0, size - 1));
-    };
-    line = row(0) + row(1) + row(2) + row(3);
-    padded.head(start).setConstant(outside * line(0));
-    if (count > 0) padded.segment(start, count) = line.segment(start + across.first, count);
-    padded.tail(length - start - count).setConstant(outside * line(size - 1));
-    const auto column = [&](int i) { return across.weights(i) * padded.segment(i, side); };
-    result.col(y) = column(0) + column(1) + column(2) + column(3);
+      rows[i] = from.col(std::clamp(at, 0, size - 1)).data();
+      if (at < 0 || at >= size) weights(i) *= outside;
+    }
+    const auto at = [&](int x) { return outside * weights.dot(Eigen::Vector4f(rows[0][x], rows[1][x], rows[2][x], rows[3][x])); };
+    std::fill_n(line.data(), start, at(0));
+    std::fill(line.data() + start + count, line.data() + length, at(size - 1));
+    if (count > 0) weigh_four(rows, start + across.first, weights, count, line.data() + start);
+    weigh_four({line.data(), line.data() + 1, line.data() + 2, line.data() + 3}, 0, across.weights, side, &result(0, y));
   }
   return result;
 }

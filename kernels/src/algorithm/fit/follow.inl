@@ -85,7 +85,7 @@ BL_FN Fit fit_from(Team* team, History* history, int start) {
   const int turn = history->fit.valid_frames + team->bead.home_x + 5 * team->bead.home_y;
   const bool test_for_blur =
       history->fit.blurred != 0 || history->fit.valid_frames == 0 || turn % BL_BLUR_TEST_PERIOD == 0;
-  return fit_among_neighbours(team, &history->fit, e, test_for_blur, true);
+  return fit_among_neighbours(team, &history->fit, e, test_for_blur, false);
 }
 
 // In dim light a false minimum fits nearly as well as the true one, so any unusual rise calls a search.

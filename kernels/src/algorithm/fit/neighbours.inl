@@ -10,9 +10,11 @@
 #include "algorithm/fit/solver.inl"
 #include "algorithm/fit/verdict.inl"
 
-#define BL_NEIGHBOUR_PASSES 4
-// A step that changes a neighbour's image by less than this share leaves too little to matter.
-#define BL_NEIGHBOUR_SETTLED 0.03f
+#define BL_NEIGHBOUR_PASSES 5
+// A step that takes away less than this share of the noise's chi2 leaves too little to matter.
+#define BL_NEIGHBOUR_SETTLED 1.0f
+// Rings that are out of place look weak, so the amplitude is kept while a move changes the image by more.
+#define BL_NEIGHBOUR_FAR 0.02f
 // It fits well when it leaves less than this share of its energy, beyond the noise.
 #define BL_NEIGHBOUR_MISMATCH 0.25f
 // A neighbour that fits badly is also tried from another start: in each of so many frames, and then once in
@@ -48,8 +50,9 @@ BL_STRUCT(NeighbourFit) {
   float mismatch;  // what it left beyond the noise, as a share of its energy
 };
 
-// The nearest minimum to `start`, against a backdrop that holds the bead.
-BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Estimate e, Setting setting) {
+// The nearest minimum to `start`, against a backdrop that holds the bead. While `calibrating`, only x and y
+// are free.
+BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Estimate e, Setting setting, bool calibrating) {
   NeighbourFit fit = {start, BL_HUGE};
   Neighbour* n = &fit.neighbour;
   const float variance = BL_NOISE_MARGIN * expected_noise(team, e);
@@ -63,23 +66,26 @@ BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Es
                     n->amplitude * image.unit,
                     variance,
                     2.0f * guide.peak * e.contrast + sqrt(BL_OUTLIER_CHI2 * variance)};
-    pass.box = covered_box(team, image, &pass.view);
+    pass.box = covered_box(team, image.fitted, &pass.view);
     if (pixels_in(pass.box) == 0.0f) break;
     const PassSums sums = unweighted_sums(team, &pass, image, BL_CORE_PASS);
-    const Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
+    Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
     if (!(step.chi2_fall < BL_HUGE)) break;
     fit.mismatch = (step.chi2 - variance * sums.pixels) / (guide.energy * squared(e.contrast));
-    const float amplitude = n->amplitude + step.change[BL_CONTRAST] / e.contrast;
-    const Move move = move_of(
-        &step, &guide, e.contrast * fmax(0.5f * (n->amplitude + amplitude), BL_NEIGHBOUR_PRESENT));
-    // x, y and z can undo each other in a few arcs of a ring, so the step's size is taken from chi2.
-    const float image_change = step.chi2_fall / (guide.energy * squared(e.contrast));
-    const float share = trusted_share(image_change);
-    n->x += share * move.x;
-    n->y += share * move.y;
-    n->z = within_table(team, n->z + share * move.z);
-    n->amplitude = clamped(amplitude, 0.0f, BL_NEIGHBOUR_MAX_AMPLITUDE);
-    if (image_change < BL_NEIGHBOUR_SETTLED) break;
+    const float contrast = e.contrast * fmax(n->amplitude, BL_NEIGHBOUR_PRESENT);
+    const float knot = 1.0f / image.knots_per_z;
+    const float z = calibrating ? n->z : within_table(team, n->z + clamped(step.change[BL_Z] / contrast, -knot, knot));
+    hold(&step, &guide, BL_Z, (z - n->z) * contrast, BL_CORE_UNKNOWNS);
+    // x, y and z can undo each other in a few arcs of a ring, so the move's size is taken from chi2.
+    const float weakening = step.change[BL_CONTRAST] / e.contrast;
+    const float image_change = step.chi2_fall / (guide.energy * squared(e.contrast)) - squared(weakening);
+    const float share = trusted_share(image_change) / contrast;
+    n->x += share * step.change[BL_X];
+    n->y += share * step.change[BL_Y];
+    n->z = z;
+    if (!calibrating && (image_change < BL_NEIGHBOUR_FAR || count == BL_NEIGHBOUR_PASSES - 1))
+      n->amplitude = clamped(n->amplitude + weakening, 0.0f, BL_NEIGHBOUR_MAX_AMPLITUDE);
+    if (step.chi2_fall < BL_NEIGHBOUR_SETTLED * variance * sums.pixels) break;
   }
   return fit;
 }
@@ -102,7 +108,7 @@ BL_FN Neighbour fresh_start(const Team* team, Neighbour n, Estimate e) {
   return n;
 }
 
-BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Estimate e, Setting setting) {
+BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Estimate e, Setting setting, bool calibrating) {
   const int misses = (int)last.misses;
   const bool may_retry =
       misses > 0 && (misses < BL_NEIGHBOUR_RETRIES || misses % BL_NEIGHBOUR_RETRY_PERIOD == 0);
@@ -110,7 +116,7 @@ BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Est
   BL_NO_UNROLL
   for (int attempt = 0; attempt < (may_retry ? 2 : 1) && best.mismatch > BL_NEIGHBOUR_MISMATCH; ++attempt) {
     const NeighbourFit fit =
-        fit_neighbour(team, image, attempt == 0 ? usual_start(last) : fresh_start(team, last, e), e, setting);
+        fit_neighbour(team, image, attempt == 0 ? usual_start(last) : fresh_start(team, last, e), e, setting, calibrating);
     if (fit.mismatch < best.mismatch) best = fit;
   }
   Neighbour n = best.neighbour;
@@ -130,7 +136,7 @@ BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Est
 }
 
 // Fits the neighbours, with the bead at `e`, and leaves them in the backdrop. Returns whether one is there.
-BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting) {
+BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting, bool calibrating) {
   const int count = team->bead.fit.neighbours;
   bool crowded = false;
   // The backdrop is drawn for each neighbour in turn, and at last for the bead, with all the others in it.
@@ -149,7 +155,7 @@ BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting) {
     }
     if (subject == count) break;
     const Neighbour n =
-        follow_neighbour(team, neighbour_template(team, subject), neighbours_of(team)[subject], e, setting);
+        follow_neighbour(team, neighbour_template(team, subject), neighbours_of(team)[subject], e, setting, calibrating);
     crowded = crowded || n.amplitude > BL_NEIGHBOUR_PRESENT;
     team_sync(team);
     if (team_leads(team)) neighbours_of(team)[subject] = n;

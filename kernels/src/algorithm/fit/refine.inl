@@ -98,9 +98,9 @@ BL_FN bool rings_saturate(const Team* team, Estimate e, const Guide* guide, floa
 }
 
 // The nearest minimum to `e` in the loaded region. Its status holds the faults found; whether it is valid is
-// decided later.
+// decided later. While `calibrating` it knows no blur.
 BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting setting, bool test_for_blur,
-                     bool may_blur) {
+                     bool calibrating) {
   const Template own = team->bead.fit.own;
   Brake brake = released_brake();
   BL_NO_UNROLL
@@ -111,7 +111,8 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
     const float variance = expected_noise(team, e) + 1.5f * systematic;
     FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur), {0, 0, 0, 0}, setting, e, own.unit, variance,
                     BL_MODEL_LEEWAY * guide.peak * e.contrast};
-    pass.box = covered_box(team, own, &pass.view);
+    pass.box = covered_box(team, own.support, &pass.view);
+    pass.box.top = (pass.box.top + BL_BLOCK_PX - 1) & -BL_BLOCK_PX;
     const bool cut = share_of_region(team, pass.box) < 1.0f;
     if (share_of_region(team, pass.box) < 0.1f) return lost_fit(e);
     if (cut) clear_block_sums(team);
@@ -125,7 +126,7 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
       if (!take_normal_matrix(&guide, &sums)) sums.values[BL_GRADIENT(BL_X)] = BL_HUGE;
       step = solve(&guide, &sums, BL_UNKNOWNS);
       const float gate = BL_BLUR_CHI2 * clumping(team) * variance + systematic * sums.pixels;
-      history->blurred = gate_blur(&step, &guide, &e, may_blur ? gate : BL_HUGE) > BL_BLUR_WATCHED ? 1 : 0;
+      history->blurred = gate_blur(&step, &guide, &e, calibrating ? BL_HUGE : gate) > BL_BLUR_WATCHED ? 1 : 0;
       // The rings count by their slopes, since a flat core or a blank corner would match at any height.
       rings = 0.5f * (sums.values[BL_PACKED(BL_X, BL_X)] + sums.values[BL_PACKED(BL_Y, BL_Y)]) / guide.sharp_xy;
     } else {
@@ -167,17 +168,16 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
 }
 
 // The same with the neighbours subtracted first.
-BL_FN Fit fit_among_neighbours(Team* team, FitHistory* history, Estimate e, bool test_for_blur, bool may_blur) {
+BL_FN Fit fit_among_neighbours(Team* team, FitHistory* history, Estimate e, bool test_for_blur, bool calibrating) {
   keep_in_region(team, e.x, e.y);
   Setting setting = setting_of(team, history);
   bool crowded = false;
   if (team->bead.fit.neighbours > 0) {
     setting.backdrop_pitch = team->job.fit.pitch;
-    crowded = subtract_neighbours(team, e, setting);
+    crowded = subtract_neighbours(team, e, setting, calibrating);
   }
-  Fit fit = fit_region(team, history, e, setting, test_for_blur, may_blur);
-  if (crowded && !is_lost(fit)) fit.result.status |= BL_CROWDED;
-  return fit;
+  const Fit fit = fit_region(team, history, e, setting, test_for_blur, calibrating);
+  return crowded && !is_lost(fit) ? beside_neighbour(fit) : fit;
 }
 
 // Before a bead's first frame.

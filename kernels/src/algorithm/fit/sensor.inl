@@ -101,7 +101,7 @@ BL_RARE_FN void learn_gains(Team* team, FitHistory* history, Estimate e, float r
   const Template own = team->bead.fit.own;
   FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur), {0, 0, 0, 0}, setting_of(team, history), e, own.unit,
                   expected_noise(team, e), 0.0f};
-  pass.box = covered_box(team, own, &pass.view);
+  pass.box = covered_box(team, own.support, &pass.view);
   pass.setting.backdrop_pitch = team->bead.fit.neighbours > 0 ? team->job.fit.pitch : 0;
   const int side = team->job.fit.gains_side;
   const int left = gains_offset(team, team->left, team->bead.home_x, 0);

@@ -80,11 +80,12 @@ BL_STRUCT(FitLayout) {
 // where they start in the bead's table.
 BL_STRUCT(Template) {
   int planes;
-  int guides;  // for a pass over the core or, for a neighbour, over all that it covers
+  int guides;  // for a pass over the core or, for a neighbour, over its strongest part
   int intervals;
   float knots_per_z;
   float unit;   // of the coefficients, in P
   Box support;  // the knots that are worth drawing
+  Box fitted;   // for a neighbour, the knots that its guides are for
 };
 
 // What a pass needs to know besides its sums, at one height and for a contrast of 1.

@@ -24,6 +24,9 @@
 #define BL_TOLERATED_WEIGHTED_CHANGE 0.06f
 // A rise in misfit of this share of the rings' energy is worth a search for a better fit.
 #define BL_SUSPICIOUS_CHANGE 0.01f
+// What is left of a neighbour looks like rings, which fill about a sixth of the spatial frequencies. So it moves
+// a position as that many times as much noise would. Beyond the noise's margin, the block weights see to it.
+#define BL_FRINGE_HARM 6.0f
 // A block is taken for part of an intruder when its excess is above this, and above this share of the rings'
 // mean energy. Three such blocks make a bead crowded.
 #define BL_INTRUDER_EXCESS 10.0f
@@ -127,6 +130,17 @@ BL_FN Fit judge(const Team* team, Estimate e, const Guide* guide, Evidence seen)
                    scatter + 0.5f * systematic / expected,
                    scatter + BL_SUSPICIOUS_CHANGE * seen.rings / expected + 0.3f * seen.left_out * result.misfit,
                    team->bead.reach_px};
+  return fit;
+}
+
+// Flags a bead whose neighbour was subtracted, and widens its error bars for what that left.
+BL_FN Fit beside_neighbour(Fit fit) {
+  const float excess = clamped(fit.result.misfit - 1.0f, 0.0f, BL_NOISE_MARGIN - 1.0f);
+  const float widening = sqrt(1.0f + BL_FRINGE_HARM * excess);
+  fit.result.sigma_x *= widening;
+  fit.result.sigma_y *= widening;
+  fit.result.sigma_z *= widening;
+  fit.result.status |= BL_CROWDED;
   return fit;
 }
 

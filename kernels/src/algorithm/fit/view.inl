@@ -42,13 +42,12 @@ BL_FN View view_of(const Team* team, Template image, float x, float y, float z, 
   return view;
 }
 
-// The pixels of the region whose knots the template has. It starts on a row of blocks.
-BL_FN Box covered_box(const Team* team, Template image, const View* view) {
+// The pixels of the region that need no other knots than these.
+BL_FN Box covered_box(const Team* team, Box knots, const View* view) {
   const int last = team->job.roi - 1;
-  const int top = max_int(image.support.top - view->row, 0);
-  const Box box = {max_int(image.support.left - view->column, 0), (top + BL_BLOCK_PX - 1) & -BL_BLOCK_PX,
-                   min_int(image.support.right - 3 - view->column, last),
-                   min_int(image.support.bottom - 3 - view->row, last)};
+  const Box box = {max_int(knots.left - view->column, 0), max_int(knots.top - view->row, 0),
+                   min_int(knots.right - 3 - view->column, last),
+                   min_int(knots.bottom - 3 - view->row, last)};
   return box;
 }
 
@@ -115,7 +114,7 @@ BL_FN void clear_backdrop(Team* team, int rows) {
 
 BL_FN void add_to_backdrop(Team* team, Template image, float x, float y, float z, float amplitude) {
   const View view = view_of(team, image, x, y, z, 0.0f);
-  const Box box = covered_box(team, image, &view);
+  const Box box = covered_box(team, image.support, &view);
   if (pixels_in(box) == 0.0f) return;
   team->work += BL_DRAWING_WORK * share_of_region(team, box);
   team_blend(team, &view, box, BL_VALUE);

@@ -60,6 +60,14 @@ Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index, const CpuReg
   const ImageView pixels =
       batch.frame.crop(rect.left, rect.top, rect.right - rect.left + 1, rect.bottom - rect.top + 1);
   Prefetcher next{{pixels.data, pixels.stride_bytes, pixels.format.row_bytes()}, pixels.format.height};
+  if (batch.tables->by_fit() && filters == nullptr) {
+    // Its map has nearly always stayed where it started.
+    const int side = job.fit.gains_side;
+    const auto inside = [&](int start, int home) { return std::clamp(start - home + side / 2, 0, side - job.roi); };
+    const float* gains = batch.memory + index * job.fit.memory_floats +
+                         inside(rect.top, bead.home_y) * side + inside(rect.left, bead.home_x);
+    next.gains = {reinterpret_cast<const std::byte*>(gains), side * sizeof(float), job.roi * sizeof(float)};
+  }
   if (!batch.tables->filters) return next;
   const FilterPlan& plan = *batch.tables->filters;
   const Pass& pass = plan.passes[0];
@@ -120,7 +128,7 @@ void examine(const Tables& tables, const ImageView& crop, int home_x, int home_y
   if (first) start_memory(&team, &history);
   std::ranges::copy(examination.neighbours, neighbours_of(&team));
   clear_backdrop(&team, 1);
-  const Fit fit = fit_among_neighbours(&team, &history, examination.estimate, false, false);
+  const Fit fit = fit_among_neighbours(&team, &history, examination.estimate, false, true);
   std::copy_n(neighbours_of(&team), examination.neighbours.size(), examination.neighbours.begin());
   examination.estimate = fit.estimate;
   examination.result = fit.result;

@@ -14,7 +14,7 @@ using Float4 = float4;
 constexpr int kWarp = 32;
 constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 
-BL_FN float rough_reciprocal(float value) {
+BL_FN float native_reciprocal(float value) {
   return __fdividef(1.0f, value);
 }
 BL_FN unsigned bits_of(float value) {

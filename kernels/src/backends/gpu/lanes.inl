@@ -1,5 +1,5 @@
 // The dialect's Lanes on a GPU, where each member of a group is a single lane. The prelude has defined
-// rough_reciprocal.
+// native_reciprocal.
 #if defined(BL_GPU_LANES_INL) == defined(BL_VARIANT_TOGGLE)
 #ifdef BL_GPU_LANES_INL
 #undef BL_GPU_LANES_INL
@@ -21,6 +21,7 @@ BL_FN float mul_add(float a, float b, float c) { return a * b + c; }
 BL_FN float keep_if(bool mask, float value) { return mask ? value : 0.0f; }
 BL_FN float lanes_min(float a, float b) { return fmin(a, b); }
 BL_FN float lanes_max(float a, float b) { return fmax(a, b); }
+BL_FN float rough_reciprocal(float value) { return native_reciprocal(value); }
 BL_FN float lanes_abs(float value) { return fabs(value); }
 BL_FN float lanes_sqrt(float value) { return sqrt(value); }
 BL_FN float lanes_exp(float value) { return exp(value); }

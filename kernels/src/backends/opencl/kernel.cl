@@ -24,7 +24,7 @@ typedef float4 Float4;
 #define BL_PARTIAL_SUMS (BL_MAX_SUMS * BL_SUMS_PITCH + BL_GROUP_SIZE)
 
 // clang-format off
-BL_FN float rough_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / value : native_recip(value); }
+BL_FN float native_reciprocal(float value) { return BL_GROUP_SIZE == 1 ? 1.0f / value : native_recip(value); }
 BL_FN uint bits_of(float value) { return as_uint(value); }
 BL_FN float lanes_of(uint value) { return as_float(value); }
 BL_FN int group_index() { return (int)get_group_id(0); }
