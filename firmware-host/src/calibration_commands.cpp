@@ -119,8 +119,8 @@ void import_command(const ImportOptions& options) {
   const std::vector<Point> beads = read_beads(options.beads);
   if (beads.size() > kMaxBeads) throw InputError("{}: has more than {} beads", options.beads, kMaxBeads);
 
-  const Calibration calibration =
-      about_file(options.tables[0], [&] { return calibrate_from_tables(tables, beads, options.roi_px, filters); });
+  const Calibration calibration = about_file(
+      options.tables[0], [&] { return calibrate_from_tables(tables, beads, options.roi_px, filters); });
   AtomicFile out(options.out);
   write_calibration(out, calibration);
   out.commit();
@@ -142,8 +142,7 @@ void bound_command(const BoundOptions& options) {
                        calibration.roi_px / scale_of(calibration.filters), options.roi_px);
     for (std::size_t bead = 0; bead < calibration.models.size(); ++bead) {
       if (!calibration.models[bead].usable()) continue;
-      for (const Bound& bound :
-           bounds_of(calibration, bead, roi_px, options.light, scale)) {
+      for (const Bound& bound : bounds_of(calibration, bead, roi_px, options.light, scale)) {
         out.print("{},{:.6f},{:.4g},{:.4g},{:.4g}\n", bead, bound.z_um, bound.sigma_x_px, bound.sigma_y_px,
                   bound.sigma_z_um);
       }

@@ -37,7 +37,8 @@ BeadSummary summary_of(const Calibration& calibration, std::size_t bead, const E
 std::vector<BeadSummary> summaries_of(const Calibration& calibration) {
   const ErrorScale scale(calibration);
   std::vector<BeadSummary> summaries(calibration.models.size());
-  parallel_for(std::ssize(summaries), [&](std::int64_t i) { summaries[i] = summary_of(calibration, i, scale); });
+  parallel_for(std::ssize(summaries),
+               [&](std::int64_t i) { summaries[i] = summary_of(calibration, i, scale); });
   return summaries;
 }
 

@@ -152,8 +152,8 @@ Extra gains_extra(const Calibration& calibration) {
   return {&BeadModel::gains, "gains", side, side, 1, 1};
 }
 
-/// A row for each learnt image: its bead, whether it is a neighbour's, its intervals along z, its unit, and the
-/// x and y of a neighbour.
+/// A row for each learnt image: its bead, whether it is a neighbour's, its intervals along z, its unit, and
+/// the x and y of a neighbour.
 constexpr hsize_t kImageColumns = 6;
 
 void read_images(const Hdf5File& file, Calibration& calibration) {
@@ -169,7 +169,8 @@ void read_images(const Hdf5File& file, Calibration& calibration) {
   // The kernels go half an interval of an image beyond the range, for one of the grid.
   const int max_intervals = std::clamp(calibration.grid.z_intervals / 2, 1, kMaxImageIntervals);
   hsize_t planes = 0;
-  for (std::size_t i = 0; i < rows.size(); i += kImageColumns) planes += whole(rows[i + 2], 1, max_intervals) + 3;
+  for (std::size_t i = 0; i < rows.size(); i += kImageColumns)
+    planes += whole(rows[i + 2], 1, max_intervals) + 3;
   const auto side = static_cast<hsize_t>(image_side(calibration.roi_px));
   require(file.shape("image_planes") == Hdf5File::Shape{planes, side, side}, "the shape of image_planes");
   const auto coefficients = file.dataset<std::int16_t>("image_planes", {planes, side, side});
@@ -201,7 +202,8 @@ void write_images(Hdf5File& file, const Calibration& calibration) {
     };
     const BeadModel& model = calibration.models[bead];
     if (!model.image.empty()) add(model.image, false, 0, 0);
-    for (const NeighbourModel& neighbour : model.neighbours) add(neighbour.image, true, neighbour.x_px, neighbour.y_px);
+    for (const NeighbourModel& neighbour : model.neighbours)
+      add(neighbour.image, true, neighbour.x_px, neighbour.y_px);
   }
   if (rows.empty()) return;
   const auto side = static_cast<hsize_t>(image_side(calibration.roi_px));

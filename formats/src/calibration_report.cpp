@@ -62,7 +62,8 @@ std::string what_was_learnt(const BeadModel& model) {
         fmt::format("a centre that moves by {:.2f} px", std::hypot(c[c.size() - 2] - c[0], c.back() - c[1])));
   if (!model.gains.empty()) parts.emplace_back("a pattern fixed on the sensor");
   for (const NeighbourModel& neighbour : model.neighbours)
-    parts.push_back(fmt::format("the rings of a neighbour {:.0f} px away", std::hypot(neighbour.x_px, neighbour.y_px)));
+    parts.push_back(
+        fmt::format("the rings of a neighbour {:.0f} px away", std::hypot(neighbour.x_px, neighbour.y_px)));
   if (model.neighbours.empty() && std::isfinite(model.clearance_px))
     parts.push_back(fmt::format("a neighbour {:.0f} px away", model.clearance_px));
   return fmt::to_string(fmt::join(parts, "<br>"));

@@ -71,8 +71,7 @@ Job job_for(const Calibration& calibration, const ImageFormat& image, const Meth
 Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain)
     : format(image),
       job(job_for(calibration, image, method, grain)),
-      scratch_floats(std::max(4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH) +
-                     kOverrun),
+      scratch_floats(std::max(4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH) + kOverrun),
       beads(calibration.beads.size()),
       first_states(beads.size()) {
   if (method.kind == MethodKind::formula) {
@@ -84,7 +83,8 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
   std::vector<int> sizes(beads.size());
   if (by_fit()) {
     job.fit = fit_layout(calibration);
-    scratch_floats = backdrop_at(job.fit) + job.fit.pitch * (job.fit.has_neighbours != 0 ? job.roi : 1) + kOverrun;
+    scratch_floats =
+        backdrop_at(job.fit) + job.fit.pitch * (job.fit.has_neighbours != 0 ? job.roi : 1) + kOverrun;
     for (const BeadModel& model : calibration.models) centres_px.push_back(model.centre_px);
     parallel_for(std::ssize(beads), [&](std::int64_t i) {
       if (calibration.models[i].usable()) sizes[i] = lay_out_fit(calibration, i, job.fit, beads[i].fit);
@@ -138,7 +138,8 @@ int Tables::lay_out_profiles(const Calibration& calibration) {
 }
 
 std::span<const float> Tables::floats_of(std::size_t first, std::size_t end) const {
-  const float* stop = end < beads.size() ? &floats[beads[end].table] + kOverrun : floats.data() + floats.size();
+  const float* stop =
+      end < beads.size() ? &floats[beads[end].table] + kOverrun : floats.data() + floats.size();
   return {&floats[beads[first].table], stop};
 }
 
@@ -150,7 +151,9 @@ void Tables::tabulate(const Calibration& calibration, const Method& method, std:
   bead.window_px = static_cast<float>(job.roi);
   bead.usable = !calibration.has_z() || calibration.models[index].usable() ? 1 : 0;
   // Nothing is known about z yet, so the first frame starts with a search.
-  first_states[index].history = {.reach_px = bead.reach_px, .misses = BL_SCOUT_PLACES, .fit = {.credit = BL_MAX_CREDIT, .status = BL_LOST}};
+  first_states[index].history = {.reach_px = bead.reach_px,
+                                 .misses = BL_SCOUT_PLACES,
+                                 .fit = {.credit = BL_MAX_CREDIT, .status = BL_LOST}};
   if (bead.usable == 0) return;
   if (calibration.has_z()) {
     bead.z_low = static_cast<float>(calibration.models[index].unusable_below_um / z_step_um);

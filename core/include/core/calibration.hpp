@@ -19,8 +19,8 @@ inline constexpr int kMaxNeighbours = 3;
 /// Along z, in a learnt image.
 inline constexpr int kMaxImageIntervals = 64;
 
-/// The knots across a learnt image. They cover a region whose bead is off centre by all its slack, with two to
-/// spare for the spline, and are a multiple of four.
+/// The knots across a learnt image. They cover a region whose bead is off centre by all its slack, with two
+/// to spare for the spline, and are a multiple of four.
 constexpr int image_side(int roi_px) {
   const int reach_px = static_cast<int>(0.5 * (roi_px - 1) + kRegionSlack * roi_px) + 2;
   return (2 * reach_px + 5) / 4 * 4;
@@ -90,12 +90,13 @@ struct BeadModel {
   /// The sensor's gains, [image_side][image_side]. They multiply intensity + noise_offset. The one at
   /// image_side / 2 is for the pixel nearest to the bead's listed position.
   std::vector<float> gains;
-  /// Format versions 2 and 3 have this in place of `image`: coefficients like those of `intensity`, for a pair of surfaces for each order m from 1. They are
-  /// multiplied by the real and imaginary part of ((dx + i dy) / sqrt(r^2 + (2 * radial_step_px)^2))^m, and
-  /// added to it.
+  /// Format versions 2 and 3 have this in place of `image`: coefficients like those of `intensity`, for a
+  /// pair of surfaces for each order m from 1. They are multiplied by the real and imaginary part of ((dx + i
+  /// dy) / sqrt(r^2 + (2 * radial_step_px)^2))^m, and added to it.
   std::vector<float> angular;
-  /// And this in place of `gains`: factors that take the sensor's fixed pattern out of the pixels, [roi_px][roi_px]. The one at
-  /// [roi_px / 2][roi_px / 2] is for the pixel nearest to the bead's listed position.
+  /// And this in place of `gains`: factors that take the sensor's fixed pattern out of the pixels,
+  /// [roi_px][roi_px]. The one at [roi_px / 2][roi_px / 2] is for the pixel nearest to the bead's listed
+  /// position.
   std::vector<float> backdrop;
   /// How far the rings' centre is from the bead, [z_intervals + 1][x, y].
   std::vector<float> centre_px;

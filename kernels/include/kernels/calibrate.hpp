@@ -16,8 +16,8 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
 
 /// A calibration from other trackers' tables: one for each bead, or one for all. They must have the same
 /// heights and radii. Throws InputError.
-Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads,
-                                  int roi_px, const FilterChain& filters = {});
+Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads, int roi_px,
+                                  const FilterChain& filters = {});
 
 /// Throws InputError unless these heights are enough to calibrate from.
 void check_heights(std::span<const double> z_um);

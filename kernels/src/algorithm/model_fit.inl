@@ -28,7 +28,8 @@ BL_FN ModelStep model_step(NormalSums sums, int count, float damping) {
   BL_EACH_BELOW(i, count) sums.values[BL_PACKED(i, i)] *= 1.0f + damping;
   const bool definite = invert_normal_matrix(sums.values, count);
   ModelStep step = {{{0.0f}}, 0.0f, sums.values[BL_PACKED(0, 0)], sums.values[BL_PACKED(1, 1)]};
-  step.chi2_fall = solve_normal_equations(sums.values, sums.values + BL_PACKED(count, 0), count, step.change.values);
+  step.chi2_fall =
+      solve_normal_equations(sums.values, sums.values + BL_PACKED(count, 0), count, step.change.values);
   if (!(definite && step.chi2_fall < 1e37f)) step.chi2_fall = -1.0f;
   return step;
 }

@@ -26,7 +26,8 @@ BL_FN void add_to_normal(Lanes* lanes, const Lanes* columns, int count, Lanes we
     if (i > count) break;
     const Lanes weighted = weight * columns[i];
     BL_UNROLL
-    for (int j = 0; j <= i; ++j) lanes[BL_PACKED(i, j)] = mul_add(weighted, columns[j], lanes[BL_PACKED(i, j)]);
+    for (int j = 0; j <= i; ++j)
+      lanes[BL_PACKED(i, j)] = mul_add(weighted, columns[j], lanes[BL_PACKED(i, j)]);
   }
 }
 

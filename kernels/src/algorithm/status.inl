@@ -52,8 +52,8 @@ BL_FN int next_misses(int misses) {
   return misses % BL_SCOUT_PLACES + 1;
 }
 
-// A bead right at an end of the range must not flicker in and out of it with the noise, so it gets three error
-// bars and a quarter of an interval. One that lies against the `margin` of its table is always beyond.
+// A bead right at an end of the range must not flicker in and out of it with the noise, so it gets three
+// error bars and a quarter of an interval. One that lies against the `margin` of its table is always beyond.
 BL_FN bool beyond_range(const Team* team, float z, float sigma_z, float margin) {
   return fmax(team->bead.z_low - z, z - team->bead.z_high) > fmin(0.25f + 3.0f * sigma_z, 0.9f * margin);
 }

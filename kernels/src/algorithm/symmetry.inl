@@ -79,7 +79,8 @@ BL_FN SymmetrySums symmetry_sums(Team* team, Window window) {
     }
   }
   team->work += BL_SYMMETRY_WORK * squared(2.0f * window.radius / (float)team->job.roi);
-  const Lanes lanes[BL_SYMMETRY_SUMS] = {s.xx, s.xy, s.yy, s.x, s.y, s.cross, s.tangential, s.level, s.w, s.w_r2, s.w2, s.w2_r2, s.w2_g2};
+  const Lanes lanes[BL_SYMMETRY_SUMS] = {s.xx,    s.xy, s.yy,   s.x,  s.y,     s.cross, s.tangential,
+                                         s.level, s.w,  s.w_r2, s.w2, s.w2_r2, s.w2_g2};
   float t[BL_SYMMETRY_SUMS];
   team_totals(team, lanes, BL_SYMMETRY_SUMS, t);
   const SymmetrySums sums = {t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7], t[8], t[9], t[10], t[11], t[12]};

@@ -25,8 +25,8 @@ std::string shortfall(const std::vector<Sighting>& sightings, std::size_t frames
   return fmt::format("its rings were seen in only {} of {} frames", sightings.size(), frames);
 }
 
-// The order matters. The round parts first get clear of dust and debris. What they leave is then learnt from all
-// pixels alike, since the weights would take the bead's own shape for an intruder.
+// The order matters. The round parts first get clear of dust and debris. What they leave is then learnt from
+// all pixels alike, since the weights would take the bead's own shape for an intruder.
 void refine(Learning& learning) {
   learning.learn_round_parts();
   const int rounds = learning.has_neighbours() ? kRoundsWithNeighbours : kRounds;

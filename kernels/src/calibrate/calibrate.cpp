@@ -56,8 +56,8 @@ void check_heights(std::span<const double> z_um) {
   }
 }
 
-Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads,
-                                  int roi_px, const FilterChain& filters) {
+Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads, int roi_px,
+                                  const FilterChain& filters) {
   if (tables.size() != 1 && tables.size() != beads.size()) {
     throw InputError("there are {} tables for {} beads; give one for each, or one for all", tables.size(),
                      beads.size());
@@ -101,11 +101,13 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
   const kernels::Tables uncalibrated({roi_px, plan.beads_from_sensor(beads)}, stack.format(), {}, grain);
   const SplineGrid grid = calibration.grid = grid_for(z_um, roi_px);
   const std::vector<double> z = in_intervals(z_um, grid);
-  const kernels::StackFacts facts{grid, roi_px, grain, z, kernels::AxialFit(grid, z), kernels::Spectra(image_side(roi_px))};
+  const kernels::StackFacts facts{
+      grid, roi_px, grain, z, kernels::AxialFit(grid, z), kernels::Spectra(image_side(roi_px))};
 
   calibration.models.resize(beads.size());
   std::vector<std::vector<Point>> paths(beads.size());
-  const std::size_t bead_bytes = pixel_bytes(stack.format().type) * image_side(roi_px) * image_side(roi_px) * z.size();
+  const std::size_t bead_bytes =
+      pixel_bytes(stack.format().type) * image_side(roi_px) * image_side(roi_px) * z.size();
   const std::size_t batch = std::max<std::size_t>(kBatchBytes / bead_bytes, 1);
   for (std::size_t first = 0; first < beads.size(); first += batch) {
     const std::size_t count = std::min(batch, beads.size() - first);

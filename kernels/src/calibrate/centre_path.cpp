@@ -24,16 +24,15 @@ struct FirstOrder {
   Eigen::MatrixXd contrasts;  // how much each of those changes the contrast
   Eigen::MatrixXd ovals;      // the second-order terms
 
-  FirstOrder(const BeadModel& model, std::span<const float> angular, const SplineGrid& grid, int roi_px, int z, double level)
+  FirstOrder(const BeadModel& model, std::span<const float> angular, const SplineGrid& grid, int roi_px,
+             int z, double level)
       : terms(roi_px, 2),
         own(roi_px, 2),
         shared(roi_px, kShared),
         contrasts(roi_px, kShared),
         ovals(roi_px, 2) {
     const Profile radial(grid, model.intensity, z);
-    const auto term = [&](int k) {
-      return Profile(grid, angular.subspan(k * grid.coefficients()), z);
-    };
+    const auto term = [&](int k) { return Profile(grid, angular.subspan(k * grid.coefficients()), z); };
     const Profile along_x = term(0);
     const Profile along_y = term(1);
     const Profile oval_x = term(2);
@@ -167,7 +166,8 @@ std::vector<Point> common_path(std::span<const std::vector<Point>> paths, std::s
 }  // namespace
 
 // At one height a shift can pass for a change of contrast. Over the stack the rings move, and it cannot.
-std::vector<float> ring_centres(const BeadModel& model, std::span<const float> angular, const SplineGrid& grid, int roi_px) {
+std::vector<float> ring_centres(const BeadModel& model, std::span<const float> angular,
+                                const SplineGrid& grid, int roi_px) {
   if (angular.empty()) return {};
   const double level = model.level();
   std::vector<FirstOrder> heights;

@@ -9,8 +9,10 @@
 namespace beadloop::kernels {
 
 /// As BeadModel::centre_px, from the model's shape alone. Rings that are brighter on one side pull a fit
-/// towards it by an amount that changes with z, but they stay concentric about the bead. `angular` is as Layer::angular_terms() gives it.
-std::vector<float> ring_centres(const BeadModel& model, std::span<const float> angular, const SplineGrid& grid, int roi_px);
+/// towards it by an amount that changes with z, but they stay concentric about the bead. `angular` is as
+/// Layer::angular_terms() gives it.
+std::vector<float> ring_centres(const BeadModel& model, std::span<const float> angular,
+                                const SplineGrid& grid, int roi_px);
 
 /// The model's centre_px at `z`, in intervals.
 Point centre_at(const BeadModel& model, const SplineGrid& grid, double z);

@@ -32,8 +32,8 @@ class Cropper {
   void add_frame(CentreFinder& finder, const ImageView& frame) {
     if (bead_.crops.size() % kNoisePeriod == 0) spike_ = finder.spike_at(frame, last_);
     const auto centre_near = [&](Point start, Point place, float clearance_px) {
-      const Symmetry seen =
-          finder.centre_near(frame, index_, start, {spike_, kWindowPerClearance * clearance_px, kCropTolerancePx});
+      const Symmetry seen = finder.centre_near(
+          frame, index_, start, {spike_, kWindowPerClearance * clearance_px, kCropTolerancePx});
       const bool found =
           seen.plausible && distance_px(seen.centre, place) < std::min(reach_px_, kOwnShare * clearance_px);
       return found ? seen.centre : start;
@@ -99,9 +99,10 @@ std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::siz
     surroundings.emplace_back(Point{1.0 * bead.home_x, 1.0 * bead.home_y});
   for (int look = 0; look < kSurveyedFrames; ++look) {
     progress(0);
-    for_each_bead((stack.frames() - 1) * look / (kSurveyedFrames - 1), [&](CentreFinder& finder, std::int64_t i) {
-      surroundings[i].look(finder, frame.view(), first + i, tables.beads[first + i].reach_px);
-    });
+    for_each_bead((stack.frames() - 1) * look / (kSurveyedFrames - 1),
+                  [&](CentreFinder& finder, std::int64_t i) {
+                    surroundings[i].look(finder, frame.view(), first + i, tables.beads[first + i].reach_px);
+                  });
   }
 
   std::vector<Cropper> croppers;
@@ -109,7 +110,8 @@ std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::siz
   for (std::int64_t i = 0; i < count; ++i) croppers.emplace_back(tables, first + i, surroundings[i]);
   for (std::int64_t index = 0; index < stack.frames(); ++index) {
     progress(static_cast<double>(index) / static_cast<double>(stack.frames()));
-    for_each_bead(index, [&](CentreFinder& finder, std::int64_t i) { croppers[i].add_frame(finder, frame.view()); });
+    for_each_bead(index,
+                  [&](CentreFinder& finder, std::int64_t i) { croppers[i].add_frame(finder, frame.view()); });
   }
   std::vector<CroppedBead> beads(count);
   std::ranges::transform(croppers, beads.begin(), &Cropper::take);

@@ -16,7 +16,8 @@ namespace {
 
 class Diagnosis {
  public:
-  Diagnosis(const BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px, float grain)
+  Diagnosis(const BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px,
+            float grain)
       : model_(&model),
         sightings_(sightings),
         grid_(grid),
@@ -176,7 +177,8 @@ std::string Diagnosis::log() const {
 
 }  // namespace
 
-void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px, float grain) {
+void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px,
+              float grain) {
   const Diagnosis diagnosis(model, sightings, grid, roi_px, grain);
   if (!diagnosis.changes_with_z()) {
     model.failure = "its rings do not change with z; did the focus move?";

@@ -8,6 +8,7 @@
 namespace beadloop::kernels {
 
 /// Sets a finished model's usable range and its warnings, or its failure if it cannot tell z.
-void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px, float grain);
+void diagnose(BeadModel& model, std::span<const Sighting> sightings, const SplineGrid& grid, int roi_px,
+              float grain);
 
 }  // namespace beadloop::kernels

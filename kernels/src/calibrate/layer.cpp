@@ -42,13 +42,14 @@ void Layer::learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projecti
 
 Planes Layer::with_remainder(Planes planes) const {
   if (!is_round()) planes += remainder_;
-  for (auto plane : planes.colwise()) plane -= basis_.values_of(solver_.solve(basis_.projection_of(plane.data())));
+  for (auto plane : planes.colwise())
+    plane -= basis_.values_of(solver_.solve(basis_.projection_of(plane.data())));
   return planes;
 }
 
-// A faint copy of the other bead in this layer fits the stack just as well, since the other's fitted place then
-// makes up for it. But it would add this one's motion to the other's. It is measured by the other's fine rings,
-// and most where this one's own rings are weak.
+// A faint copy of the other bead in this layer fits the stack just as well, since the other's fitted place
+// then makes up for it. But it would add this one's motion to the other's. It is measured by the other's fine
+// rings, and most where this one's own rings are weak.
 Planes Layer::ghost_of(const Layer& other, const Planes& amplitudes, const Eigen::MatrixXf& modes_by_frame,
                        const Eigen::MatrixXf& basis) const {
   const Plane strength = ring_strength();
@@ -59,14 +60,16 @@ Planes Layer::ghost_of(const Layer& other, const Planes& amplitudes, const Eigen
   for (Eigen::Index z = 0; z < probes.cols(); ++z) {
     const auto plane = plane_of(other.samples_, z);
     probes.col(z) = (weight * (filtered(plane, bend, same, side_, Beyond::edge) +
-                               filtered(plane, same, bend, side_, Beyond::edge))).reshaped();
+                               filtered(plane, same, bend, side_, Beyond::edge)))
+                        .reshaped();
   }
   const Planes rings = other.samples_.rowwise() - other.samples_.colwise().mean();
   const auto by_frame = [&](const Eigen::MatrixXf& curves, const Planes& planes) -> Eigen::ArrayXf {
     const Eigen::MatrixXf products = planes.transpose() * probes;
     return (curves * products).cwiseProduct(basis).rowwise().sum();
   };
-  const Eigen::VectorXf shares = by_frame(modes_by_frame, with_remainder(amplitudes)) / by_frame(basis, rings);
+  const Eigen::VectorXf shares =
+      by_frame(modes_by_frame, with_remainder(amplitudes)) / by_frame(basis, rings);
   const Eigen::MatrixXf weighted = shares.asDiagonal() * modes_by_frame;
   const Eigen::MatrixXf by_knot = basis.transpose() * weighted;
   return rings * by_knot;
@@ -93,9 +96,10 @@ void Layer::bake(int intervals) {
 }
 
 Plane Layer::drawn(Point origin, double z, int side) const {
-  return filtered(blended(coefficients_, z * static_cast<double>(coefficients_.cols() - 3) / grid_.z_intervals),
-                  Stencil::of_spline(0.5 * side_ - origin.x_px), Stencil::of_spline(0.5 * side_ - origin.y_px), side,
-                  Beyond::edge);
+  return filtered(
+      blended(coefficients_, z * static_cast<double>(coefficients_.cols() - 3) / grid_.z_intervals),
+      Stencil::of_spline(0.5 * side_ - origin.x_px), Stencil::of_spline(0.5 * side_ - origin.y_px), side,
+      Beyond::edge);
 }
 
 Plane Layer::ring_strength() const {
@@ -114,8 +118,9 @@ std::vector<float> Layer::angular_terms() const {
   const Eigen::ArrayXcf offsets = offsets_from(centre_, side_);
   const Eigen::ArrayXcf turn = offsets / (offsets.abs2().sqrt() + 1e-9F);
   std::vector<float> terms;
-  for (const Eigen::ArrayXf& wave : {turn.real().eval(), turn.imag().eval(), Eigen::ArrayXf((turn * turn).real()),
-                                     Eigen::ArrayXf((turn * turn).imag())}) {
+  for (const Eigen::ArrayXf& wave :
+       {turn.real().eval(), turn.imag().eval(), Eigen::ArrayXf((turn * turn).real()),
+        Eigen::ArrayXf((turn * turn).imag())}) {
     Eigen::MatrixXd projections(grid_.radial_knots, remainder_.cols());
     for (Eigen::Index mode = 0; mode < remainder_.cols(); ++mode) {
       const Eigen::ArrayXf product = wave * remainder_.col(mode).array();

@@ -9,8 +9,8 @@
 
 namespace beadloop::kernels {
 
-/// A bead's image on the pixel grid, in two parts. The round one has few unknowns and is well known even in dim
-/// light. Of the rest, only what stands out from the noise is kept.
+/// A bead's image on the pixel grid, in two parts. The round one has few unknowns and is well known even in
+/// dim light. Of the rest, only what stands out from the noise is kept.
 class Layer {
  public:
   /// A blank one, around a centre in the grid of knots.
@@ -31,21 +31,22 @@ class Layer {
     return projection.dot(solver_.solve(projection));
   }
 
-  /// Learns the round part. `projections` has a column for each frame, from its residual against this layer at
-  /// the height `z`. With `flickers`, the frames' contrasts have not been fitted yet.
+  /// Learns the round part. `projections` has a column for each frame, from its residual against this layer
+  /// at the height `z`. With `flickers`, the frames' contrasts have not been fitted yet.
   void learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projections, const Eigen::VectorXd& z,
                      bool flickers);
   void add_to_surface(double counts) { surface_.array() += counts; }
 
-  /// Learns the rest, from the amplitudes of some modes in the same residuals, and their noise in each band. `modes` has
-  /// the modes' coefficients along z. The rest is dropped unless its
-  /// sum of squares in a frame is over `min_energy`.
-  void learn_remainder(Planes planes, const Eigen::ArrayXf& noise, const Eigen::MatrixXd& modes, const Spectra& spectra, double min_energy);
+  /// Learns the rest, from the amplitudes of some modes in the same residuals, and their noise in each band.
+  /// `modes` has the modes' coefficients along z. The rest is dropped unless its sum of squares in a frame is
+  /// over `min_energy`.
+  void learn_remainder(Planes planes, const Eigen::ArrayXf& noise, const Eigen::MatrixXd& modes,
+                       const Spectra& spectra, double min_energy);
 
-  /// What the rest would then hold of another layer's image, as amplitudes of the same modes. `basis` has that
-  /// layer's knots along z at each frame.
-  [[nodiscard]] Planes ghost_of(const Layer& other, const Planes& amplitudes, const Eigen::MatrixXf& modes_by_frame,
-                                const Eigen::MatrixXf& basis) const;
+  /// What the rest would then hold of another layer's image, as amplitudes of the same modes. `basis` has
+  /// that layer's knots along z at each frame.
+  [[nodiscard]] Planes ghost_of(const Layer& other, const Planes& amplitudes,
+                                const Eigen::MatrixXf& modes_by_frame, const Eigen::MatrixXf& basis) const;
 
   /// Works out the spline with so many intervals along z, for the next two.
   void bake(int intervals);

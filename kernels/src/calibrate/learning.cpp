@@ -171,17 +171,20 @@ void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
   }
   if (!round_only) {
     std::vector<Point> origins(sightings_.size());
-    std::ranges::transform(sightings_, origins.begin(), [&](const Sighting& s) { return s.poses[index].origin; });
+    std::ranges::transform(sightings_, origins.begin(),
+                           [&](const Sighting& s) { return s.poses[index].origin; });
     // What shifting has weakened is made up for in the later rounds, and so is its noise.
     const Eigen::ArrayXf kept = facts_->spectra.means_of(ShiftResponse(origins, modes_by_frame_, side_).kept);
     Lesson lesson{sums.amplitudes(), sums.noise(facts_->spectra) / kept.square()};
     if (as_own) lesson = separated_from_own(index, std::move(lesson), *as_own);
     if (index > 0) {
-      const Eigen::MatrixXf basis = spline_basis(intervals_, z * intervals_ / facts_->grid.z_intervals).cast<float>();
+      const Eigen::MatrixXf basis =
+          spline_basis(intervals_, z * intervals_ / facts_->grid.z_intervals).cast<float>();
       lesson.amplitudes -= layer.ghost_of(own(), lesson.amplitudes, modes_by_frame_, basis);
       const Planes extra = lesson.amplitudes - sums.amplitudes();
       for (Eigen::Index mode = 0; mode < extra.cols(); ++mode)
-        projections += layer.projection_of(plane_of(extra, mode)) * modes_by_frame_.col(mode).transpose().cast<double>();
+        projections +=
+            layer.projection_of(plane_of(extra, mode)) * modes_by_frame_.col(mode).transpose().cast<double>();
     }
     layer.learn_remainder(std::move(lesson.amplitudes), lesson.noise, modes_, facts_->spectra,
                           kMinShapeEnergy * noise_energy() * static_cast<double>(z.size()));
@@ -190,25 +193,27 @@ void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
   layer.bake(intervals_);
 }
 
-// Two layers can each explain most of the other's error, so learning them by turns would take many rounds. Only
-// their motion against each other tells them apart. This keeps what the bead's layer cannot explain, and scales
-// it up to the whole error.
+// Two layers can each explain most of the other's error, so learning them by turns would take many rounds.
+// Only their motion against each other tells them apart. This keeps what the bead's layer cannot explain, and
+// scales it up to the whole error.
 Learning::Lesson Learning::separated_from_own(std::size_t index, Lesson lesson, ModeSums& as_own) const {
   std::vector<Point> shifts(sightings_.size());
   std::ranges::transform(sightings_, shifts.begin(), [&](const Sighting& s) {
-    return Point{s.poses[index].origin.x_px - s.poses[0].origin.x_px, s.poses[index].origin.y_px - s.poses[0].origin.y_px};
+    return Point{s.poses[index].origin.x_px - s.poses[0].origin.x_px,
+                 s.poses[index].origin.y_px - s.poses[0].origin.y_px};
   });
   ModeSums explained(modes_by_frame_, side_);
   as_own.for_each_fitted([&](Eigen::Index frame, const auto& fitted) {
-    explained.add(filtered(fitted, Stencil::of_samples(shifts[frame].x_px), Stencil::of_samples(shifts[frame].y_px), side_,
-                           Beyond::edge));
+    explained.add(filtered(fitted, Stencil::of_samples(shifts[frame].x_px),
+                           Stencil::of_samples(shifts[frame].y_px), side_, Beyond::edge));
   });
   lesson.amplitudes -= explained.amplitudes();
   const Spectra& spectra = facts_->spectra;
   const ShiftResponse response(shifts, modes_by_frame_, side_);
   const Plane boost = (response.moving / response.kept.max(1e-6F) + kMinMovingShare).min(1).inverse();
   for (Eigen::Index mode = 0; mode < lesson.amplitudes.cols(); ++mode)
-    lesson.amplitudes.col(mode) = spectra.inverse(boost * spectra.forward(plane_of(lesson.amplitudes, mode))).reshaped();
+    lesson.amplitudes.col(mode) =
+        spectra.inverse(boost * spectra.forward(plane_of(lesson.amplitudes, mode))).reshaped();
   lesson.noise *= spectra.means_of(boost);
   return lesson;
 }
@@ -240,8 +245,10 @@ void Learning::learn_sensor(Pixels pixels) {
   const float faintest = BL_MIN_P * contrast();
   const auto residual = [&](Eigen::Index frame) -> Plane {
     const Residual seen = residual_of(sightings_[frame], pixels);
-    return covered * in_grid_of(0, sightings_[frame],
-                                seen.weight * seen.residual / (seen.intensity + model_.noise_offset).max(faintest), side_);
+    return covered *
+           in_grid_of(0, sightings_[frame],
+                      seen.weight * seen.residual / (seen.intensity + model_.noise_offset).max(faintest),
+                      side_);
   };
   sensor_.learn(residual, shifts, modes_by_frame_, facts_->spectra,
                 kMinShapeEnergy * model_.noise_gain / contrast());
@@ -283,8 +290,8 @@ void Learning::update_model() {
 }
 
 void Learning::track() {
-  const Tables tables({facts_->roi_px, {Point{}}, facts_->grid, {model_}}, sightings_[0].crop->pixels.view().format,
-                      {}, facts_->grain);
+  const Tables tables({facts_->roi_px, {Point{}}, facts_->grid, {model_}},
+                      sightings_[0].crop->pixels.view().format, {}, facts_->grain);
   const CpuKernels cpu = best_cpu_kernels();
   Workspace workspace(tables);
   const FitLayout& layout = tables.job.fit;
@@ -294,8 +301,12 @@ void Learning::track() {
   for (Sighting& s : sightings_) {
     const auto x_of = [&](const Pose& pose) { return static_cast<float>(pose.origin.x_px - home.x_px); };
     const auto y_of = [&](const Pose& pose) { return static_cast<float>(pose.origin.y_px - home.y_px); };
-    seen.estimate = {x_of(s.poses[0]),          y_of(s.poses[0]), static_cast<float>(s.poses[0].z),
-                     s.black + s.light * level_, s.light * full,   s.tilt_x * full,
+    seen.estimate = {x_of(s.poses[0]),
+                     y_of(s.poses[0]),
+                     static_cast<float>(s.poses[0].z),
+                     s.black + s.light * level_,
+                     s.light * full,
+                     s.tilt_x * full,
                      s.tilt_y * full};
     seen.neighbours.clear();
     for (const Pose& pose : std::span(s.poses).subspan(1))
@@ -322,8 +333,9 @@ void Learning::track() {
     s.variance = seen.variance / full;
     s.weights.resize(0, 0);
     if (seen.weights != nullptr) {
-      s.weights = Eigen::Map<const Plane>(seen.weights + block_index(layout, 0, 0), layout.map_pitch, layout.blocks)
-                      .topRows(layout.blocks);
+      s.weights =
+          Eigen::Map<const Plane>(seen.weights + block_index(layout, 0, 0), layout.map_pitch, layout.blocks)
+              .topRows(layout.blocks);
     }
   }
   usual_weights_.resize(layout.blocks, layout.blocks);

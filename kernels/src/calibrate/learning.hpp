@@ -25,8 +25,8 @@ struct StackFacts {
   Spectra spectra;
 };
 
-/// How a step weighs the pixels. The tracker's weights keep out debris, but also whatever the model has yet to
-/// learn. Taken relative to a block's usual weight, they keep out only what passes by.
+/// How a step weighs the pixels. The tracker's weights keep out debris, but also whatever the model has yet
+/// to learn. Taken relative to a block's usual weight, they keep out only what passes by.
 enum class Pixels : std::uint8_t { alike, weighted, relative };
 
 class Learning {
@@ -80,7 +80,8 @@ class Learning {
   std::optional<AxialFit> own_axial_;
   Point home_;
   int intervals_ = 0;
-  /// The smooth curves along z that the remainders follow: their coefficients, and their values at each frame.
+  /// The smooth curves along z that the remainders follow: their coefficients, and their values at each
+  /// frame.
   Eigen::MatrixXd modes_;
   Eigen::MatrixXf modes_by_frame_;
   /// The bead's, and then its neighbours'.

@@ -38,7 +38,9 @@ std::pair<Eigen::VectorXf, Eigen::VectorXf> responses(std::span<const Point> shi
 }  // namespace
 
 ModeSums::ModeSums(const Eigen::MatrixXf& modes, int side)
-    : modes_(&modes), sums_(Planes::Zero(Eigen::Index{side} * side, modes.cols())), waiting_(sums_.rows(), kWaitingFrames) {}
+    : modes_(&modes),
+      sums_(Planes::Zero(Eigen::Index{side} * side, modes.cols())),
+      waiting_(sums_.rows(), kWaitingFrames) {}
 
 void ModeSums::add(const Plane& residual) {
   const Eigen::Index period = (modes_->rows() + kNoiseFrames - 1) / kNoiseFrames;
@@ -54,7 +56,8 @@ const Planes& ModeSums::amplitudes() {
   return sums_;
 }
 
-void ModeSums::for_each_fitted(const std::function<void(Eigen::Index, const Eigen::Map<const Plane>&)>& visit) {
+void ModeSums::for_each_fitted(
+    const std::function<void(Eigen::Index, const Eigen::Map<const Plane>&)>& visit) {
   for (Eigen::Index first = 0; first < modes_->rows(); first += kWaitingFrames) {
     const Eigen::Index count = std::min(kWaitingFrames, modes_->rows() - first);
     const Planes fitted = amplitudes() * modes_->middleRows(first, count).transpose();

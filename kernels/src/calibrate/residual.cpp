@@ -14,7 +14,8 @@ constexpr float kFaultShare = 0.3F;
 constexpr float kMinLight = 0.1F;
 
 Box overlap(Box a, Box b) {
-  return {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right), std::min(a.bottom, b.bottom)};
+  return {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right),
+          std::min(a.bottom, b.bottom)};
 }
 
 /// The pixels of a result that take all their four values from inside a box, when read `offset` further on.
@@ -38,7 +39,8 @@ Box drawn_pixels(const Sighting& sighting, int side) {
   Box box{0, 0, last, last};
   for (const Pose& pose : sighting.poses) {
     const Point origin = in_crop(pose.origin, *sighting.crop);
-    box = overlap(box, readable({0, 0, side - 1, side - 1}, {0.5 * side - origin.x_px, 0.5 * side - origin.y_px}));
+    box = overlap(box,
+                  readable({0, 0, side - 1, side - 1}, {0.5 * side - origin.x_px, 0.5 * side - origin.y_px}));
   }
   return box;
 }
@@ -46,7 +48,9 @@ Box drawn_pixels(const Sighting& sighting, int side) {
 /// The crop is larger than the region, and its rim goes by the nearest blocks.
 Plane weights_by_pixel(const Plane& blocks, const Sighting& sighting, int size) {
   if (blocks.size() == 0) return Plane::Ones(size, size);
-  const auto block_of = [&](int place) { return std::clamp(place / BL_BLOCK_PX, 0, static_cast<int>(blocks.rows()) - 1); };
+  const auto block_of = [&](int place) {
+    return std::clamp(place / BL_BLOCK_PX, 0, static_cast<int>(blocks.rows()) - 1);
+  };
   Plane weights(size, size);
   for (int y = 0; y < size; ++y) {
     const int row = block_of(y - sighting.region_top);
@@ -59,7 +63,8 @@ Plane weights_by_pixel(const Plane& blocks, const Sighting& sighting, int size) 
   return weights;
 }
 
-/// Sets the weight to 0 where a residual stands out alone. The rim of a crop is never drawn, and is not tested.
+/// Sets the weight to 0 where a residual stands out alone. The rim of a crop is never drawn, and is not
+/// tested.
 void leave_out_faults(const StackModel& model, Residual& seen) {
   const Eigen::Index size = seen.residual.rows();
   const float contrast = model.level + model.noise_offset;
@@ -120,15 +125,17 @@ Residual::Residual(const StackModel& model, const Sighting& sighting, const Plan
   for (int y = 0; y < size; ++y) {
     light = across + sighting.tilt_y * static_cast<float>(y - sighting.tilt_origin.y_px);
     if (model.pattern != nullptr) light *= 1 + gains.col(y);
-    residual.col(y) =
-        (pixels.col(y) - offset) / light.max(kMinLight * sighting.light) - (intensity.col(y) + model.noise_offset);
+    residual.col(y) = (pixels.col(y) - offset) / light.max(kMinLight * sighting.light) -
+                      (intensity.col(y) + model.noise_offset);
   }
   // A saturated pixel only says that the light is no less.
-  if (pixels.maxCoeff() >= format.full_scale) residual = (pixels >= format.full_scale).select(residual.max(0), residual);
+  if (pixels.maxCoeff() >= format.full_scale)
+    residual = (pixels >= format.full_scale).select(residual.max(0), residual);
 
   weight = weights_by_pixel(block_weights, sighting, size);
   leave_out_faults(model, *this);
-  keep_only(sighting.fitted() ? overlap(drawn_pixels(sighting, side), {1, 1, size - 2, size - 2}) : Box{0, 0, -1, -1},
+  keep_only(sighting.fitted() ? overlap(drawn_pixels(sighting, side), {1, 1, size - 2, size - 2})
+                              : Box{0, 0, -1, -1},
             weight);
   // This also clears what is not a number.
   std::transform(weight.data(), weight.data() + weight.size(), residual.data(), residual.data(),
@@ -137,15 +144,16 @@ Residual::Residual(const StackModel& model, const Sighting& sighting, const Plan
 
 Plane in_grid_of(std::size_t layer, const Sighting& sighting, const Plane& values, int side) {
   const Point origin = in_crop(sighting.poses[layer].origin, *sighting.crop);
-  return filtered(values, Stencil::of_samples(origin.x_px - 0.5 * side), Stencil::of_samples(origin.y_px - 0.5 * side),
-                  side, Beyond::zero);
+  return filtered(values, Stencil::of_samples(origin.x_px - 0.5 * side),
+                  Stencil::of_samples(origin.y_px - 0.5 * side), side, Beyond::zero);
 }
 
 Plane always_covered(std::span<const Sighting> sightings, int side) {
   Box box{0, 0, side - 1, side - 1};
   for (const Sighting& sighting : sightings) {
     const Point origin = in_crop(sighting.poses[0].origin, *sighting.crop);
-    box = overlap(box, readable(drawn_pixels(sighting, side), {origin.x_px - 0.5 * side, origin.y_px - 0.5 * side}));
+    box = overlap(
+        box, readable(drawn_pixels(sighting, side), {origin.x_px - 0.5 * side, origin.y_px - 0.5 * side}));
   }
   Plane covered = Plane::Ones(side, side);
   keep_only(box, covered);

@@ -35,8 +35,8 @@ inline Point in_crop(Point place, const Crop& crop) {
   return {place.x_px - crop.left, place.y_px - crop.top};
 }
 
-/// Shifts values from a crop onto the knots of a layer with this side. What the crop does not cover is 0, which
-/// for a residual leaves the model as it is.
+/// Shifts values from a crop onto the knots of a layer with this side. What the crop does not cover is 0,
+/// which for a residual leaves the model as it is.
 Plane in_grid_of(std::size_t layer, const Sighting& sighting, const Plane& values, int side);
 
 /// 1 at the knots of the bead's grid that have a residual in every frame, and 0 elsewhere.

@@ -32,11 +32,12 @@ void SensorFit::learn(const Residual& residual, std::span<const Point> shifts, c
   const auto side = static_cast<int>(pattern_.rows());
   const auto frames = std::ssize(shifts);
   double furthest_px = 0;
-  for (const Point& shift : shifts) furthest_px = std::max({furthest_px, std::abs(shift.x_px), std::abs(shift.y_px)});
+  for (const Point& shift : shifts)
+    furthest_px = std::max({furthest_px, std::abs(shift.x_px), std::abs(shift.y_px)});
   const int rim = static_cast<int>(furthest_px) + 3;
   const auto on_sensor = [&](const Eigen::Ref<const Plane>& plane, Eigen::Index frame) {
-    return filtered(plane, Stencil::of_samples(-shifts[frame].x_px - rim), Stencil::of_samples(-shifts[frame].y_px - rim),
-                    side + 2 * rim, Beyond::zero);
+    return filtered(plane, Stencil::of_samples(-shifts[frame].x_px - rim),
+                    Stencil::of_samples(-shifts[frame].y_px - rim), side + 2 * rim, Beyond::zero);
   };
   // The gradient is the sum, on the sensor, of what no change of the bead's image could explain.
   ModeSums sums(modes, side);
@@ -70,7 +71,9 @@ void SensorFit::learn(const Residual& residual, std::span<const Point> shifts, c
   }
   const Plane trust = spectra.spread(power_ / noise);
   const Plane measured = slope + curvature * spectra.forward(pattern_);
-  pattern_ = spectra.inverse((prior_ + trust * measured) / (1 + trust * curvature)).max(kMinGain - 1).min(kMaxGain - 1);
+  pattern_ = spectra.inverse((prior_ + trust * measured) / (1 + trust * curvature))
+                 .max(kMinGain - 1)
+                 .min(kMaxGain - 1);
   is_flat_ = !(pattern_.square().mean() > min_power);
   if (is_flat_) pattern_.setZero();
 }

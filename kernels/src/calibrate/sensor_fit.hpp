@@ -11,10 +11,10 @@ namespace beadloop::kernels {
 
 /// Learns the gains of the pixels around one bead.
 ///
-/// Whatever looks the same at all heights may belong to the bead or to the sensor. The bead's part moves with it
-/// and the sensor's does not, so even a tenth of a pixel of wandering tells them apart, given enough frames. How
-/// well depends on the spatial frequency, and where it cannot be told the two get the shares that they have
-/// in the rest of that band.
+/// Whatever looks the same at all heights may belong to the bead or to the sensor. The bead's part moves with
+/// it and the sensor's does not, so even a tenth of a pixel of wandering tells them apart, given enough
+/// frames. How well depends on the spatial frequency, and where it cannot be told the two get the shares that
+/// they have in the rest of that band.
 class SensorFit {
  public:
   /// Gives a frame's residual as a share of the model, in the bead's grid.

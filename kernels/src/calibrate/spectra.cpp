@@ -19,8 +19,8 @@ constexpr float kNoiseDoubt = 0.15F;
 Spectra::Spectra(int side) : cosines_(side, side), bands_(side, side) {
   for (int k = 0; k < side; ++k) {
     for (int x = 0; x < side; ++x) {
-      cosines_(k, x) =
-          static_cast<float>(std::sqrt((k == 0 ? 1.0 : 2.0) / side) * std::cos(std::numbers::pi * k * (x + 0.5) / side));
+      cosines_(k, x) = static_cast<float>(std::sqrt((k == 0 ? 1.0 : 2.0) / side) *
+                                          std::cos(std::numbers::pi * k * (x + 0.5) / side));
       // The corners beyond the highest frequency of an axis share one band.
       bands_(k, x) = static_cast<int>(std::min<double>(std::sqrt(k * k + x * x), side) / kBandWidth);
     }

@@ -47,18 +47,21 @@ void Surroundings::look(CentreFinder& finder, const ImageView& frame, std::size_
   const float spike = finder.spike_at(frame, place_);
   std::vector<Symmetry> found;
   const auto look_from = [&](Point start, float window) {
-    const Symmetry seen = finder.centre_near(frame, bead, start, {spike, window * roi_px, kSurveyTolerancePx});
+    const Symmetry seen =
+        finder.centre_near(frame, bead, start, {spike, window * roi_px, kSurveyTolerancePx});
     if (seen.certain) found.push_back(seen);
   };
   look_from(place_, kNarrowWindow);
   look_from(place_, 1);
   ++looks_;
-  for (const auto& [away, window] : {std::pair(0.4, kNarrowWindow), {0.7, kNarrowWindow}, {0.5, 1}, {0.9, 1}}) {
+  for (const auto& [away, window] :
+       {std::pair(0.4, kNarrowWindow), {0.7, kNarrowWindow}, {0.5, 1}, {0.9, 1}}) {
     for (int i = 0; i < kDirections; ++i) {
       // Every other look falls between the directions of the one before.
       const double angle = std::numbers::pi / kDirections * (2 * i + looks_);
-      look_from({place_.x_px + away * roi_px * std::cos(angle), place_.y_px + away * roi_px * std::sin(angle)},
-                window);
+      look_from(
+          {place_.x_px + away * roi_px * std::cos(angle), place_.y_px + away * roi_px * std::sin(angle)},
+          window);
     }
   }
   if (found.empty()) return;
@@ -67,7 +70,8 @@ void Surroundings::look(CentreFinder& finder, const ImageView& frame, std::size_
   if (distance_px(own.centre, place_) < kSameObject * std::min(roi_px, 2 * reach_px)) place_ = own.centre;
   for (const Symmetry& other : found) {
     const Point offset{other.centre.x_px - own.centre.x_px, other.centre.y_px - own.centre.y_px};
-    if (other.strength <= kMinStrength * own.strength || distance_px(offset) <= kSameObject * roi_px) continue;
+    if (other.strength <= kMinStrength * own.strength || distance_px(offset) <= kSameObject * roi_px)
+      continue;
     clearance_px_ = std::min(clearance_px_, static_cast<float>(distance_px(offset)));
     const auto known = std::ranges::find_if(
         others_, [&](const Other& o) { return distance_px(o.offset, offset) < kSameObject * roi_px; });

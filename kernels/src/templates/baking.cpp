@@ -25,7 +25,8 @@ int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px) 
   Eigen::MatrixXd rings = surface_of(grid, model.intensity.data()).block(1, 0, grid.z_intervals + 1, knots);
   rings.colwise() -= rings * areas / areas.sum();
   rings = (rings * areas.cwiseSqrt().asDiagonal()).rowwise().normalized();
-  const double change = (rings.bottomRows(grid.z_intervals) - rings.topRows(grid.z_intervals)).rowwise().norm().sum();
+  const double change =
+      (rings.bottomRows(grid.z_intervals) - rings.topRows(grid.z_intervals)).rowwise().norm().sum();
   const double wanted = std::isfinite(change) ? std::ceil(change / kChangePerInterval) : 0;
   // The table has two knots for each plane of its stack.
   return std::min(static_cast<int>(std::clamp<double>(wanted, kMinImageIntervals, kMaxImageIntervals)),
@@ -50,7 +51,8 @@ LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px)
     const auto core_px = static_cast<float>(kAngularCoreKnots * grid.radial_step_px);
     const Eigen::ArrayXcf turn = offsets / (offsets.abs2() + core_px * core_px).sqrt();
     Eigen::ArrayXcf factors = turn;
-    for (std::size_t first = 0; first < model.angular.size(); first += 2 * grid.coefficients(), factors *= turn) {
+    for (std::size_t first = 0; first < model.angular.size();
+         first += 2 * grid.coefficients(), factors *= turn) {
       add(&model.angular[first], factors.real());
       add(&model.angular[first + grid.coefficients()], factors.imag());
     }
@@ -61,7 +63,9 @@ LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px)
 
 Plane gains_around(const BeadModel& model, int roi_px, int side) {
   Plane gains = Plane::Ones(side, side);
-  const auto middle = [&](int size) { return gains.block(side / 2 - size / 2, side / 2 - size / 2, size, size); };
+  const auto middle = [&](int size) {
+    return gains.block(side / 2 - size / 2, side / 2 - size / 2, size, size);
+  };
   if (!model.gains.empty()) {
     const int size = image_side(roi_px);
     middle(size) = Eigen::Map<const Plane>(model.gains.data(), size, size);

@@ -13,7 +13,8 @@ int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px);
 /// The model's own image, or else one made of its radial table and its angular terms.
 LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px);
 
-/// The sensor's gains, with the bead in the middle of a plane of this side. They are 1 where nothing is known.
+/// The sensor's gains, with the bead in the middle of a plane of this side. They are 1 where nothing is
+/// known.
 Plane gains_around(const BeadModel& model, int roi_px, int side);
 
 }  // namespace beadloop::kernels

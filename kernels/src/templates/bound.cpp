@@ -20,8 +20,9 @@ std::vector<Bound> bounds_of(const Calibration& calibration, std::size_t bead, i
   // light.
   const double black = std::max(-model.noise_offset, 0.0F);
   const double contrast = light * (model.level() - black) + model.noise_offset + black;
-  const kernels::Planes planes = kernels::coefficients_of(kernels::image_of(grid, model, calibration.roi_px)) *
-                                 static_cast<float>(light / contrast);
+  const kernels::Planes planes =
+      kernels::coefficients_of(kernels::image_of(grid, model, calibration.roi_px)) *
+      static_cast<float>(light / contrast);
 
   // The variances at the places of the fit's guides, which change slowly between.
   const int intervals = static_cast<int>(planes.cols()) - 3;
@@ -39,10 +40,11 @@ std::vector<Bound> bounds_of(const Calibration& calibration, std::size_t bead, i
   for (int z = 0; z <= grid.z_intervals; ++z) {
     const double height = 1.0 * z / grid.z_intervals;
     const auto [below, t] = kernels::axial_place(steps, height * steps);
-    const Eigen::Array3d sigma = ((1.0 - t) * variances.col(below) + 1.0 * t * variances.col(below + 1)).sqrt();
+    const Eigen::Array3d sigma =
+        ((1.0 - t) * variances.col(below) + 1.0 * t * variances.col(below + 1)).sqrt();
     const ErrorScale::Factors factors = scale.at(static_cast<float>(height));
-    bounds.push_back({grid.z_min_um + z * grid.z_step_um(), factors.xy * sigma(BL_X), factors.xy * sigma(BL_Y),
-                      factors.z * sigma(BL_Z) * grid.z_step_um()});
+    bounds.push_back({grid.z_min_um + z * grid.z_step_um(), factors.xy * sigma(BL_X),
+                      factors.xy * sigma(BL_Y), factors.z * sigma(BL_Z) * grid.z_step_um()});
   }
   return bounds;
 }

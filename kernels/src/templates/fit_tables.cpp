@@ -66,7 +66,8 @@ std::pair<int, int> worthwhile(const Eigen::ArrayXf& energies, float neglected) 
 
 class TableWriter {
  public:
-  TableWriter(const Calibration& calibration, std::size_t index, const FitLayout& layout, std::span<float> table)
+  TableWriter(const Calibration& calibration, std::size_t index, const FitLayout& layout,
+              std::span<float> table)
       : grid_(calibration.grid),
         model_(&calibration.models[index]),
         roi_px_(calibration.roi_px),
@@ -88,7 +89,8 @@ class TableWriter {
       write(bead.whole_guides, i, whole);
       bead.min_variance = std::min(bead.min_variance, whole.energy / static_cast<float>(roi_px_ * roi_px_));
       if (i % BL_GUIDES_PER_KNOT == 0)
-        write_blocks(drawing.energies(region), bead.block_energies + i / BL_GUIDES_PER_KNOT * layout_.map_length);
+        write_blocks(drawing.energies(region),
+                     bead.block_energies + i / BL_GUIDES_PER_KNOT * layout_.map_length);
     }
   }
 
@@ -107,14 +109,16 @@ class TableWriter {
       Template image = laid_out(learnt.z_intervals, grid_, layout_, end);
       const Planes planes = write_planes(learnt, image);
       const Plane energy = planes.cwiseAbs2().rowwise().mean().reshaped(layout_.side, layout_.side);
-      const float neglected = kNeglectedShare * model_->noise_gain / contrast_ * static_cast<float>(roi_px_ * roi_px_);
+      const float neglected =
+          kNeglectedShare * model_->noise_gain / contrast_ * static_cast<float>(roi_px_ * roi_px_);
       const auto [left, right] = worthwhile(energy.rowwise().sum(), neglected);
       const auto [top, bottom] = worthwhile(energy.colwise().sum().transpose(), neglected);
       // A pixel needs knots on both sides.
       const int last = layout_.side - 1;
       image.support = {std::max(left - 2, 0), std::max(top - 2, 0), std::min(right + 2, last),
                        std::min(bottom + 2, last)};
-      // It is fitted where it is strong, and in pixels that the region nearly always has, so that its guides hold.
+      // It is fitted where it is strong, and in pixels that the region nearly always has, so that its guides
+      // hold.
       const int size = roi_px_ - 2 * static_cast<int>(kNeighbourMargin * roi_px_);
       const int first = centred_box(size, layout_.side).left;
       const Plane inner = energy.block(first, first, size, size);
@@ -138,7 +142,8 @@ class TableWriter {
 
   /// Returns them in units of P.
   Planes write_planes(const LearntImage& learnt, Template& image) const {
-    std::memcpy(&table_[image.planes], learnt.coefficients.data(), std::span(learnt.coefficients).size_bytes());
+    std::memcpy(&table_[image.planes], learnt.coefficients.data(),
+                std::span(learnt.coefficients).size_bytes());
     image.unit = learnt.unit / contrast_;
     return coefficients_of(learnt) / contrast_;
   }
@@ -178,7 +183,8 @@ FitLayout fit_layout(const Calibration& calibration) {
   const int map_pitch = blocks + kVector / BL_BLOCK_PX;
   // The core is the central quarter, but no smaller than a bead's first ring. It must fit in the region
   // wherever the bead is.
-  const int core_px = std::min(std::max(roi / 2, 16), static_cast<int>((1 - 2 * kRegionSlack) * roi) - 2) / 4 * 4;
+  const int core_px =
+      std::min(std::max(roi / 2, 16), static_cast<int>((1 - 2 * kRegionSlack) * roi) - 2) / 4 * 4;
   FitLayout layout{
       .side = image_side(roi),
       .core_px = core_px,
@@ -186,10 +192,13 @@ FitLayout fit_layout(const Calibration& calibration) {
       .map_pitch = map_pitch,
       .map_length = whole_vectors((blocks + 2) * map_pitch + kVector),
       // An odd number of cache lines spreads the rows over the cache.
-      .gains_side = (whole_vectors(static_cast<std::size_t>((1 + 2 * kGainsReach) * roi)) / kVector | 1) * kVector,
+      .gains_side =
+          (whole_vectors(static_cast<std::size_t>((1 + 2 * kGainsReach) * roi)) / kVector | 1) * kVector,
       .pitch = whole_vectors(roi + kVector),
       .has_neighbours =
-          std::ranges::any_of(calibration.models, [](const BeadModel& m) { return !m.neighbours.empty(); }) ? 1 : 0};
+          std::ranges::any_of(calibration.models, [](const BeadModel& m) { return !m.neighbours.empty(); })
+              ? 1
+              : 0};
   layout.memory_floats = neighbours_at(layout) + floats_for<Neighbour>(BL_MAX_NEIGHBOURS);
   return layout;
 }
@@ -206,7 +215,8 @@ int lay_out_fit(const Calibration& calibration, std::size_t index, const FitLayo
   bead.stack_gains = append(floats_for<std::int16_t>(ones_at(layout)));
   bead.neighbours = static_cast<int>(model.neighbours.size());
   bead.neighbour_templates = append(floats_for<Template>(bead.neighbours));
-  for (const NeighbourModel& neighbour : model.neighbours) laid_out(neighbour.image.z_intervals, grid, layout, end);
+  for (const NeighbourModel& neighbour : model.neighbours)
+    laid_out(neighbour.image.z_intervals, grid, layout, end);
   return end;
 }
 

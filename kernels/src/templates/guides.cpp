@@ -22,7 +22,8 @@ Box centred_box(int size, int side) {
   return {first, first, first + size - 1, first + size - 1};
 }
 
-Drawing::Drawing(const Planes& coefficients, double z, double knots_per_z) : knots_(blended(coefficients, z)) {
+Drawing::Drawing(const Planes& coefficients, double z, double knots_per_z)
+    : knots_(blended(coefficients, z)) {
   const AxisTaps taps = taps_at(kTypicalPlace, BL_OMOMS);
   const Stencil value = Stencil::of(-1, taps.value, true);
   const Stencil slope = Stencil::of(-1, taps.slope, false);
@@ -63,9 +64,9 @@ Guide Drawing::guide(Box box, int unknowns, double damping) const {
   }
   Eigen::MatrixXd normal = sums.topLeftCorner(unknowns, unknowns);
   normal.diagonal().array() += kRidge * sums(BL_LEVEL, BL_LEVEL);
-  const double energy =
-      std::max(normal(BL_CONTRAST, BL_CONTRAST) - std::pow(normal(BL_CONTRAST, BL_LEVEL), 2) / normal(BL_LEVEL, BL_LEVEL),
-               kRidge * sums(BL_LEVEL, BL_LEVEL));
+  const double energy = std::max(normal(BL_CONTRAST, BL_CONTRAST) -
+                                     std::pow(normal(BL_CONTRAST, BL_LEVEL), 2) / normal(BL_LEVEL, BL_LEVEL),
+                                 kRidge * sums(BL_LEVEL, BL_LEVEL));
   const Plane knots = within(knots_, box);
   Guide guide{.energy = static_cast<float>(energy),
               .sharp_xy = static_cast<float>(0.5 * (normal(BL_X, BL_X) + normal(BL_Y, BL_Y)) / energy),

@@ -11,8 +11,8 @@ class Drawing {
   /// `coefficients` are in units of P, and `z` is in their intervals. `knots_per_z` is as in Template.
   Drawing(const Planes& coefficients, double z, double knots_per_z);
 
-  /// For a pass over the knots of `box` that solves for so many unknowns. `damping` raises the normal matrix's
-  /// diagonal for x, y and z by that fraction.
+  /// For a pass over the knots of `box` that solves for so many unknowns. `damping` raises the normal
+  /// matrix's diagonal for x, y and z by that fraction.
   [[nodiscard]] Guide guide(Box box, int unknowns, double damping = 0) const;
 
   /// The rings' energy in each pixel of a box.

@@ -21,7 +21,8 @@ void weigh_four(std::array<const float*, 4> rows, int first, const Eigen::Vector
                 float* __restrict to) {
   const auto [a, b, c, d] = rows;
   const std::array w{weights(0), weights(1), weights(2), weights(3)};
-  for (int i = first; i < first + count; ++i) to[i - first] = w[0] * a[i] + w[1] * b[i] + (w[2] * c[i] + w[3] * d[i]);
+  for (int i = first; i < first + count; ++i)
+    to[i - first] = w[0] * a[i] + w[1] * b[i] + (w[2] * c[i] + w[3] * d[i]);
 }
 
 /// Solves for the coefficients down each line, with the ends repeated, by Thomas's method.
@@ -78,11 +79,14 @@ Plane filtered(const Eigen::Ref<const Plane>& from, const Stencil& across, const
       rows[i] = from.col(std::clamp(at, 0, size - 1)).data();
       if (at < 0 || at >= size) weights(i) *= outside;
     }
-    const auto at = [&](int x) { return outside * weights.dot(Eigen::Vector4f(rows[0][x], rows[1][x], rows[2][x], rows[3][x])); };
+    const auto at = [&](int x) {
+      return outside * weights.dot(Eigen::Vector4f(rows[0][x], rows[1][x], rows[2][x], rows[3][x]));
+    };
     std::fill_n(line.data(), start, at(0));
     std::fill(line.data() + start + count, line.data() + length, at(size - 1));
     if (count > 0) weigh_four(rows, start + across.first, weights, count, line.data() + start);
-    weigh_four({line.data(), line.data() + 1, line.data() + 2, line.data() + 3}, 0, across.weights, side, &result(0, y));
+    weigh_four({line.data(), line.data() + 1, line.data() + 2, line.data() + 3}, 0, across.weights, side,
+               &result(0, y));
   }
   return result;
 }
@@ -117,7 +121,8 @@ Eigen::MatrixXd spline_basis(int intervals, const Eigen::VectorXd& places) {
 }
 
 Eigen::MatrixXd knot_change(int from_intervals, int to_intervals) {
-  const Eigen::VectorXd shares = Eigen::VectorXd::LinSpaced(std::max(from_intervals, 3 * to_intervals) + 1, 0, 1);
+  const Eigen::VectorXd shares =
+      Eigen::VectorXd::LinSpaced(std::max(from_intervals, 3 * to_intervals) + 1, 0, 1);
   const Eigen::MatrixXd to = spline_basis(to_intervals, to_intervals * shares);
   const Eigen::MatrixXd normal = to.transpose() * to;
   return normal.ldlt().solve(to.transpose() * spline_basis(from_intervals, from_intervals * shares));
@@ -128,8 +133,9 @@ LearntImage quantised(const Planes& coefficients) {
                     std::max(coefficients.cwiseAbs().maxCoeff(), 1e-20F) / kMaxCoefficient,
                     std::vector<std::int16_t>(coefficients.size())};
   const float per_unit = 1 / image.unit;
-  std::transform(coefficients.data(), coefficients.data() + coefficients.size(), image.coefficients.begin(),
-                 [=](float value) { return static_cast<std::int16_t>(value * per_unit + std::copysign(0.5F, value)); });
+  std::transform(
+      coefficients.data(), coefficients.data() + coefficients.size(), image.coefficients.begin(),
+      [=](float value) { return static_cast<std::int16_t>(value * per_unit + std::copysign(0.5F, value)); });
   return image;
 }
 

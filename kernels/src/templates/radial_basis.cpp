@@ -34,8 +34,8 @@ Eigen::ArrayXcf offsets_from(Point centre, int side) {
 RadialBasis::RadialBasis(const SplineGrid& grid, const Eigen::VectorXf& radii_px)
     : knots_(grid.radial_knots), firsts_(radii_px.size()), weights_(4, radii_px.size()) {
   for (Eigen::Index i = 0; i < radii_px.size(); ++i) {
-    const SplinePlace place =
-        radial_place(static_cast<float>(std::min<double>(radii_px(i), grid.radius_px()) / grid.radial_step_px));
+    const SplinePlace place = radial_place(
+        static_cast<float>(std::min<double>(radii_px(i), grid.radius_px()) / grid.radial_step_px));
     const Weights w = spline_weights(place.t);
     firsts_[i] = place.first;
     weights_.col(i) << w.w0, w.w1, w.w2, w.w3;
@@ -49,7 +49,8 @@ Eigen::VectorXf RadialBasis::values_of(const Eigen::VectorXd& profile) const {
   Eigen::VectorXf row(knots_ + kMirrored);
   for (int i = 0; i < row.size(); ++i) row(i) = static_cast<float>(profile(unmirrored(i)));
   Eigen::VectorXf values(weights_.cols());
-  for (Eigen::Index i = 0; i < values.size(); ++i) values(i) = weights_.col(i).dot(row.segment<4>(firsts_[i]));
+  for (Eigen::Index i = 0; i < values.size(); ++i)
+    values(i) = weights_.col(i).dot(row.segment<4>(firsts_[i]));
   return values;
 }
 

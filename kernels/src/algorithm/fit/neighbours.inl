@@ -1,5 +1,5 @@
-// Subtracting the neighbours that the calibration saw. Each is fitted to its fringes in the bead's own region,
-// so it makes no difference whether it is tracked, and no other pixels are read.
+// Subtracting the neighbours that the calibration saw. Each is fitted to its fringes in the bead's own
+// region, so it makes no difference whether it is tracked, and no other pixels are read.
 #if defined(BL_FIT_NEIGHBOURS_INL) == defined(BL_VARIANT_TOGGLE)
 #ifdef BL_FIT_NEIGHBOURS_INL
 #undef BL_FIT_NEIGHBOURS_INL
@@ -52,7 +52,8 @@ BL_STRUCT(NeighbourFit) {
 
 // The nearest minimum to `start`, against a backdrop that holds the bead. While `calibrating`, only x and y
 // are free.
-BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Estimate e, Setting setting, bool calibrating) {
+BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Estimate e, Setting setting,
+                                 bool calibrating) {
   NeighbourFit fit = {start, BL_HUGE};
   Neighbour* n = &fit.neighbour;
   const float variance = BL_NOISE_MARGIN * expected_noise(team, e);
@@ -74,7 +75,8 @@ BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Es
     fit.mismatch = (step.chi2 - variance * sums.pixels) / (guide.energy * squared(e.contrast));
     const float contrast = e.contrast * fmax(n->amplitude, BL_NEIGHBOUR_PRESENT);
     const float knot = 1.0f / image.knots_per_z;
-    const float z = calibrating ? n->z : within_table(team, n->z + clamped(step.change[BL_Z] / contrast, -knot, knot));
+    const float z =
+        calibrating ? n->z : within_table(team, n->z + clamped(step.change[BL_Z] / contrast, -knot, knot));
     hold(&step, &guide, BL_Z, (z - n->z) * contrast, BL_CORE_UNKNOWNS);
     // x, y and z can undo each other in a few arcs of a ring, so the move's size is taken from chi2.
     const float weakening = step.change[BL_CONTRAST] / e.contrast;
@@ -108,15 +110,16 @@ BL_FN Neighbour fresh_start(const Team* team, Neighbour n, Estimate e) {
   return n;
 }
 
-BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Estimate e, Setting setting, bool calibrating) {
+BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Estimate e, Setting setting,
+                                 bool calibrating) {
   const int misses = (int)last.misses;
   const bool may_retry =
       misses > 0 && (misses < BL_NEIGHBOUR_RETRIES || misses % BL_NEIGHBOUR_RETRY_PERIOD == 0);
   NeighbourFit best = {last, BL_HUGE};
   BL_NO_UNROLL
   for (int attempt = 0; attempt < (may_retry ? 2 : 1) && best.mismatch > BL_NEIGHBOUR_MISMATCH; ++attempt) {
-    const NeighbourFit fit =
-        fit_neighbour(team, image, attempt == 0 ? usual_start(last) : fresh_start(team, last, e), e, setting, calibrating);
+    const NeighbourFit fit = fit_neighbour(
+        team, image, attempt == 0 ? usual_start(last) : fresh_start(team, last, e), e, setting, calibrating);
     if (fit.mismatch < best.mismatch) best = fit;
   }
   Neighbour n = best.neighbour;
@@ -154,8 +157,8 @@ BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting, boo
       }
     }
     if (subject == count) break;
-    const Neighbour n =
-        follow_neighbour(team, neighbour_template(team, subject), neighbours_of(team)[subject], e, setting, calibrating);
+    const Neighbour n = follow_neighbour(team, neighbour_template(team, subject),
+                                         neighbours_of(team)[subject], e, setting, calibrating);
     crowded = crowded || n.amplitude > BL_NEIGHBOUR_PRESENT;
     team_sync(team);
     if (team_leads(team)) neighbours_of(team)[subject] = n;

@@ -86,7 +86,8 @@ BL_RARE_FN Estimate search_z(Team* team, float x, float y, Survey survey, float 
         const BL_GLOBAL short* knots = planes_of(team, own) + (first_row + v) * side + first_column + u;
         BL_UNROLL
         for (int k = 0; k < 4; ++k)
-          lanes[k] = mul_add(value, load_shorts(knots + min_int(first + k, planes - 1) * side * side), lanes[k]);
+          lanes[k] =
+              mul_add(value, load_shorts(knots + min_int(first + k, planes - 1) * side * side), lanes[k]);
         lanes[4] = lanes[4] + value;
       }
     }

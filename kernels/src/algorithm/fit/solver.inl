@@ -52,7 +52,8 @@ BL_FN bool take_normal_matrix(Guide* guide, const PassSums* sums) {
 }
 
 // Blur looks much like a change of z, so fitting it costs precision. It stays 0 unless it lowers chi2 by more
-// than `gate`, and then comes in gradually, so that z does not jump. Sets the estimate's blur, and returns that fall of chi2 over the gate.
+// than `gate`, and then comes in gradually, so that z does not jump. Sets the estimate's blur, and returns
+// that fall of chi2 over the gate.
 BL_FN float gate_blur(Step* step, Guide* guide, Estimate* e, float gate) {
   const float variance = guide->inverse[BL_PACKED(BL_BLUR, BL_BLUR)];
   const float present = e->blur * e->contrast;

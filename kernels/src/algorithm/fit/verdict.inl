@@ -24,8 +24,9 @@
 #define BL_TOLERATED_WEIGHTED_CHANGE 0.06f
 // A rise in misfit of this share of the rings' energy is worth a search for a better fit.
 #define BL_SUSPICIOUS_CHANGE 0.01f
-// What is left of a neighbour looks like rings, which fill about a sixth of the spatial frequencies. So it moves
-// a position as that many times as much noise would. Beyond the noise's margin, the block weights see to it.
+// What is left of a neighbour looks like rings, which fill about a sixth of the spatial frequencies. So it
+// moves a position as that many times as much noise would. Beyond the noise's margin, the block weights see
+// to it.
 #define BL_FRINGE_HARM 6.0f
 // A block is taken for part of an intruder when its excess is above this, and above this share of the rings'
 // mean energy. Three such blocks make a bead crowded.
@@ -99,14 +100,15 @@ BL_FN Fit judge(const Team* team, Estimate e, const Guide* guide, Evidence seen)
   const float expected = noise + systematic;
   const float scatter = BL_MISFIT_SIGMAS * sqrt(2.0f * team->job.grain / seen.dof);
   const float change = seen.weighted ? BL_TOLERATED_WEIGHTED_CHANGE : BL_TOLERATED_CHANGE;
-  const float allowed =
-      noise * (BL_NOISE_MARGIN + fmin(scatter, 0.5f)) + BL_SYSTEMATIC_MARGIN * systematic + change * seen.rings;
+  const float allowed = noise * (BL_NOISE_MARGIN + fmin(scatter, 0.5f)) + BL_SYSTEMATIC_MARGIN * systematic +
+                        change * seen.rings;
   const bool present = !has_faded(team, e) &&
                        seen.rings * seen.dof > BL_MIN_RINGS_CHI2 * clumping(team) * seen.variance &&
                        seen.rings > seen.variance - allowed;
   // What does not match can always be left out, but what remains must then be much more. Noise alone takes
   // about 5% of the weight.
-  const float left_out_variance = (seen.left_out - 0.05f) / (1.0f - seen.left_out) * expected / BL_EXCESS_HARM;
+  const float left_out_variance =
+      (seen.left_out - 0.05f) / (1.0f - seen.left_out) * expected / BL_EXCESS_HARM;
   // The weights already hold whatever exceeds the expected variance.
   const float spread =
       sqrt(seen.weighted ? fmin(seen.variance, BL_NOISE_MARGIN * expected) : seen.variance) / e.contrast;
@@ -123,13 +125,14 @@ BL_FN Fit judge(const Team* team, Estimate e, const Guide* guide, Evidence seen)
   if (beyond_range(team, e.z, result.sigma_z, team->bead.fit.z_margin)) result.status |= BL_OUT_OF_RANGE;
   if (!present) result.status = BL_LOST;
   // The misfit of the pixels that are kept is less steady the more are left out.
-  const Fit fit = {e,
-                   result,
-                   seen.variance,
-                   seen.variance / (seen.rings * seen.dof) * guide->energy * squared(e.contrast),
-                   scatter + 0.5f * systematic / expected,
-                   scatter + BL_SUSPICIOUS_CHANGE * seen.rings / expected + 0.3f * seen.left_out * result.misfit,
-                   team->bead.reach_px};
+  const Fit fit = {
+      e,
+      result,
+      seen.variance,
+      seen.variance / (seen.rings * seen.dof) * guide->energy * squared(e.contrast),
+      scatter + 0.5f * systematic / expected,
+      scatter + BL_SUSPICIOUS_CHANGE * seen.rings / expected + 0.3f * seen.left_out * result.misfit,
+      team->bead.reach_px};
   return fit;
 }
 
@@ -159,7 +162,8 @@ BL_FN Intrusion intrusion_around(Team* team, Estimate e, float strong) {
     const BL_SCRATCH float* excess = excesses_of(team) + first + i;
     if (!(*excess > strong)) continue;
     // A block that stands alone has only a few faulty pixels.
-    if (fmax(fmax(excess[-1], excess[1]), fmax(excess[-layout.map_pitch], excess[layout.map_pitch])) <= strong)
+    if (fmax(fmax(excess[-1], excess[1]), fmax(excess[-layout.map_pitch], excess[layout.map_pitch])) <=
+        strong)
       continue;
     const int row = i / layout.map_pitch;
     const float dx = (float)(BL_BLOCK_PX * (i - row * layout.map_pitch)) - x;

@@ -31,11 +31,11 @@ BL_FN View view_of(const Team* team, Template image, float x, float y, float z, 
   const int row = floor_int(down);
   const Knot knot = knot_below(z * image.knots_per_z, image.intervals);
   View view = {planes_of(team, image) + knot.index * side * side,
-                     column - 1,
-                     row - 1,
-                     taps_at(across - (float)column, BL_OMOMS + blur),
-                     taps_at(down - (float)row, BL_OMOMS + blur),
-                     taps_at(knot.t, 0.0f)};
+               column - 1,
+               row - 1,
+               taps_at(across - (float)column, BL_OMOMS + blur),
+               taps_at(down - (float)row, BL_OMOMS + blur),
+               taps_at(knot.t, 0.0f)};
   const Taps slope = {view.z.slope.a / BL_Z_SLOPE_SCALE, view.z.slope.b / BL_Z_SLOPE_SCALE,
                       view.z.slope.c / BL_Z_SLOPE_SCALE};
   view.z.slope = slope;

@@ -48,7 +48,7 @@ struct CpuBatch {
   std::size_t first;
   std::size_t end;
   BeadState* states;    ///< of all beads
-  float* memory;  ///< of all beads
+  float* memory;        ///< of all beads
   Position* positions;  ///< of all beads
 };
 

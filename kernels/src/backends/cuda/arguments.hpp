@@ -51,7 +51,7 @@ struct LaunchArguments {
   const float* floats;
   BeadState* states;
   float* memory;
-  int scratch_floats;  ///< without the blended template
+  int scratch_floats;               ///< without the blended template
   const void* frames;               ///< one after the other; their address and pitch are whole chunks
   int frame_pitch;                  ///< in chunks
   unsigned long long frame_chunks;  ///< from one to the next

@@ -146,24 +146,28 @@ void GpuShare::plan_groups() {
   const std::size_t region_bytes = kernels::region_bytes(*tables_);
   const int resident_threads = 512 * properties_.multiProcessorCount;
   // While the bus is what limits, the threads have nothing better to do.
-  const int wanted = may_stay_ && !frames_on_gpu_ ? kMaxGroupSize
-                                                  : std::max(resident_threads / arguments_.bead_count,
-                                                             static_cast<int>((region_bytes + scratch_bytes(*tables_)) / kBytesPerThread));
+  const int wanted =
+      may_stay_ && !frames_on_gpu_
+          ? kMaxGroupSize
+          : std::max(resident_threads / arguments_.bead_count,
+                     static_cast<int>((region_bytes + scratch_bytes(*tables_)) / kBytesPerThread));
   const int busy = job.roi * job.roi / 8;
   group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
                            32, kMaxGroupSize);
   groups_ = arguments_.bead_count;
   shared_bytes_ = kPartialSums * sizeof(float);
   const std::size_t room_bytes = region_bytes + scratch_bytes(*tables_);
-  // Only the fit's own kernel is given more than any block may use. Two of its blocks should fit side by side.
-  const std::size_t limit =
-      tables_->by_fit()
-          ? std::min(properties_.sharedMemPerBlockOptin, properties_.sharedMemPerMultiprocessor / 2) - kReservedBytes
-          : kSharedBytes;
+  // Only the fit's own kernel is given more than any block may use. Two of its blocks should fit side by
+  // side.
+  const std::size_t limit = tables_->by_fit() ? std::min(properties_.sharedMemPerBlockOptin,
+                                                         properties_.sharedMemPerMultiprocessor / 2) -
+                                                    kReservedBytes
+                                              : kSharedBytes;
   if (shared_bytes_ + room_bytes <= limit) {
     shared_bytes_ += room_bytes;
     if (tables_->by_fit()) {
-      check(cudaFuncSetAttribute(kernel(), cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(limit)),
+      check(cudaFuncSetAttribute(kernel(), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(limit)),
             "planning the tracker");
     }
   } else {

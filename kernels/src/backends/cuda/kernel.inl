@@ -24,8 +24,9 @@ BL_FN Team team_for(const LaunchArguments& a, int bead, bool room_is_shared) {
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
   team.partial_sums = reinterpret_cast<float*>(shared);
-  team.region = room_is_shared ? reinterpret_cast<Chunk*>(team.partial_sums + kPartialSums)
-                               : static_cast<Chunk*>(a.rooms) + static_cast<size_t>(blockIdx.x) * a.room_chunks;
+  team.region = room_is_shared
+                    ? reinterpret_cast<Chunk*>(team.partial_sums + kPartialSums)
+                    : static_cast<Chunk*>(a.rooms) + static_cast<size_t>(blockIdx.x) * a.room_chunks;
   team.scratch = reinterpret_cast<float*>(team.region + a.region_pitch * a.job.roi);
   team.blended = reinterpret_cast<Float2*>(team.scratch + a.scratch_floats);
   return team;

@@ -1,5 +1,5 @@
-// Drawing a template on a GPU. The group blends the planes together, and then each member walks down a column,
-// so that it filters each row of knots only once.
+// Drawing a template on a GPU. The group blends the planes together, and then each member walks down a
+// column, so that it filters each row of knots only once.
 #if defined(BL_GPU_DRAWING_INL) == defined(BL_VARIANT_TOGGLE)
 #ifdef BL_GPU_DRAWING_INL
 #undef BL_GPU_DRAWING_INL
@@ -51,10 +51,11 @@ BL_FN Float4 blended_pair(Weights4 value, Weights4 slope, Bits a, Bits b, Bits c
   const float low[4] = {low_coefficient(a), low_coefficient(b), low_coefficient(c), low_coefficient(d)};
   const float high[4] = {high_coefficient(a), high_coefficient(b), high_coefficient(c), high_coefficient(d)};
   const float offset = -1.5f * 65536.0f;
-  const Float4 pair = {offset + value.w0 * low[0] + value.w1 * low[1] + value.w2 * low[2] + value.w3 * low[3],
-                       weighed(slope, low[0], low[1], low[2], low[3]),
-                       offset + value.w0 * high[0] + value.w1 * high[1] + value.w2 * high[2] + value.w3 * high[3],
-                       weighed(slope, high[0], high[1], high[2], high[3])};
+  const Float4 pair = {
+      offset + value.w0 * low[0] + value.w1 * low[1] + value.w2 * low[2] + value.w3 * low[3],
+      weighed(slope, low[0], low[1], low[2], low[3]),
+      offset + value.w0 * high[0] + value.w1 * high[1] + value.w2 * high[2] + value.w3 * high[3],
+      weighed(slope, high[0], high[1], high[2], high[3])};
   return pair;
 }
 
@@ -108,8 +109,8 @@ BL_FN Across next_across(const View* view, Walker* walker) {
 BL_FN Walker start_walk(Team* team, const View* view, Box box, Strip strip, int detail) {
   Walker walker;
   walker.pitch = blended_pitch(team->job.roi);
-  walker.row =
-      team->blended + (strip.top - box.top) * walker.pitch + (view->column + box.left) % 4 + strip.x - box.left;
+  walker.row = team->blended + (strip.top - box.top) * walker.pitch + (view->column + box.left) % 4 +
+               strip.x - box.left;
   walker.first = next_across(view, &walker);
   walker.second = next_across(view, &walker);
   walker.third = next_across(view, &walker);

@@ -9,8 +9,8 @@
 #define BL_GPU_REGION_FILTERS_INL
 #endif
 
-#include "backends/gpu/types.h"
 #include "backends/gpu/passes.inl"
+#include "backends/gpu/types.h"
 
 #define BL_EACH_RUN(x, y, rect)                                                                             \
   for (int across = group_size() < 32 ? group_size() : 32, y = rect.top + group_member() / across * BL_RUN; \

@@ -38,7 +38,8 @@ inline std::size_t patch_bytes(const Tables& tables) {
   return tables.filters ? sizeof(float) * BL_PATCHES * tables.filters->job.patch_floats : 0;
 }
 
-/// A file of kernel source that is embedded in the program, with every file that it includes written out once.
+/// A file of kernel source that is embedded in the program, with every file that it includes written out
+/// once.
 std::string kernel_source(const std::string& name);
 
 /// The macros that fix the pixel type and the formula of a kernel that is built at run time.

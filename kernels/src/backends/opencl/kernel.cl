@@ -92,9 +92,9 @@ typedef int FrameSource;
 
 __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERNEL_NAME(
     const __global Job* job, int bead_count, const __global Bead* beads, const __global float* floats,
-    __global BeadState* states, __global float* memory, __global float* scratches, int scratch_floats, int scratch_pitch,
-    __global Chunk* regions, __global Result* results, const __global Chunk* frames, ulong frame_start,
-    int frame_pitch
+    __global BeadState* states, __global float* memory, __global float* scratches, int scratch_floats,
+    int scratch_pitch, __global Chunk* regions, __global Result* results, const __global Chunk* frames,
+    ulong frame_start, int frame_pitch
 #if BL_FILTERED
     ,
     RegionJob region_job, const __global Pass* passes, const __global float* constants,

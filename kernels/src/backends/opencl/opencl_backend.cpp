@@ -47,8 +47,9 @@ class OpenClBackend final : public Backend {
     const cl::Buffer memory = floats(tables_->memory_floats());
     const cl::Buffer scratches = floats(groups_ * scratch_pitch);
     constants_ = {job, beads, table, memory, scratches, regions};
-    set_arguments(kernel_, 0, job, static_cast<cl_int>(results_.size()), beads, table, states_, memory, scratches,
-                  tables_->scratch_floats, static_cast<cl_int>(scratch_pitch), regions, results_.on_device());
+    set_arguments(kernel_, 0, job, static_cast<cl_int>(results_.size()), beads, table, states_, memory,
+                  scratches, tables_->scratch_floats, static_cast<cl_int>(scratch_pitch), regions,
+                  results_.on_device());
     if (const std::optional<FilterPlan>& filters = tables_->filters) set_up_filters(*filters);
   }
 

@@ -13,7 +13,8 @@
 namespace beadloop::kernels {
 namespace {
 
-/// The fit keeps its scratch memory elsewhere, so a kernel that was built ahead of time suits any calibration.
+/// The fit keeps its scratch memory elsewhere, so a kernel that was built ahead of time suits any
+/// calibration.
 int local_scratch_floats(const Tables& tables) {
   return tables.by_fit() ? 0 : tables.scratch_floats;
 }
