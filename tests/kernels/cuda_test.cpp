@@ -61,7 +61,9 @@ TEST_P(CudaBeads, AResidentKernelFiltersEachNewFrame) {
 
 // The pauses pass through the time after which the kernel leaves, so orders also come just as it does.
 TEST_F(Cuda, AResidentKernelThatHasLeftComesBack) {
-  expect_same_as_plain_launches(9, {.kind = BackendKind::cuda, .live = true}, [](int frame) {
+  const BackendOptions options{
+      .kind = BackendKind::cuda, .live = true, .gpu_idle = std::chrono::milliseconds(50)};
+  expect_same_as_plain_launches(9, options, [](int frame) {
     if (frame < 100) std::this_thread::sleep_for(std::chrono::microseconds(49'500 + 10 * frame));
   });
 }

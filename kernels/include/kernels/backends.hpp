@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -31,6 +32,8 @@ struct BackendOptions {
   /// Whether frames come at a camera's pace, so that it pays to keep a GPU waiting for them, and one that
   /// does not answer is soon given up.
   bool live = false;
+  /// How long a GPU then waits for the next frame. It outlasts the frame period of any likely camera.
+  std::chrono::nanoseconds gpu_idle = std::chrono::milliseconds(1200);
   /// For benchmarks: CUDA copies the pool to the GPU once, and does not look at it again.
   bool frames_on_gpu = false;
   /// The CUDA devices to share the beads among; one may be named twice. Empty for as many as help.

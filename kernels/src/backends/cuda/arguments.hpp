@@ -27,8 +27,8 @@ constexpr unsigned kStampMask = (1U << kStampBits) - 1;
 /// An order to a resident kernel: a sequence number in the low half, then a frame of the pool, and kStop.
 using Order = unsigned long long;
 constexpr Order kStop = 1ULL << 63;
-/// A resident kernel ends when it has had no order for this long, so it never outlives its host.
-constexpr unsigned long long kIdleNs = 50'000'000;
+/// A group that has waited this long for another gives up, so that no fault leaves the GPU spinning.
+constexpr unsigned long long kStalledNs = 10'000'000'000;
 
 /// In host memory. Each side writes a cache line of its own.
 struct Doorbell {
@@ -72,6 +72,8 @@ struct LaunchArguments {
   /// If not null, the kernel stays for further orders. One group hears them, and repeats them in `relay`.
   Doorbell* doorbell;
   Order* relay;
+  /// It ends when it has had no order for this long, so it never outlives its host.
+  unsigned long long idle_ns;
 };
 
 }  // namespace beadloop::kernels

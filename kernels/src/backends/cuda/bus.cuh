@@ -4,7 +4,7 @@
 BL_FN void await_value(const volatile unsigned* place, unsigned value) {
   const unsigned long long start = now_ns();
   while (*place != value) {
-    if (now_ns() - start > 200 * kIdleNs) __trap();
+    if (now_ns() - start > kStalledNs) __trap();
   }
 }
 

@@ -38,9 +38,9 @@ BL_FN Order next_order(const LaunchArguments& a, Order served) {
   __shared__ Order order;
   if (threadIdx.x == 0) {
     if (blockIdx.x > 0) {
-      order = await_order<false>(a.relay, served, 200 * kIdleNs);
+      order = await_order<false>(a.relay, served, a.idle_ns + kStalledNs);
     } else {
-      const Order heard = await_order<true>(&a.doorbell->order, served, kIdleNs);
+      const Order heard = await_order<true>(&a.doorbell->order, served, a.idle_ns);
       order = heard;
       if (gridDim.x > 1) asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(a.relay), "l"(heard) : "memory");
       if ((heard & kStop) != 0) *static_cast<volatile Order*>(&a.doorbell->farewell) = heard;

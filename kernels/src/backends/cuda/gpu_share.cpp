@@ -109,7 +109,8 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
                 .region_pitch = region_pitch(tables),
                 .filtering = {unfiltered_job(tables.format)},
                 .results = device_address(results_.get()),
-                .relay = relay_.get()};
+                .relay = relay_.get(),
+                .idle_ns = static_cast<unsigned long long>(options.gpu_idle.count())};
   plan_groups();
   if (tables.filters) set_up_filters(*tables.filters);
   if (tables.formula)
