@@ -47,4 +47,30 @@ inline double intensity(const SplineGrid& grid, const BeadModel& model, double d
   return sum;
 }
 
+/// The cubic B-spline plus a 42nd of its second derivative.
+inline double o_moms(double distance) {
+  const double d = std::abs(distance);
+  return b_spline(d) + (std::max(2 - d, 0.0) - 4 * std::max(1 - d, 0.0)) / 22;
+}
+
+/// A learnt image, straight from the definition in docs/files.md.
+inline double learnt_image(const SplineGrid& grid, const LearntImage& image, int roi_px, double dx, double dy,
+                           double z_um) {
+  const int side = image_side(roi_px);
+  const double at[3] = {dx + 0.5 * side, dy + 0.5 * side,
+                        (z_um - grid.z_min_um) / (grid.z_max_um - grid.z_min_um) * image.z_intervals + 1};
+  int first[3];
+  double weights[3][4];
+  for (int axis = 0; axis < 3; ++axis) {
+    first[axis] = static_cast<int>(std::floor(at[axis])) - 1;
+    for (int i = 0; i < 4; ++i) weights[axis][i] = (axis < 2 ? o_moms : b_spline)(at[axis] - first[axis] - i);
+  }
+  double sum = 0;
+  for (int i = 0; i < 64; ++i) {
+    const int index = ((first[2] + i / 16) * side + first[1] + i / 4 % 4) * side + first[0] + i % 4;
+    sum += image.coefficients.at(index) * weights[0][i % 4] * weights[1][i / 4 % 4] * weights[2][i / 16];
+  }
+  return image.unit * sum;
+}
+
 }  // namespace beadloop::reference

@@ -37,9 +37,10 @@ BL_BEGIN_NAMESPACE
 #define BL_MIN_P 0.01f
 // Gains are stored in the tables as their difference from 1, in this unit.
 #define BL_GAIN_UNIT (1.0f / 8192)
-// Adding this much of its second derivative to a cubic B-spline gives the four taps that shift an image best
-// (O-MOMS; Blu, Thévenaz and Unser, 2001).
-#define BL_OMOMS (1.0f / 42)
+// Adding some of its second derivative to a cubic B-spline gives four taps that shift an image better
+// (O-MOMS; Blu, Thévenaz and Unser, 2001). Their 1/42 is best for very smooth images. This much is better for
+// rings of three or four pixels, and costs smooth ones nothing that can be measured.
+#define BL_OMOMS (1.0f / 22)
 
 // Slopes along z are drawn at half their size, which keeps their taps below 1 beyond the ends of the range.
 #define BL_Z_SLOPE_SCALE 2.0f
