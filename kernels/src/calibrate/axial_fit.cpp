@@ -37,7 +37,12 @@ Eigen::MatrixXd AxialFit::smoothest_modes(Eigen::Index count) const {
   return modes_.rightCols(count) * support_.tail(count).rsqrt().matrix().asDiagonal();
 }
 
-Eigen::VectorXd AxialFit::smooth(const Eigen::VectorXd& values) const {
+Eigen::VectorXd AxialFit::smooth(const Eigen::VectorXd& values, double stiffness) const {
+  const Eigen::ArrayXd projection = modes_.transpose() * (basis_.transpose() * values);
+  return modes_ * (gains_at(stiffness) * projection).matrix();
+}
+
+std::optional<double> AxialFit::best_stiffness(const Eigen::VectorXd& values) const {
   const auto frames = static_cast<double>(values.size());
   const Eigen::ArrayXd projection = modes_.transpose() * (basis_.transpose() * values);
   // Generalised cross-validation. It says nothing about a spline that nearly interpolates.
@@ -46,28 +51,35 @@ Eigen::VectorXd AxialFit::smooth(const Eigen::VectorXd& values) const {
     return left > 0.05 * frames ? residual / (left * left) : std::numeric_limits<double>::infinity();
   };
   const double total = values.squaredNorm();
-  Eigen::ArrayXd best = Eigen::ArrayXd::Zero(projection.size());
+  std::optional<double> best;
   double best_score = score(total, 0);
   for (int exponent = -12; exponent <= 32; ++exponent) {
-    const Eigen::ArrayXd gain = 1 / (support_ + std::pow(10.0, exponent / 4.0) * (1 - support_));
+    const double stiffness = std::pow(10.0, exponent / 4.0);
+    const Eigen::ArrayXd gain = gains_at(stiffness);
     const Eigen::ArrayXd amplitudes = gain * projection;
     const double residual = total - (amplitudes * (2 * projection - support_ * amplitudes)).sum();
     const double candidate = score(std::max(residual, 0.0), (gain * support_).sum());
     if (candidate < best_score) {
       best_score = candidate;
-      best = amplitudes;
+      best = stiffness;
     }
   }
-  return modes_ * best.matrix();
+  return best;
 }
 
-Eigen::MatrixXd AxialFit::surface(const Eigen::MatrixXd& profiles) const {
+AxialFit::Joined AxialFit::joined(const Eigen::MatrixXd& profiles) const {
   const Eigen::RowVectorXd mean = profiles.colwise().mean();
   const Eigen::MatrixXd centred = profiles.rowwise() - mean;
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> components(centred.transpose() * centred);
-  Eigen::MatrixXd result = mean.replicate(basis_.cols(), 1);
-  for (const auto& shape : components.eigenvectors().colwise())
-    result += smooth(centred * shape) * shape.transpose();
+  Joined result{mean.replicate(basis_.cols(), 1), 1};
+  // The strongest is last.
+  for (const auto& shape : components.eigenvectors().colwise()) {
+    const Eigen::VectorXd values = centred * shape;
+    const std::optional<double> stiffness = best_stiffness(values);
+    if (!stiffness) continue;
+    result.surface += smooth(values, *stiffness) * shape.transpose();
+    result.stiffness = *stiffness;
+  }
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,9 +32,14 @@ class AxialFit {
   /// `z` is each frame's height in intervals of the grid.
   AxialFit(const SplineGrid& grid, std::span<const double> z);
 
-  /// `profiles` has a row for each frame, in coordinates where the noise is white. The result has a row for
-  /// each axial knot.
-  [[nodiscard]] Eigen::MatrixXd surface(const Eigen::MatrixXd& profiles) const;
+  struct Joined {
+    /// A row for each axial knot.
+    Eigen::MatrixXd surface;
+    /// That of the strongest component.
+    double stiffness;
+  };
+  /// `profiles` has a row for each frame, in coordinates where the noise is white.
+  [[nodiscard]] Joined joined(const Eigen::MatrixXd& profiles) const;
 
   /// The spline basis at each frame, so that basis() * surface is the fitted profiles.
   [[nodiscard]] const Eigen::MatrixXd& basis() const { return basis_; }
@@ -41,8 +47,15 @@ class AxialFit {
   /// The coefficients of at most so many splines, the smoothest, whose values at the frames are orthonormal.
   [[nodiscard]] Eigen::MatrixXd smoothest_modes(Eigen::Index count) const;
 
+  /// The coefficients of a smoothing spline through a value for each frame.
+  [[nodiscard]] Eigen::VectorXd smooth(const Eigen::VectorXd& values, double stiffness) const;
+
  private:
-  [[nodiscard]] Eigen::VectorXd smooth(const Eigen::VectorXd& values) const;
+  [[nodiscard]] Eigen::ArrayXd gains_at(double stiffness) const {
+    return 1 / (support_ + stiffness * (1 - support_));
+  }
+  /// The stiffness that predicts left-out frames best, or nothing if 0 does better than any spline.
+  [[nodiscard]] std::optional<double> best_stiffness(const Eigen::VectorXd& values) const;
 
   Eigen::MatrixXd basis_;
   /// Splines that are orthogonal both over the frames and under the penalty. In them, smoothing only scales.

@@ -10,6 +10,9 @@
 namespace beadloop::kernels {
 namespace {
 
+constexpr int kMaxCleaningRounds = 4;
+// A residual has grown when it is this many times what it was, which noise does not explain.
+constexpr double kGrowth = 1.1;
 // The sensor and the shape each get clear of the other in this many rounds. Two beads take longer.
 constexpr int kRounds = 2;
 constexpr int kRoundsWithNeighbours = 8;
@@ -25,20 +28,32 @@ std::string shortfall(const std::vector<Sighting>& sightings, std::size_t frames
   return fmt::format("its rings were seen in only {} of {} frames", sightings.size(), frames);
 }
 
-// The order matters. The round parts first get clear of dust and debris. What they leave is then learnt from
-// all pixels alike, since the weights would take the bead's own shape for an intruder.
+// Debris fades from the round parts only slowly, since it also takes the weight where it lies. A residual
+// that grows instead is the bead's own shape, which further lessons would follow.
+void clean_round_parts(Learning& learning) {
+  for (int round = 0; round < kMaxCleaningRounds; ++round) {
+    const double before = learning.residual_variance();
+    const bool settled = learning.learn_round_parts();
+    learning.track();
+    if (settled || learning.residual_variance() > kGrowth * before) return;
+  }
+}
+
+// The order matters. What the round parts leave is first learnt with lenient weights, since the tracker's
+// would take the bead's own shape for an intruder.
 void refine(Learning& learning) {
-  learning.learn_round_parts();
+  clean_round_parts(learning);
   const int rounds = learning.has_neighbours() ? kRoundsWithNeighbours : kRounds;
   for (int round = 0; round < rounds && (round == 0 || !learning.is_plain()); ++round) {
-    const Pixels pixels = round == 0 ? Pixels::alike : Pixels::relative;
-    learning.track();
+    const Pixels pixels = round == 0 ? Pixels::lenient : Pixels::relative;
+    if (round > 0) learning.track();
     learning.learn_neighbours_images(pixels);
     learning.learn_sensor(pixels);
     learning.learn_own_image(pixels);
   }
   learning.learn_noise(kNoisePeriod);
   learning.track();
+  if (learning.tie_heights_to_log()) learning.track();
 }
 
 std::vector<Sighting> fitted(std::vector<Sighting> sightings) {

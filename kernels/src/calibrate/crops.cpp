@@ -16,7 +16,7 @@ constexpr float kCropTolerancePx = 0.1F;
 // A centre that is further from its place than this share of the way to the next bead may be that one's.
 constexpr float kOwnShare = 0.4F;
 // The noise changes so slowly that it is measured in one frame of so many.
-constexpr int kNoisePeriod = 8;
+constexpr int kSpikePeriod = 8;
 
 /// Follows one bead and its neighbours through a stack.
 class Cropper {
@@ -30,7 +30,7 @@ class Cropper {
         bead_{.clearance_px = around.clearance_px()} {}
 
   void add_frame(CentreFinder& finder, const ImageView& frame) {
-    if (bead_.crops.size() % kNoisePeriod == 0) spike_ = finder.spike_at(frame, last_);
+    if (bead_.crops.size() % kSpikePeriod == 0) spike_ = finder.spike_at(frame, last_);
     const auto centre_near = [&](Point start, Point place, float clearance_px) {
       const Symmetry seen = finder.centre_near(
           frame, index_, start, {spike_, kWindowPerClearance * clearance_px, kCropTolerancePx});

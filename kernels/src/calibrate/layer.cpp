@@ -32,12 +32,16 @@ void Layer::learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projecti
   Eigen::MatrixXd rings = whitening.of(profiles);
   if (flickers) {
     // Each frame's contrast is measured against a first surface, and taken out before the final one.
-    const Eigen::MatrixXd first = axial.basis() * axial.surface(rings);
+    const Eigen::MatrixXd first = axial.basis() * axial.joined(rings).surface;
     const Eigen::ArrayXd contrasts = (rings.cwiseProduct(first).rowwise().sum().array() + 1e-30) /
                                      (first.rowwise().squaredNorm().array() + 1e-30);
     rings.array().colwise() /= contrasts.max(0.5);
   }
-  surface_ = whitening.undone(axial.surface(rings));
+  const AxialFit::Joined joined = axial.joined(rings);
+  const Eigen::MatrixXd change = axial.basis() * (joined.surface - whitening.of(surface_));
+  surface_ = whitening.undone(joined.surface);
+  stiffness_ = joined.stiffness;
+  last_change_ = change.rowwise().squaredNorm().maxCoeff();
 }
 
 Planes Layer::with_remainder(Planes planes) const {
@@ -80,6 +84,17 @@ void Layer::learn_remainder(Planes planes, const Eigen::ArrayXf& noise, const Ei
   remainder_ = spectra.denoised(with_remainder(std::move(planes)), noise);
   modes_ = modes;
   if (remainder_.squaredNorm() <= min_energy) remainder_.resize(0, 0);
+}
+
+void Layer::shift_heights(const Eigen::VectorXd& shifts) {
+  const int intervals = grid_.z_intervals;
+  const Eigen::VectorXd z = Eigen::VectorXd::LinSpaced(3 * intervals + 1, 0, intervals);
+  const Eigen::MatrixXd basis = spline_basis(intervals, z);
+  const Eigen::MatrixXd normal = basis.transpose() * basis;
+  const Eigen::MatrixXd change =
+      normal.ldlt().solve(basis.transpose() * spline_basis(intervals, z + basis * shifts));
+  surface_ = change * surface_;
+  if (!is_round()) modes_ = change * modes_;
 }
 
 void Layer::bake(int intervals) {

@@ -35,6 +35,10 @@ class Layer {
   /// at the height `z`. With `flickers`, the frames' contrasts have not been fitted yet.
   void learn_surface(const AxialFit& axial, const Eigen::MatrixXd& projections, const Eigen::VectorXd& z,
                      bool flickers);
+  /// As AxialFit chose it for the round part.
+  [[nodiscard]] double stiffness() const { return stiffness_; }
+  /// The sum of squares by which the round part's last lesson changed it, in the frame where that was most.
+  [[nodiscard]] double last_change() const { return last_change_; }
   void add_to_surface(double counts) { surface_.array() += counts; }
 
   /// Learns the rest, from the amplitudes of some modes in the same residuals, and their noise in each band.
@@ -47,6 +51,9 @@ class Layer {
   /// that layer's knots along z at each frame.
   [[nodiscard]] Planes ghost_of(const Layer& other, const Planes& amplitudes,
                                 const Eigen::MatrixXf& modes_by_frame, const Eigen::MatrixXf& basis) const;
+
+  /// Gives each height the image that lay so much higher. `shifts` is a spline on the grid.
+  void shift_heights(const Eigen::VectorXd& shifts);
 
   /// Works out the spline with so many intervals along z, for the next two.
   void bake(int intervals);
@@ -72,6 +79,8 @@ class Layer {
   Eigen::MatrixXd penalty_;
   Eigen::LDLT<Eigen::MatrixXd> solver_;
   Surface surface_;
+  double stiffness_ = 1;
+  double last_change_ = 0;
   /// A plane of samples for each mode, and the modes' coefficients along z.
   Planes remainder_;
   Eigen::MatrixXd modes_;

@@ -20,9 +20,19 @@ constexpr double kMinRingSigmas = 8;
 // by a fraction of its error bar. A neighbour with less than the second is not worth its time in each frame.
 constexpr double kMinShapeEnergy = 0.005;
 constexpr double kMinNeighbourEnergy = 0.08;
+// The round part has settled when a lesson changes no frame's image by more than this share of that energy.
+constexpr double kSettledChange = 0.1;
 // A wave is taken to move by at least this share of its power against the other bead, which limits how far a
 // step is scaled up.
 constexpr float kMinMovingShare = 0.03F;
+// What shifting loses differs from frame to frame, by up to this many times its mean.
+constexpr float kLossMargin = 3;
+// A shape that is not learnt yet lowers a block's weight by up to this factor more at one height than at
+// another. Debris lowers it by far more.
+constexpr float kWeightSlack = 3;
+// A learnt image has at least this many intervals along z. More would follow what the frames of each plane
+// have in common by chance.
+constexpr int kMinLearntIntervals = 8;
 // The first estimates of the noise need no more than one frame in so many.
 constexpr std::size_t kQuickNoisePeriod = 8;
 
@@ -82,7 +92,7 @@ void Learning::start() {
 
   model_.intensity = to_coefficients(own().surface());
   level_ = model_.level();
-  intervals_ = image_intervals(facts_->grid, model_, facts_->roi_px);
+  intervals_ = needed_intervals(facts_->grid, model_, facts_->roi_px, kMinLearntIntervals);
   // Half the frames are left to measure the noise.
   modes_ = axial().smoothest_modes(std::min<Eigen::Index>(intervals_ + 3, frames / 2));
   modes_by_frame_ = (axial().basis() * modes_).cast<float>();
@@ -124,6 +134,10 @@ float Learning::darkest() const {
   return std::min(own().coefficients().minCoeff(), static_cast<float>(own().surface().minCoeff()));
 }
 
+double Learning::residual_variance() const {
+  return median(model_.residual) * contrast();
+}
+
 double Learning::noise_energy() const {
   return model_.noise_gain * contrast() * facts_->roi_px * facts_->roi_px;
 }
@@ -137,7 +151,15 @@ Residual Learning::residual_of(const Sighting& sighting, Pixels pixels) const {
                          model_.noise_offset};
   if (pixels == Pixels::alike || sighting.weights.size() == 0) return {model, sighting, {}};
   if (pixels == Pixels::weighted) return {model, sighting, sighting.weights};
-  return {model, sighting, (sighting.weights / usual_weights_).min(1)};
+  const float slack = pixels == Pixels::lenient ? kWeightSlack : 1;
+  return {model, sighting, (slack * sighting.weights / usual_weights_).min(1)};
+}
+
+std::vector<Point> Learning::origins_of(std::size_t layer) const {
+  std::vector<Point> origins(sightings_.size());
+  std::ranges::transform(sightings_, origins.begin(),
+                         [&](const Sighting& s) { return s.poses[layer].origin; });
+  return origins;
 }
 
 void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
@@ -170,11 +192,9 @@ void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
     if (as_own) as_own->add(in_grid_of(0, sighting, seen.residual, side_));
   }
   if (!round_only) {
-    std::vector<Point> origins(sightings_.size());
-    std::ranges::transform(sightings_, origins.begin(),
-                           [&](const Sighting& s) { return s.poses[index].origin; });
     // What shifting has weakened is made up for in the later rounds, and so is its noise.
-    const Eigen::ArrayXf kept = facts_->spectra.means_of(ShiftResponse(origins, modes_by_frame_, side_).kept);
+    const Eigen::ArrayXf kept =
+        facts_->spectra.means_of(ShiftResponse(origins_of(index), modes_by_frame_, side_).kept);
     Lesson lesson{sums.amplitudes(), sums.noise(facts_->spectra) / kept.square()};
     if (as_own) lesson = separated_from_own(index, std::move(lesson), *as_own);
     if (index > 0) {
@@ -210,7 +230,10 @@ Learning::Lesson Learning::separated_from_own(std::size_t index, Lesson lesson, 
   lesson.amplitudes -= explained.amplitudes();
   const Spectra& spectra = facts_->spectra;
   const ShiftResponse response(shifts, modes_by_frame_, side_);
-  const Plane boost = (response.moving / response.kept.max(1e-6F) + kMinMovingShare).min(1).inverse();
+  // Shifting a frame twice loses more of the finest waves than shifting it once, and that is no motion.
+  const Plane lost = (1 - response.kept * ShiftResponse(origins_of(0), modes_by_frame_, side_).kept).abs();
+  const Plane boost =
+      (response.moving / response.kept.max(1e-6F) + kLossMargin * lost + kMinMovingShare).min(1).inverse();
   for (Eigen::Index mode = 0; mode < lesson.amplitudes.cols(); ++mode)
     lesson.amplitudes.col(mode) =
         spectra.inverse(boost * spectra.forward(plane_of(lesson.amplitudes, mode))).reshaped();
@@ -218,10 +241,11 @@ Learning::Lesson Learning::separated_from_own(std::size_t index, Lesson lesson, 
   return lesson;
 }
 
-void Learning::learn_round_parts() {
+bool Learning::learn_round_parts() {
   for (std::size_t layer = 0; layer < layers_.size(); ++layer) learn_layer(layer, Pixels::weighted, true);
   update_model();
   learn_noise(kQuickNoisePeriod);
+  return own().last_change() < kSettledChange * noise_energy();
 }
 
 void Learning::learn_own_image(Pixels pixels) {
@@ -231,6 +255,26 @@ void Learning::learn_own_image(Pixels pixels) {
 
 void Learning::learn_neighbours_images(Pixels pixels) {
   for (std::size_t layer = 1; layer < layers_.size(); ++layer) learn_layer(layer, pixels, false);
+}
+
+// The fitted heights stray from the log a little because the tracker weighs pixels by their noise, and more
+// where the focus moved unevenly, which the part that is not round is too stiff to follow.
+bool Learning::tie_heights_to_log() {
+  Eigen::VectorXd strays = Eigen::VectorXd::Zero(std::ssize(sightings_));
+  std::vector<double> error_bars;
+  for (Eigen::Index i = 0; i < strays.size(); ++i) {
+    const Sighting& sighting = sightings_[i];
+    if (!sighting.fitted()) continue;
+    strays(i) = sighting.poses[0].z - sighting.z;
+    error_bars.push_back(sighting.result.sigma_z);
+  }
+  const Eigen::VectorXd shifts = axial().smooth(strays, own().stiffness());
+  const Eigen::VectorXd at_frames = axial().basis() * shifts;
+  layers_[0].shift_heights(shifts);
+  layers_[0].bake(intervals_);
+  for (Eigen::Index i = 0; i < strays.size(); ++i) sightings_[i].poses[0].z -= at_frames(i);
+  update_model();
+  return at_frames.norm() > median(std::move(error_bars)) * std::sqrt(strays.size());
 }
 
 void Learning::learn_sensor(Pixels pixels) {
@@ -267,12 +311,15 @@ void Learning::learn_noise(std::size_t period) {
     const auto all = [](const Plane& plane) { return std::span(plane.data(), plane.size()); };
     noise.add(static_cast<int>(pixels.rows()), all(pixels), all(seen.residual), all(seen.weight));
   }
-  // The residual is in units that depend on the noise's offset.
+  // The residual and the sensor's pattern are in units that depend on the noise's offset.
   const float gain_before = model_.noise_gain;
   const float contrast_before = contrast();
   noise.apply(model_, darkest());
   for (float& residual : model_.residual)
     residual = model_.noise_gain + std::max(residual - gain_before, 0.0F) * contrast_before / contrast();
+  if (sensor_.is_flat()) return;
+  sensor_.scale(contrast_before / contrast());
+  update_model();
 }
 
 void Learning::update_model() {

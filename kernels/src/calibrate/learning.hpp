@@ -26,8 +26,9 @@ struct StackFacts {
 };
 
 /// How a step weighs the pixels. The tracker's weights keep out debris, but also whatever the model has yet
-/// to learn. Taken relative to a block's usual weight, they keep out only what passes by.
-enum class Pixels : std::uint8_t { alike, weighted, relative };
+/// to learn. Taken relative to a block's usual weight, they keep out only what passes by. That is done
+/// leniently while the bead's own shape is unknown.
+enum class Pixels : std::uint8_t { alike, weighted, relative, lenient };
 
 class Learning {
  public:
@@ -40,6 +41,8 @@ class Learning {
   [[nodiscard]] const BeadModel& model() const { return model_; }
   [[nodiscard]] const Layer& own() const { return layers_[0]; }
   [[nodiscard]] bool has_neighbours() const { return layers_.size() > 1; }
+  /// Of a typical pixel at a typical height, in counts squared.
+  [[nodiscard]] double residual_variance() const;
   /// Whether it is a round bead, alone on a flat sensor.
   [[nodiscard]] bool is_plain() const { return !has_neighbours() && own().is_round() && sensor_.is_flat(); }
 
@@ -48,9 +51,13 @@ class Learning {
   /// Fits every frame, and sets the model's residual from that.
   void track();
   void learn_sensor(Pixels pixels);
-  void learn_round_parts();
+  /// Returns whether they have settled.
+  bool learn_round_parts();
   void learn_own_image(Pixels pixels);
   void learn_neighbours_images(Pixels pixels);
+  /// Moves the bead's image along z, so that the frames would be fitted at their logged heights. Returns
+  /// whether that was by more than their error bars.
+  bool tie_heights_to_log();
   /// From one frame in so many.
   void learn_noise(std::size_t period);
 
@@ -67,6 +74,7 @@ class Learning {
   /// Of one frame's noise in the region, in counts squared.
   [[nodiscard]] double noise_energy() const;
   [[nodiscard]] Lesson separated_from_own(std::size_t index, Lesson lesson, ModeSums& as_own) const;
+  [[nodiscard]] std::vector<Point> origins_of(std::size_t layer) const;
   void add_neighbours();
   void learn_layer(std::size_t index, Pixels pixels, bool round_only);
   [[nodiscard]] float darkest() const;

@@ -9,6 +9,8 @@ namespace {
 // a standard deviation of a half.
 constexpr float kGuessedShare = 0.5F;
 constexpr float kGuessWeight = 4;
+// The measured share counts only beyond so many standard deviations, or a bead's shape would let in noise.
+constexpr float kShareSigmas = 2;
 // Beyond these, a pixel is dead, hot or under something opaque, and is better left out than scaled.
 constexpr float kMinGain = 0.3F;
 constexpr float kMaxGain = 2;
@@ -62,10 +64,10 @@ void SensorFit::learn(const Residual& residual, std::span<const Point> shifts, c
     const Eigen::ArrayXf fixed_noise = noise * spectra.means_of(kept.inverse()) / count;
     const Eigen::ArrayXf signal = spectra.signal_in(fixed, fixed_noise);
     const Eigen::ArrayXf weight = kGuessWeight * noise / spectra.counts();
-    const Eigen::ArrayXf share = ((spectra.means_of(slope * fixed) + kGuessedShare * weight) /
-                                  (spectra.means_of(curvature * fixed.square()) + weight))
-                                     .max(0)
-                                     .min(1);
+    const Eigen::ArrayXf evidence = spectra.means_of(curvature * fixed.square());
+    const Eigen::ArrayXf chance = kShareSigmas * (evidence * noise / spectra.counts()).sqrt();
+    const Eigen::ArrayXf moved = (spectra.means_of(slope * fixed) - chance).max(0);
+    const Eigen::ArrayXf share = ((moved + kGuessedShare * weight) / (evidence + weight)).min(1);
     power_ = share * signal;
     prior_ = fixed * spectra.spread(power_ / (signal + fixed_noise));
   }

@@ -31,6 +31,8 @@ class SensorFit {
   /// square is over `min_power`.
   void learn(const Residual& residual, std::span<const Point> shifts, const Eigen::MatrixXf& modes,
              const Spectra& spectra, double min_power);
+  /// Makes the pattern this much stronger, once it has been learnt.
+  void scale(float factor) { pattern_ *= factor; }
 
  private:
   Plane pattern_;

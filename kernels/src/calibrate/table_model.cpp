@@ -41,7 +41,7 @@ BeadModel model_from_table(const RingTable& table, std::span<const double> z, co
       (normal + basis.penalty()).ldlt().solve(projections).transpose().array() + 1;
   const Whitening whitening(normal);
   const std::vector<float> surface =
-      to_coefficients(whitening.undone(AxialFit(grid, z).surface(whitening.of(profiles))));
+      to_coefficients(whitening.undone(AxialFit(grid, z).joined(whitening.of(profiles)).surface));
 
   const auto residual = static_cast<float>(kAssumedResidual * energy / (1 + kNoiseOffset));
   return {.intensity = surface,

@@ -18,8 +18,7 @@ constexpr double kAngularCoreKnots = 2;
 
 }  // namespace
 
-int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px) {
-  if (!model.image.empty()) return model.image.z_intervals;
+int needed_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px, int least) {
   const int knots = std::min(grid.radial_knots, static_cast<int>(0.5 * roi_px / grid.radial_step_px));
   const Eigen::VectorXd areas = Eigen::VectorXd::LinSpaced(knots, 0.5, knots - 0.5);
   Eigen::MatrixXd rings = surface_of(grid, model.intensity.data()).block(1, 0, grid.z_intervals + 1, knots);
@@ -29,8 +28,13 @@ int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px) 
       (rings.bottomRows(grid.z_intervals) - rings.topRows(grid.z_intervals)).rowwise().norm().sum();
   const double wanted = std::isfinite(change) ? std::ceil(change / kChangePerInterval) : 0;
   // The table has two knots for each plane of its stack.
-  return std::min(static_cast<int>(std::clamp<double>(wanted, kMinImageIntervals, kMaxImageIntervals)),
+  return std::min(static_cast<int>(std::clamp<double>(wanted, least, kMaxImageIntervals)),
                   std::max(grid.z_intervals / 2, 1));
+}
+
+int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px) {
+  return model.image.empty() ? needed_intervals(grid, model, roi_px, kMinImageIntervals)
+                             : model.image.z_intervals;
 }
 
 LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px) {

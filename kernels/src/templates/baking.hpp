@@ -7,6 +7,9 @@
 
 namespace beadloop::kernels {
 
+/// How many intervals along z a spline needs to follow the rings of the model's radial table.
+int needed_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px, int least);
+
 /// How many intervals along z the image of a bead with this radial table needs.
 int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px);
 
