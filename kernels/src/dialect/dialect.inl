@@ -1,8 +1,8 @@
 // All that the algorithm may ask of a back end. A back end defines these, and then includes the algorithm.
 //
 // A Team is whatever works on one bead together: a CPU thread or a GPU work group. All its members take the
-// same path through the algorithm. Each member has some Lanes: a vector of floats on a CPU, and one float on a
-// GPU. Lanes can be added, subtracted, multiplied and divided, and comparing them gives a Mask.
+// same path through the algorithm. Each member has some Lanes: a vector of floats on a CPU, and one float on
+// a GPU. Lanes can be added, subtracted, multiplied and divided, and comparing them gives a Mask.
 //
 // A Team has these members:
 //
@@ -80,6 +80,9 @@ BL_PRIMITIVE void team_load(Team* team);
 BL_PRIMITIVE bool team_saturated(const Team* team);
 // Its pixels from (x, y) to the right.
 BL_PRIMITIVE Lanes team_pixels(const Team* team, int x, int y);
+// The same for one row after another.
+BL_PRIMITIVE RegionCursor region_cursor(const Team* team, int x, int y);
+BL_PRIMITIVE Lanes next_pixels(RegionCursor* cursor);
 // Its bilinear values at places inside it.
 BL_PRIMITIVE Lanes team_interpolate(const Team* team, Lanes x, Lanes y);
 

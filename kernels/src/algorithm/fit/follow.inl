@@ -17,7 +17,7 @@
 #define BL_FROM_ELSEWHERE 3
 
 // A quick pass cannot tell blur from a change of z, so one frame in so many is tested for it.
-#define BL_BLUR_TEST_PERIOD 32
+#define BL_BLUR_TEST_PERIOD 64
 // The count of valid frames goes back by half when it gets here. All periods divide that.
 #define BL_MAX_VALID_FRAMES (1 << 20)
 // The usual misfit forgets at this rate.
@@ -26,11 +26,11 @@
 #define BL_SEARCH_TOLERANCE_PX 0.3f
 #define BL_SEARCH_EVIDENCE 2.0f
 
-// Whether a start is worth what it may cost. Other places are tried only with savings in hand, so that some
-// are left for when the bead comes back to its own.
+// Whether a start is worth what it may cost. The last place costs little unless the bead is there. Other
+// places are tried only with savings in hand, so that some are left for when the bead comes back to its own.
 BL_FN bool may_try(const Team* team, const History* history, int start) {
   const float credit = history->fit.credit - team->work;
-  if (start == BL_FROM_LAST) return history->misses == 0;
+  if (start == BL_FROM_LAST) return history->last.contrast > 0.0f && credit > -2.0f * BL_MAX_CREDIT;
   if (start == BL_FROM_SEARCH) return credit > -0.5f * BL_MAX_CREDIT;
   if (start == BL_FROM_LAST_AS_IT_WAS)
     return credit > 0.0f && history->misses % 3 == 0 && history->last.contrast > 0.0f;
@@ -65,8 +65,12 @@ BL_FN Fit fit_from(Team* team, History* history, int start) {
   if (!(e.contrast > 0.0f)) return lost_fit(e);
   clear_backdrop(team, 1);
   if (start != BL_FROM_LAST_AS_IT_WAS) {
-    const Approach core = approach(team, &history->fit, e);
+    const Core core = approach(team, &history->fit, e);
     e = core.estimate;
+    // The search will take a closer look at anything less than a match.
+    if (start == BL_FROM_LAST && history->misses != 0 &&
+        !(core.status == 0 && core.mismatch < BL_TOLERATED_CHANGE))
+      return lost_fit(e);
     // Debris that was left out of the last frame may be why the core looks wrong.
     const bool excused = start == BL_FROM_LAST && history->fit.weighted != 0 && core.status == BL_POOR_FIT;
     if (core.status != 0 && !excused) {
@@ -81,10 +85,7 @@ BL_FN Fit fit_from(Team* team, History* history, int start) {
     keep_in_region(team, e.x, e.y);
     if (is_blank(team, survey_region(team))) return lost_fit(e);
   }
-  // Beads take their turns by their places, which stay the same when others come and go.
-  const int turn = history->fit.valid_frames + team->bead.home_x + 5 * team->bead.home_y;
-  const bool test_for_blur =
-      history->fit.blurred != 0 || history->fit.valid_frames == 0 || turn % BL_BLUR_TEST_PERIOD == 0;
+  const bool test_for_blur = history->fit.blurred != 0 || history->fit.valid_frames == 0;
   return fit_among_neighbours(team, &history->fit, e, test_for_blur, false);
 }
 
@@ -114,20 +115,24 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
   FitHistory* own = &history->fit;
   own->credit = fmin(own->credit + BL_CREDIT_PER_FRAME, BL_MAX_CREDIT);
   Fit best = lost_fit(history->last);
-  // A bead that is too deep in debt to be looked at keeps its status.
-  if (team->bead.usable == 0 || (history->misses != 0 && !may_try(team, history, BL_FROM_SEARCH))) {
-    Outcome unchanged = {best.result, false};
-    unchanged.result.status = own->status;
-    return unchanged;
-  }
+  Outcome unchanged = {best.result, false};
+  unchanged.result.status = own->status;
+  if (team->bead.usable == 0) return unchanged;
   if (own->started == 0) start_memory(team, own);
+  bool searched = false;
   int start = BL_FROM_LAST;
   BL_NO_UNROLL
   for (; start <= BL_FROM_ELSEWHERE; ++start) {
     if (!may_try(team, history, start)) continue;
     const Fit fit = fit_from(team, history, start);
+    searched = searched || start != BL_FROM_LAST;
     if (fits_better(fit, best) && within_reach(history, fit.estimate.x, fit.estimate.y)) best = fit;
     if (start == BL_FROM_LAST ? is_usual(history, best) : is_match(best)) break;
+  }
+  // A bead that was not valid, and is too deep in debt for a search, keeps its status.
+  if ((own->status & BL_VALID) == 0 && !searched && is_lost(best)) {
+    own->credit -= team->work;
+    return unchanged;
   }
   if (is_match(best)) {
     remember(history, best, start);
@@ -139,7 +144,8 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
   own->seen_y = is_lost(best) ? history->last.y : best.estimate.y;
   const Result result = concluded(team, best.result);
   const bool valid = (result.status & BL_VALID) != 0;
-  own->credit = valid ? BL_MAX_CREDIT : own->credit - team->work;
+  // A bead that is only too near the edge is tracked like any other.
+  own->credit = (best.result.status & ~BL_CROWDED) == 0 ? BL_MAX_CREDIT : own->credit - team->work;
   own->status = result.status;
   if (valid) own->valid_frames += own->valid_frames < BL_MAX_VALID_FRAMES ? 1 : 1 - BL_MAX_VALID_FRAMES / 2;
   const Outcome outcome = {result, valid && start == BL_FROM_LAST};
@@ -148,8 +154,14 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
 
 // What can wait until the result is on its way.
 BL_FN void learn_from_frame(Team* team, History* history, Outcome outcome) {
-  const float rate = outcome.may_learn ? learning_rate(&history->fit) : 0.0f;
-  if (rate > 0.0f) learn_gains(team, &history->fit, history->last, rate);
+  if (!outcome.may_learn) return;
+  FitHistory* own = &history->fit;
+  // Beads take their turns by their places, which stay the same when others come and go.
+  const int turn = own->valid_frames + team->bead.home_x + 5 * team->bead.home_y;
+  if (turn % BL_BLUR_TEST_PERIOD == 0 && own->blurred == 0) watch_for_blur(team, own, history->last);
+  const float rate = learning_rate(own, history->usual);
+  // The model of blur is rough, and what it leaves is not the sensor's.
+  if (rate > 0.0f && history->last.blur == 0.0f) learn_gains(team, own, history->last, rate);
 }
 
 #endif

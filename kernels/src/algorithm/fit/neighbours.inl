@@ -30,6 +30,12 @@
 // Multiples of the golden ratio spread evenly over a range, however many are taken.
 #define BL_GOLDEN_SHARE 0.618034f
 
+// Why neighbours are fitted: for the first time in a frame, again in that frame, or in a stack, where only x
+// and y are free.
+#define BL_FOLLOWING 0
+#define BL_POLISHING 1
+#define BL_CALIBRATING 2
+
 BL_FN BL_GLOBAL Neighbour* neighbours_of(const Team* team) {
   return (BL_GLOBAL Neighbour*)(team->memory + neighbours_at(team->job.fit));
 }
@@ -50,10 +56,10 @@ BL_STRUCT(NeighbourFit) {
   float mismatch;  // what it left beyond the noise, as a share of its energy
 };
 
-// The nearest minimum to `start`, against a backdrop that holds the bead. While `calibrating`, only x and y
-// are free.
+// The nearest minimum to `start`, against a backdrop that holds the bead.
 BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Estimate e, Setting setting,
-                                 bool calibrating) {
+                                 int purpose) {
+  const bool calibrating = purpose == BL_CALIBRATING;
   NeighbourFit fit = {start, BL_HUGE};
   Neighbour* n = &fit.neighbour;
   const float variance = BL_NOISE_MARGIN * expected_noise(team, e);
@@ -78,16 +84,18 @@ BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Es
     const float z =
         calibrating ? n->z : within_table(team, n->z + clamped(step.change[BL_Z] / contrast, -knot, knot));
     hold(&step, &guide, BL_Z, (z - n->z) * contrast, BL_CORE_UNKNOWNS);
+    // The level is the bead's to settle, so its part of the step does not count.
+    const float fall = step.chi2_fall - squared(sums.values[BL_GRADIENT(BL_LEVEL)]) / sums.pixels;
     // x, y and z can undo each other in a few arcs of a ring, so the move's size is taken from chi2.
     const float weakening = step.change[BL_CONTRAST] / e.contrast;
-    const float image_change = step.chi2_fall / (guide.energy * squared(e.contrast)) - squared(weakening);
+    const float image_change = fall / (guide.energy * squared(e.contrast)) - squared(weakening);
     const float share = trusted_share(image_change) / contrast;
     n->x += share * step.change[BL_X];
     n->y += share * step.change[BL_Y];
     n->z = z;
     if (!calibrating && (image_change < BL_NEIGHBOUR_FAR || count == BL_NEIGHBOUR_PASSES - 1))
       n->amplitude = clamped(n->amplitude + weakening, 0.0f, BL_NEIGHBOUR_MAX_AMPLITUDE);
-    if (step.chi2_fall < BL_NEIGHBOUR_SETTLED * variance * sums.pixels) break;
+    if (fall < BL_NEIGHBOUR_SETTLED * variance * sums.pixels) break;
   }
   return fit;
 }
@@ -111,18 +119,21 @@ BL_FN Neighbour fresh_start(const Team* team, Neighbour n, Estimate e) {
 }
 
 BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Estimate e, Setting setting,
-                                 bool calibrating) {
+                                 int purpose) {
   const int misses = (int)last.misses;
+  const bool polishing = purpose == BL_POLISHING;
+  if (polishing && (misses > 0 || last.amplitude == 0.0f)) return last;
   const bool may_retry =
       misses > 0 && (misses < BL_NEIGHBOUR_RETRIES || misses % BL_NEIGHBOUR_RETRY_PERIOD == 0);
   NeighbourFit best = {last, BL_HUGE};
   BL_NO_UNROLL
   for (int attempt = 0; attempt < (may_retry ? 2 : 1) && best.mismatch > BL_NEIGHBOUR_MISMATCH; ++attempt) {
-    const NeighbourFit fit = fit_neighbour(
-        team, image, attempt == 0 ? usual_start(last) : fresh_start(team, last, e), e, setting, calibrating);
+    const Neighbour start = polishing ? last : attempt == 0 ? usual_start(last) : fresh_start(team, last, e);
+    const NeighbourFit fit = fit_neighbour(team, image, start, e, setting, purpose);
     if (fit.mismatch < best.mismatch) best = fit;
   }
   Neighbour n = best.neighbour;
+  if (polishing) return n;
   const bool good = best.mismatch <= BL_NEIGHBOUR_MISMATCH;
   // The count goes round long before a float would stop counting.
   n.misses = good ? 0.0f : (float)(misses < 4096 ? misses + 1 : BL_NEIGHBOUR_RETRIES);
@@ -139,7 +150,7 @@ BL_FN Neighbour follow_neighbour(Team* team, Template image, Neighbour last, Est
 }
 
 // Fits the neighbours, with the bead at `e`, and leaves them in the backdrop. Returns whether one is there.
-BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting, bool calibrating) {
+BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting, int purpose) {
   const int count = team->bead.fit.neighbours;
   bool crowded = false;
   // The backdrop is drawn for each neighbour in turn, and at last for the bead, with all the others in it.
@@ -158,7 +169,7 @@ BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting, boo
     }
     if (subject == count) break;
     const Neighbour n = follow_neighbour(team, neighbour_template(team, subject),
-                                         neighbours_of(team)[subject], e, setting, calibrating);
+                                         neighbours_of(team)[subject], e, setting, purpose);
     crowded = crowded || n.amplitude > BL_NEIGHBOUR_PRESENT;
     team_sync(team);
     if (team_leads(team)) neighbours_of(team)[subject] = n;

@@ -54,23 +54,46 @@ BL_STRUCT(PassSums) {
 BL_STRUCT(Comparison) {
   Lanes pixel;
   Lanes p;
-  Lanes signal;  // the model, less its offset
+  Lanes light;
   Lanes residual;
 };
 
-BL_FN Lanes light_along(const Team* team, Estimate e, Strip strip) {
+// What is needed of a pass on the way down a strip, in a form that stays in registers.
+BL_STRUCT(Cursor) {
+  RegionCursor pixels;
+  const BL_SCRATCH float* backdrop;
+  const BL_GLOBAL float* gains;
+  int backdrop_pitch, gains_pitch;
+  Lanes light, tilt_y, offset, unit;
+};
+
+BL_FN Cursor cursor_at(const Team* team, const FitPass* pass, Strip strip) {
   const float middle = region_middle(team);
-  return mul_add(counted_from((float)strip.x - middle), splat(e.tilt_x),
-                 splat(e.contrast + e.tilt_y * ((float)strip.top - middle)));
+  const Estimate* e = &pass->e;
+  const Setting* setting = &pass->setting;
+  const Cursor cursor = {region_cursor(team, strip.x, strip.top),
+                         backdrop_of(team) + strip.top * setting->backdrop_pitch + strip.x,
+                         setting->gains + strip.top * setting->gains_pitch + strip.x,
+                         setting->backdrop_pitch,
+                         setting->gains_pitch,
+                         mul_add(counted_from((float)strip.x - middle), splat(e->tilt_x),
+                                 splat(e->contrast + e->tilt_y * ((float)strip.top - middle))),
+                         splat(e->tilt_y),
+                         splat(e->level - e->contrast),
+                         splat(pass->unit)};
+  return cursor;
 }
 
-BL_FN Comparison compare(const Team* team, const FitPass* pass, int x, int y, Lanes value, Lanes light) {
-  const Lanes backdrop = load_lanes(backdrop_of(team) + y * pass->setting.backdrop_pitch + x);
+// Compares the next row with the template's value there.
+BL_FN Comparison compare_next(Cursor* cursor, Lanes value) {
   Comparison seen;
-  seen.pixel = team_pixels(team, x, y);
-  seen.p = lanes_max(mul_add(value, splat(pass->unit), backdrop), splat(BL_MIN_P));
-  seen.signal = light * load_global(pass->setting.gains + y * pass->setting.gains_pitch + x) * seen.p;
-  seen.residual = (seen.pixel - splat(pass->e.level - pass->e.contrast)) - seen.signal;
+  seen.pixel = next_pixels(&cursor->pixels);
+  seen.p = lanes_max(mul_add(value, cursor->unit, load_lanes(cursor->backdrop)), splat(BL_MIN_P));
+  seen.light = cursor->light;
+  seen.residual = (seen.pixel - cursor->offset) - cursor->light * load_global(cursor->gains) * seen.p;
+  cursor->backdrop += cursor->backdrop_pitch;
+  cursor->gains += cursor->gains_pitch;
+  cursor->light = cursor->light + cursor->tilt_y;
   return seen;
 }
 
@@ -105,18 +128,17 @@ BL_FN PassSums unweighted_sums(Team* team, const FitPass* pass, Template image, 
     const Lanes limit = keep_if(
         inside, splat(whole ? BL_OUTLIER_CHI2 * pass->variance + squared(pass->leeway) : pass->leeway));
     const Lanes ceiling = keep_if(inside, splat(BL_MAX_PIXEL_CHI2 * pass->variance));
-    Lanes light = light_along(team, pass->e, strip);
+    Cursor cursor = cursor_at(team, pass, strip);
     Lanes running = splat(0.0f);
     Lanes moment = splat(0.0f);
     for (int top = strip.top; top <= strip.bottom; top += BL_BLOCK_PX) {
       Lanes sum = splat(0.0f);
       Lanes peak = splat(0.0f);
-      BL_UNROLL
-      for (int y = top; y < top + BL_BLOCK_PX; ++y) {
-        if (y > strip.bottom) break;
+      const int rows = min_int(BL_BLOCK_PX, strip.bottom + 1 - top);
+      BL_EACH_BELOW(row, BL_BLOCK_PX) {
+        if (row >= rows) break;
         const Sample sample = next_sample(&pass->view, &walker, BL_SLOPES);
-        const Comparison seen = compare(team, pass, strip.x, y, sample.value, light);
-        light = light + splat(pass->e.tilt_y);
+        const Comparison seen = compare_next(&cursor, sample.value);
         Lanes residual = seen.residual;
         if (!whole) residual = lanes_max(lanes_min(residual, limit), splat(0.0f) - limit);
         Lanes weighted = residual * rough_reciprocal(seen.p);
@@ -180,7 +202,7 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
   BL_EACH_STRIP(strip, pass->box) {
     Walker walker = start_walk(team, &pass->view, pass->box, strip, BL_CURVATURE);
     const Lanes u = counted_from((float)strip.x - middle);
-    Lanes light = light_along(team, pass->e, strip);
+    Cursor cursor = cursor_at(team, pass, strip);
     for (int top = strip.top; top <= strip.bottom; top += BL_BLOCK_PX) {
       const BL_GLOBAL float* weights =
           team->memory + weights_at(team->job.fit) + block_index(team->job.fit, 0, top / BL_BLOCK_PX);
@@ -192,8 +214,7 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
       BL_NO_UNROLL
       for (int y = top; y <= min_int(top + BL_BLOCK_PX - 1, strip.bottom); ++y) {
         const Sample sample = next_sample(&pass->view, &walker, BL_CURVATURE);
-        const Comparison seen = compare(team, pass, strip.x, y, sample.value, light);
-        light = light + splat(pass->e.tilt_y);
+        const Comparison seen = compare_next(&cursor, sample.value);
         const Lanes known = known_pixels(team, pass, strip, y);
         // A saturated pixel only says that the light is no less.
         const Lanes residual =
@@ -206,8 +227,8 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
         // Keeping only the pixels that happen to fall short of full scale would darken the brightest ring. So
         // those that the model puts within two standard deviations of it are left out too.
         const Lanes highest = mul_add(sigma, seen.p + splat(1.0f), seen.pixel - seen.residual);
-        const Lanes weight =
-            keep_if(lanes_max(seen.pixel, highest) < full_scale, keep_if(square < limit, known * block_weight));
+        const Lanes weight = keep_if(lanes_max(seen.pixel, highest) < full_scale,
+                                     keep_if(square < limit, known * block_weight));
         lanes[weight_sum] = lanes[weight_sum] + weight;
         lanes[pixel_sum] = lanes[pixel_sum] + known;
         const Lanes columns[BL_MAX_UNKNOWNS + 1] = {sample.x,

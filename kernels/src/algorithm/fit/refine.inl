@@ -1,4 +1,5 @@
-// From a start to the nearest minimum: first on the core, where passes are cheap, and then on the whole region.
+// From a start to the nearest minimum: first on the core, where passes are cheap, and then on the whole
+// region.
 #if defined(BL_FIT_REFINE_INL) == defined(BL_VARIANT_TOGGLE)
 #ifdef BL_FIT_REFINE_INL
 #undef BL_FIT_REFINE_INL
@@ -20,81 +21,131 @@
 // The last step must be smaller than this, and is too small to matter below this.
 #define BL_MAX_LAST_CHANGE 0.01f
 #define BL_NEGLIGIBLE_CHANGE 1e-7f
+#define BL_MAX_LAST_ERROR_BARS 16.0f
 // A fit that has run out of passes still counts if its last step was below this.
 #define BL_NEAR_ENOUGH_CHANGE 1e-4f
 // A core that leaves more than this share of its rings' energy is not worth a pass over the whole region.
 #define BL_IMPLAUSIBLE_CORE 0.5f
+// A bead and its neighbours are fitted by turns, until the bead's step is shorter than this. What a neighbour
+// takes up of such an error, and hands back, is under one error bar.
+#define BL_HARMLESS_ERROR_BARS 30.0f
+#define BL_MAX_NEIGHBOUR_TURNS 3
 // After the core's passes, the model is within this share of the template's peak of the pixels.
 #define BL_MODEL_LEEWAY 0.05f
+// A movie leaves about this many times what the stack itself left beyond the noise.
+#define BL_EXPECTED_SYSTEMATIC 1.5f
 // Blur is admitted beyond 5 standard deviations, and watched beyond a third of that chi2.
 #define BL_BLUR_CHI2 25.0f
 #define BL_BLUR_WATCHED 0.33f
 
-BL_STRUCT(Approach) {
+// The pixels near the centre, after a step.
+BL_STRUCT(Core) {
   Estimate estimate;
   // BL_LOST if there is no bead to close in on, BL_POOR_FIT if the core does not look like it, and with that
   // BL_OUT_OF_RANGE if z ran into an end of the table.
   int status;
+  float mismatch;    // what it left beyond the noise, as a share of its rings' energy
+  float error_bars;  // the length of the step
+  bool settled;
 };
 
-// Brings the estimate close, on the pixels near the centre.
-BL_FN Approach approach(Team* team, const FitHistory* history, Estimate e) {
+BL_FN Core step_on_core(Team* team, Estimate e, Setting setting, Brake* brake) {
   const Template own = team->bead.fit.own;
-  Brake brake = released_brake();
-  Approach result = {e, 0};
-  BL_NO_UNROLL
-  for (int count = 0; count < BL_MAX_CORE_PASSES; ++count) {
-    keep_in_region(team, e.x, e.y);
-    const Box box = core_box(team, e.x, e.y);
-    // A core that the image's edge cuts does not match its guide; the whole region copes better.
-    if (!is_inside_region(team, box)) break;
-    const Guide guide = guide_at(team, own, own.guides, e.z);
-    const float noise = expected_noise(team, e);
-    // Even a flash of the lamp leaves smaller residuals than this. A stuck pixel need not.
-    const float leeway = e.contrast * (1.0f + 2.0f * guide.peak);
-    const FitPass pass = {
-        view_of(team, own, e.x, e.y, e.z, e.blur), box, setting_of(team, history), e, own.unit, noise, leeway};
-    const PassSums sums = unweighted_sums(team, &pass, own, BL_CORE_PASS);
-    Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
-    if (!step_is_sane(e, &step)) {
-      result.status = BL_LOST;
-      break;
-    }
-    const Move first = move_of(&step, &guide, contrast_during(e, &step));
-    const float before = e.z;
-    Move move = first;
-    if (first.across > BL_FAR_CHANGE) {
-      e = moved_across(e, first);
-    } else {
-      allow_for_being_off_centre(&step, &guide, first, e.contrast);
-      move = move_of(&step, &guide, contrast_during(e, &step));
-      e = moved(team, e, &step, move, &guide, &brake);
-    }
-    const bool stuck = e.z == before && is_at_end_of_table(team, e.z);
-    const float allowed = (2.0f * noise + BL_SYSTEMATIC_MARGIN * guide.systematic * squared(e.contrast)) * sums.pixels +
-                          BL_IMPLAUSIBLE_CORE * guide.energy * squared(e.contrast);
-    result.estimate = e;
-    result.status = step.chi2 < allowed ? 0 : BL_POOR_FIT | (stuck ? BL_OUT_OF_RANGE : 0);
-    if (move.across < BL_CORE_SETTLED_ACROSS && (move.along < BL_CORE_SETTLED_ALONG || stuck)) break;
+  Core core = {e, 0, 1.0f, 0.0f, true};
+  const Box box = core_box(team, e.x, e.y);
+  // A core that the image's edge cuts does not match its guide; the whole region copes better.
+  if (!is_inside_region(team, box)) return core;
+  const Guide guide = guide_at(team, own, own.guides, e.z);
+  const float noise = expected_noise(team, e);
+  // Even a flash of the lamp leaves smaller residuals than this. A stuck pixel need not.
+  const float leeway = e.contrast * (1.0f + 2.0f * guide.peak);
+  const FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur), box, setting, e, own.unit, noise, leeway};
+  const PassSums sums = unweighted_sums(team, &pass, own, BL_CORE_PASS);
+  Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
+  if (!step_is_sane(e, &step)) {
+    core.status = BL_LOST;
+    return core;
   }
-  if (has_faded(team, result.estimate)) result.status = BL_LOST;
-  return result;
+  core.error_bars = sqrt(fmax(step.chi2_fall, 0.0f) / noise);
+  Move move = move_of(&step, &guide, contrast_during(e, &step));
+  if (move.across > BL_FAR_CHANGE) {
+    core.estimate = moved_across(e, move);
+  } else {
+    allow_for_being_off_centre(&step, &guide, move, e.contrast);
+    move = move_of(&step, &guide, contrast_during(e, &step));
+    core.estimate = moved(team, e, &step, move, &guide, brake);
+  }
+  const bool stuck = core.estimate.z == e.z && is_at_end_of_table(team, e.z);
+  const float contrast2 = squared(core.estimate.contrast);
+  core.mismatch =
+      (step.chi2 - (2.0f * noise + BL_SYSTEMATIC_MARGIN * guide.systematic * contrast2) * sums.pixels) /
+      (guide.energy * contrast2);
+  if (!(core.mismatch < BL_IMPLAUSIBLE_CORE)) core.status = BL_POOR_FIT | (stuck ? BL_OUT_OF_RANGE : 0);
+  core.settled = move.across < BL_CORE_SETTLED_ACROSS && (move.along < BL_CORE_SETTLED_ALONG || stuck);
+  return core;
 }
 
-// A guide's matrix is a few percent off, so a step leaves that share of its length, and one of several error
-// bars can be the last. It leaves more when the bead is off centre or the region small.
+// Brings the estimate close.
+BL_FN Core approach(Team* team, const FitHistory* history, Estimate e) {
+  Brake brake = released_brake();
+  Core core = {e, 0, 0.0f, 0.0f, false};
+  BL_NO_UNROLL
+  for (int count = 0; count < BL_MAX_CORE_PASSES && !core.settled; ++count) {
+    keep_in_region(team, core.estimate.x, core.estimate.y);
+    core = step_on_core(team, core.estimate, setting_of(team, history), &brake);
+  }
+  if (has_faded(team, core.estimate)) core.status = BL_LOST;
+  return core;
+}
+
+// A guide's matrix is about 3% off, so a step leaves that share of its length, and one of several error bars
+// can be the last. It leaves more when the bead is off centre or the region small.
 BL_FN float tolerated_error_bars(const Team* team, Estimate e, bool own_matrix) {
   const float roi = (float)team->job.roi;
-  if (own_matrix) return 10.0f;
-  return clamped(fmin(0.3f, roi / 160.0f) * roi / (off_centre_px(team, e.x, e.y) + 0.5f), 1.0f, 10.0f);
+  if (own_matrix) return BL_MAX_LAST_ERROR_BARS;
+  return clamped(roi * fmin(roi, 64.0f) / (128.0f * (off_centre_px(team, e.x, e.y) + 0.5f)), 1.0f,
+                 BL_MAX_LAST_ERROR_BARS);
 }
 
 // Whether the bead's own rings reach full scale, and not just a hot pixel, which any pass leaves out.
 BL_FN bool rings_saturate(const Team* team, Estimate e, const Guide* guide, float variance) {
   // The light's slope and the gains can add a tenth.
-  return team_saturated(team) && e.level + e.contrast * (0.1f + 1.1f * guide->peak) +
-                                         sqrt(BL_OUTLIER_CHI2 * variance) >
-                                     team->job.full_scale;
+  return team_saturated(team) &&
+         e.level + e.contrast * (0.1f + 1.1f * guide->peak) + sqrt(BL_OUTLIER_CHI2 * variance) >
+             team->job.full_scale;
+}
+
+// A pass over all of the region that the template covers.
+BL_FN FitPass whole_pass(const Team* team, const Guide* guide, Estimate e, Setting setting) {
+  const Template own = team->bead.fit.own;
+  FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur),
+                  {0, 0, 0, 0},
+                  setting,
+                  e,
+                  own.unit,
+                  expected_noise(team, e) + BL_EXPECTED_SYSTEMATIC * guide->systematic * squared(e.contrast),
+                  BL_MODEL_LEEWAY * guide->peak * e.contrast};
+  pass.box = covered_box(team, own.support, &pass.view);
+  pass.box.top = (pass.box.top + BL_BLOCK_PX - 1) & -BL_BLOCK_PX;
+  return pass;
+}
+
+// The fall of chi2 beyond which blur is admitted.
+BL_FN float blur_gate(const Team* team, const FitPass* pass, const Guide* guide, float pixels) {
+  return BL_BLUR_CHI2 * clumping(team) * pass->variance +
+         guide->systematic * squared(pass->e.contrast) * pixels;
+}
+
+// Tests a frame that has been fitted, so that the next is fitted with blur if this one shows a sign of it.
+// The backdrop must be as the fit left it.
+BL_RARE_FN void watch_for_blur(Team* team, FitHistory* history, Estimate e) {
+  Guide guide = guide_at(team, team->bead.fit.own, team->bead.fit.whole_guides, e.z);
+  const FitPass pass = whole_pass(team, &guide, e, setting_among_neighbours(team, history));
+  const PassSums sums = weighted_sums(team, &pass);
+  if (!take_normal_matrix(&guide, &sums)) return;
+  Step step = solve(&guide, &sums, BL_UNKNOWNS);
+  const float gate = blur_gate(team, &pass, &guide, sums.pixels);
+  history->blurred = gate_blur(&step, &guide, &e, gate) > BL_BLUR_WATCHED ? 1 : 0;
 }
 
 // The nearest minimum to `e` in the loaded region. Its status holds the faults found; whether it is valid is
@@ -106,13 +157,9 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
   BL_NO_UNROLL
   for (int count = 1; count <= BL_MAX_WHOLE_PASSES; ++count) {
     Guide guide = guide_at(team, own, team->bead.fit.whole_guides, e.z);
-    const float contrast2 = squared(e.contrast);
-    const float systematic = guide.systematic * contrast2;
-    const float variance = expected_noise(team, e) + 1.5f * systematic;
-    FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur), {0, 0, 0, 0}, setting, e, own.unit, variance,
-                    BL_MODEL_LEEWAY * guide.peak * e.contrast};
-    pass.box = covered_box(team, own.support, &pass.view);
-    pass.box.top = (pass.box.top + BL_BLOCK_PX - 1) & -BL_BLOCK_PX;
+    const float systematic = guide.systematic * squared(e.contrast);
+    const FitPass pass = whole_pass(team, &guide, e, setting);
+    const float variance = pass.variance;
     const bool cut = share_of_region(team, pass.box) < 1.0f;
     if (share_of_region(team, pass.box) < 0.1f) return lost_fit(e);
     if (cut) clear_block_sums(team);
@@ -125,10 +172,11 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
       sums = weighted_sums(team, &pass);
       if (!take_normal_matrix(&guide, &sums)) sums.values[BL_GRADIENT(BL_X)] = BL_HUGE;
       step = solve(&guide, &sums, BL_UNKNOWNS);
-      const float gate = BL_BLUR_CHI2 * clumping(team) * variance + systematic * sums.pixels;
-      history->blurred = gate_blur(&step, &guide, &e, calibrating ? BL_HUGE : gate) > BL_BLUR_WATCHED ? 1 : 0;
+      const float gate = calibrating ? BL_HUGE : blur_gate(team, &pass, &guide, sums.pixels);
+      history->blurred = gate_blur(&step, &guide, &e, gate) > BL_BLUR_WATCHED ? 1 : 0;
       // The rings count by their slopes, since a flat core or a blank corner would match at any height.
-      rings = 0.5f * (sums.values[BL_PACKED(BL_X, BL_X)] + sums.values[BL_PACKED(BL_Y, BL_Y)]) / guide.sharp_xy;
+      rings =
+          0.5f * (sums.values[BL_PACKED(BL_X, BL_X)] + sums.values[BL_PACKED(BL_Y, BL_Y)]) / guide.sharp_xy;
     } else {
       sums = unweighted_sums(team, &pass, own, BL_WHOLE_PASS);
       step = solve(&guide, &sums, BL_WHOLE_UNKNOWNS);
@@ -136,25 +184,35 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
     const bool sane = step_is_sane(e, &step);
     const Move move = move_of(&step, &guide, contrast_during(e, &step));
     const float before = e.z;
+    // A step that the brake shortens is no sign of being near the answer.
+    const float wanted_fall = step.chi2_fall;
     const float tolerated = tolerated_error_bars(team, e, own_matrix);
     if (sane) e = moved(team, e, &step, move, &guide, &brake);
     const bool stuck = e.z == before && is_at_end_of_table(team, e.z);
 
     // The blocks are not to blame for what this step will take away, nor for what the calibration left.
+    // After a long first step, the next pass can tell better.
     const bool was_weighted = setting.weighted;
     const float excused =
         2.0f * ((sane ? step.chi2_fall : 0.0f) + systematic * sums.pixels) / (rings + 1e-30f);
-    const bool renewed = !stuck && renew_weights(team, &setting, before, variance, excused);
+    const bool too_early = count == 1 && sane && wanted_fall > squared(tolerated) * variance;
+    const bool renewed = too_early || (!stuck && renew_weights(team, &setting, before, variance, excused));
     history->weighted = setting.weighted ? 1 : 0;
     if (!sane && !renewed) break;
     if (!sane) continue;
 
     const float change = move.across + (stuck ? 0.0f : move.along);
     const float dof = fmax(sums.weight * (1.0f - (float)BL_WHOLE_UNKNOWNS / sums.pixels), 1e-6f);
-    Evidence seen = {step.chi2 / dof, rings * squared(e.contrast) / dof, dof, 1.0f - sums.weight / sums.pixels,
-                     was_weighted,    false};
+    Evidence seen = {step.chi2 / dof,
+                     rings * squared(e.contrast) / dof,
+                     dof,
+                     1.0f - sums.weight / sums.pixels,
+                     was_weighted,
+                     false};
+    // Weights bring the variance down to the expected one, unless they are still on their way.
+    const float error_variance = was_weighted ? fmin(seen.variance, variance) : seen.variance;
     const bool settled =
-        (!renewed && step.chi2_fall < squared(tolerated) * seen.variance && change < BL_MAX_LAST_CHANGE) ||
+        (!renewed && wanted_fall < squared(tolerated) * error_variance && change < BL_MAX_LAST_CHANGE) ||
         (!renewed && change < BL_NEGLIGIBLE_CHANGE) || (stuck && change < BL_MAX_LAST_CHANGE);
     // A fit that is still this far from the pixels is in the wrong place.
     const bool hopeless = count >= 3 && seen.variance > seen.rings + 2.0f * variance;
@@ -162,19 +220,31 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
     seen.settled = settled || change < BL_NEAR_ENOUGH_CHANGE;
     const Fit fit = judge(team, e, &guide, seen);
     if (is_lost(fit) || !setting.weighted || stuck) return fit;
-    return with_intrusion(team, fit, guide.energy * squared(e.contrast) / (variance * sqrt(team->job.grain)));
+    return with_intrusion(team, fit, guide.energy * squared(e.contrast) / (variance * sqrt(team->job.grain)),
+                          seen.left_out);
   }
   return lost_fit(e);
 }
 
-// The same with the neighbours subtracted first.
-BL_FN Fit fit_among_neighbours(Team* team, FitHistory* history, Estimate e, bool test_for_blur, bool calibrating) {
+// The same with the neighbours subtracted first. Their fringes have misled the core, and the core's error
+// misleads them, so they take turns. While `calibrating`, the estimate is good from the start.
+BL_FN Fit fit_among_neighbours(Team* team, FitHistory* history, Estimate e, bool test_for_blur,
+                               bool calibrating) {
   keep_in_region(team, e.x, e.y);
-  Setting setting = setting_of(team, history);
+  const Setting setting = setting_among_neighbours(team, history);
   bool crowded = false;
-  if (team->bead.fit.neighbours > 0) {
-    setting.backdrop_pitch = team->job.fit.pitch;
-    crowded = subtract_neighbours(team, e, setting, calibrating);
+  BL_NO_UNROLL
+  for (int turn = 0; turn < BL_MAX_NEIGHBOUR_TURNS && team->bead.fit.neighbours > 0; ++turn) {
+    crowded = subtract_neighbours(team, e, setting,
+                                  calibrating ? BL_CALIBRATING
+                                  : turn == 0 ? BL_FOLLOWING
+                                              : BL_POLISHING);
+    if (calibrating || !crowded) break;
+    Brake brake = released_brake();
+    const Core core = step_on_core(team, e, setting, &brake);
+    if (core.status != 0) break;
+    e = core.estimate;
+    if (core.error_bars < BL_HARMLESS_ERROR_BARS) break;
   }
   const Fit fit = fit_region(team, history, e, setting, test_for_blur, calibrating);
   return crowded && !is_lost(fit) ? beside_neighbour(fit) : fit;

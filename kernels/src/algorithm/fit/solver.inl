@@ -115,19 +115,24 @@ BL_FN Estimate moved_across(Estimate e, Move move) {
 }
 
 // Real rings can stand still and then change fast as z goes by, and plain steps then swing back and forth
-// for ever. So each turn of direction halves the longest step that is allowed.
+// for ever. So each turn of direction halves the longest step that is allowed, and it grows again by this
+// factor while the direction holds.
+#define BL_BRAKE_RELEASE 1.5f
+// In intervals: more than any table has.
+#define BL_LONGEST_STEP 1e6f
+
 BL_STRUCT(Brake) {
   float last;
   float longest;
 };
 
 BL_FN Brake released_brake() {
-  const Brake brake = {0.0f, BL_HUGE};
+  const Brake brake = {0.0f, BL_LONGEST_STEP};
   return brake;
 }
 
 BL_FN float braked(Brake* brake, float step) {
-  if (step * brake->last < 0.0f) brake->longest = 0.5f * fabs(brake->last);
+  brake->longest = step * brake->last < 0.0f ? 0.5f * fabs(brake->last) : BL_BRAKE_RELEASE * brake->longest;
   brake->last = clamped(step, -brake->longest, brake->longest);
   return brake->last;
 }

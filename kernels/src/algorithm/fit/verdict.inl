@@ -33,6 +33,12 @@
 #define BL_INTRUDER_EXCESS 10.0f
 #define BL_INTRUDER_SHARE 0.25f
 #define BL_INTRUDER_BLOCKS 3.0f
+// Such blocks lie all round a bead when their centroid is within this share of their mean distance from it.
+// They are near it when that distance is under this share of the region.
+#define BL_ALL_ROUND 0.25f
+#define BL_NEAR 0.25f
+// Intruders at the sides of a region do not take more of its weight than this.
+#define BL_MOSTLY_LEFT_OUT 0.6f
 
 // What a fit left of the pixels. Variances and energies are per pixel, weighted as the fit weighed them.
 BL_STRUCT(Evidence) {
@@ -183,14 +189,16 @@ BL_FN Intrusion intrusion_around(Team* team, Estimate e, float strong) {
 }
 
 // Flags something else in the region, and keeps the search away from it. `rings` is their energy over the
-// expected variance.
-BL_RARE_FN Fit with_intrusion(Team* team, Fit fit, float rings) {
+// expected variance, and `left_out` is as in Evidence.
+BL_RARE_FN Fit with_intrusion(Team* team, Fit fit, float rings, float left_out) {
   const float roi = (float)team->job.roi;
   const Intrusion seen =
       intrusion_around(team, fit.estimate, fmax(BL_INTRUDER_EXCESS, BL_INTRUDER_SHARE * rings / (roi * roi)));
   const float distance = seen.distance / fmax(seen.excess, 1.0f);
-  // A mismatch that is near the bead and all round it is the bead's own, as on the other side of focus.
-  const bool own = distance < 0.25f * roi && sqrt(seen.x * seen.x + seen.y * seen.y) < 0.25f * seen.distance;
+  // A mismatch all round the bead is its own, as on the other side of focus, if it is near or nearly
+  // everywhere.
+  const bool all_round = sqrt(seen.x * seen.x + seen.y * seen.y) < BL_ALL_ROUND * seen.distance;
+  const bool own = all_round && (distance < BL_NEAR * roi || left_out > BL_MOSTLY_LEFT_OUT);
   if (own && seen.excess * (float)(BL_BLOCK_PX * BL_BLOCK_PX) > BL_TOLERATED_CHANGE * rings)
     fit.result.status |= BL_POOR_FIT;
   if (own || seen.blocks < BL_INTRUDER_BLOCKS) return fit;

@@ -12,7 +12,7 @@
 // pixel costs only itself.
 #define BL_BLOCK_CHI2 11.45f
 // Noise alone seldom gives a block and those around it a larger excess.
-#define BL_CHANCE_EXCESS 0.25f
+#define BL_CHANCE_EXCESS 0.4f
 // An intruder's fringes do this much more harm than noise of their size, because they add up in phase.
 #define BL_EXCESS_HARM 2.5f
 // Weights have changed when the sum of their squared changes is above what noise gives: this much for any

@@ -60,12 +60,21 @@ Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index, const CpuReg
   const ImageView pixels =
       batch.frame.crop(rect.left, rect.top, rect.right - rect.left + 1, rect.bottom - rect.top + 1);
   Prefetcher next{{pixels.data, pixels.stride_bytes, pixels.format.row_bytes()}, pixels.format.height};
+  if (batch.tables->by_fit() && bead.usable != 0) {
+    const Template& own = bead.fit.own;
+    const std::size_t plane_bytes = sizeof(short) * job.fit.side * job.fit.side;
+    next.planes = reinterpret_cast<const std::byte*>(&batch.tables->floats[bead.table + own.planes]) +
+                  knot_below(last.z * own.knots_per_z, own.intervals).index * plane_bytes;
+    next.planes_end = next.planes + 4 * plane_bytes;
+  }
   if (batch.tables->by_fit() && filters == nullptr) {
     // Its map has nearly always stayed where it started.
     const int side = job.fit.gains_side;
-    const auto inside = [&](int start, int home) { return std::clamp(start - home + side / 2, 0, side - job.roi); };
-    const float* gains = batch.memory + index * job.fit.memory_floats +
-                         inside(rect.top, bead.home_y) * side + inside(rect.left, bead.home_x);
+    const auto inside = [&](int start, int home) {
+      return std::clamp(start - home + side / 2, 0, side - job.roi);
+    };
+    const float* gains = batch.memory + index * job.fit.memory_floats + inside(rect.top, bead.home_y) * side +
+                         inside(rect.left, bead.home_x);
     next.gains = {reinterpret_cast<const std::byte*>(gains), side * sizeof(float), job.roi * sizeof(float)};
   }
   if (!batch.tables->filters) return next;
@@ -106,8 +115,9 @@ Symmetry centre_near(const Tables& tables, std::size_t bead, const ImageView& fr
   turn_to(team, tables, bead, nullptr);
   team.bead.spike = limits.spike;
   team.bead.window_px = limits.window_px;
-  const Centre centre = symmetry_centre(&team, static_cast<float>(start.x_px - team.bead.home_x),
-                                        static_cast<float>(start.y_px - team.bead.home_y), limits.tolerance_px);
+  const Centre centre =
+      symmetry_centre(&team, static_cast<float>(start.x_px - team.bead.home_x),
+                      static_cast<float>(start.y_px - team.bead.home_y), limits.tolerance_px);
   return {
       {team.bead.home_x + static_cast<double>(centre.x), team.bead.home_y + static_cast<double>(centre.y)},
       centre.strength,

@@ -1,5 +1,5 @@
-// Drawing a template on a CPU. It is done in 16-bit fixed point, where a vector holds twice as many values and
-// none needs converting. The rounding is about a ten-thousandth of the template's peak.
+// Drawing a template on a CPU. It is done in 16-bit fixed point, where a vector holds twice as many values
+// and none needs converting. The rounding is about a ten-thousandth of the template's peak.
 #if defined(BL_CPU_DRAWING_INL) == defined(BL_VARIANT_TOGGLE)
 #ifdef BL_CPU_DRAWING_INL
 #undef BL_CPU_DRAWING_INL
@@ -23,6 +23,7 @@ struct Sample {
 
 struct Walker {
   const std::int16_t* row;
+  const std::byte* wanted_next;
 };
 
 struct FixedTaps {
@@ -97,7 +98,8 @@ HWY_NOINLINE void draw_part(const std::int16_t* from, std::ptrdiff_t pitch, int 
     const Shorts third = c3 - c2;
     const Shorts sum = down.of(first, second, third);
     hn::Store(kDown ? c1 + sum : sum, kShortTag, to);
-    if constexpr (kBoth) hn::Store(also.of(first, second, third), kShortTag, to + std::ptrdiff_t{kSlopeY} * kShorts);
+    if constexpr (kBoth)
+      hn::Store(also.of(first, second, third), kShortTag, to + std::ptrdiff_t{kSlopeY} * kShorts);
     c1 = c2;
     c2 = c3;
     first = second;
@@ -108,17 +110,18 @@ HWY_NOINLINE void draw_part(const std::int16_t* from, std::ptrdiff_t pitch, int 
 // Every other strip draws the template for itself and for the next.
 HWY_INLINE Walker start_walk(Team* team, const View* view, Box box, Strip strip, int detail) {
   const int x = strip.x - box.left;
-  team->next.advance(kLanes);
-  if (x % kShorts != 0) return {team->drawn + kLanes};
+  const int rows = box.bottom - box.top + 1;
+  team->next.advance(kLanes * rows / team->job.roi);
+  const std::byte* wanted_next = team->next.take_lines(rows, team->region);
+  if (x % kShorts != 0) return {team->drawn + kLanes, wanted_next};
   const std::ptrdiff_t half = Workspace::blended_pitch(team->job.roi);
   const std::int16_t* from = team->blended + x;
-  const int rows = box.bottom - box.top + 1;
   const auto part = [&](std::ptrdiff_t which) { return team->drawn + which * kShorts; };
   const AxisTaps& across = view->x;
   const AxisTaps& down = view->y;
   if (detail == BL_VALUE) {
     draw_part<true, true>(from, 2 * half, rows, across.value, down.value, {}, part(kValue));
-    return {team->drawn};
+    return {team->drawn, wanted_next};
   }
   draw_part<true, true, true>(from, 2 * half, rows, across.value, down.value, down.slope, part(kValue));
   draw_part<false, true>(from, 2 * half, rows, across.slope, down.value, {}, part(kSlopeX));
@@ -127,12 +130,14 @@ HWY_INLINE Walker start_walk(Team* team, const View* view, Box box, Strip strip,
     draw_part<false, true>(from, 2 * half, rows, across.bend, down.value, {}, part(kBendX));
     draw_part<true, false>(from, 2 * half, rows, across.value, down.bend, {}, part(kBendY));
   }
-  return {team->drawn};
+  return {team->drawn, wanted_next};
 }
 
 HWY_INLINE Sample next_sample(const View* /*view*/, Walker* walker, int detail) {
   const std::int16_t* row = walker->row;
   walker->row += kDrawnPitch;
+  __builtin_prefetch(walker->wanted_next, 0, 2);
+  walker->wanted_next += Prefetcher::kLineBytes;
   const auto part = [row](std::ptrdiff_t which) HWY_ATTR { return load_shorts(row + which * kShorts); };
   const Lanes none = splat(0.0F);
   if (detail == BL_VALUE) return {part(kValue), none, none, none, none};

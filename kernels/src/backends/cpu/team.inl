@@ -99,6 +99,21 @@ HWY_INLINE Lanes team_pixels(const Team* team, int x, int y) {
   return load_lanes(team->region + y * team->pitch + x);
 }
 
+struct RegionCursor {
+  const float* pixels;
+  std::ptrdiff_t pitch;
+};
+
+HWY_INLINE RegionCursor region_cursor(const Team* team, int x, int y) {
+  return {team->region + y * team->pitch + x, team->pitch};
+}
+
+HWY_INLINE Lanes next_pixels(RegionCursor* cursor) {
+  const Lanes pixels = load_lanes(cursor->pixels);
+  cursor->pixels += cursor->pitch;
+  return pixels;
+}
+
 HWY_INLINE Lanes team_interpolate(const Team* team, Lanes x, Lanes y) {
   const Lanes left = hn::Floor(x);
   const Lanes top = hn::Floor(y);

@@ -71,7 +71,7 @@ BL_FN Strip strip_after(Box box, Strip strip) {
   return strip;
 }
 
-#define BL_EACH_STRIP(strip, box)                                             \
+#define BL_EACH_STRIP(strip, box)                                              \
   for (Strip strip = strip_of(box, group_member()); strip.top <= strip.bottom; \
        strip = strip_after(box, strip))
 
@@ -153,6 +153,22 @@ BL_FN void team_load(Team* team) {
 
 BL_FN float team_pixels(const Team* team, int x, int y) {
   return (float)region_row(team, y)[x];
+}
+
+BL_STRUCT(RegionCursor) {
+  const BL_REGION Pixel* pixel;
+  int pitch;
+};
+
+BL_FN RegionCursor region_cursor(const Team* team, int x, int y) {
+  const RegionCursor cursor = {region_row(team, y) + x, team->region_pitch * BL_CHUNK_PIXELS};
+  return cursor;
+}
+
+BL_FN float next_pixels(RegionCursor* cursor) {
+  const float value = (float)*cursor->pixel;
+  cursor->pixel += cursor->pitch;
+  return value;
 }
 
 BL_FN float team_interpolate(const Team* team, float x, float y) {
