@@ -57,6 +57,7 @@ add_executable(beadloop-tests
   kernels/formula_test.cpp
   kernels/methods_test.cpp
   kernels/pools_test.cpp
+  kernels/real_beads_test.cpp
   kernels/trust_test.cpp
   rt/loop_test.cpp
   rt/properties_test.cpp
@@ -118,7 +119,7 @@ target_link_libraries(beadloop_no_opencl PRIVATE beadloop::kernels)
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND AND NOT BEADLOOP_SANITIZED)
   set(watched ${OCLGRIND} --data-races --check-api --build-options -fno-inline $<TARGET_FILE:beadloop-tests>)
-  set(fit Conformance.CarefulFitUnderDebris/opencl)
+  set(fit Conformance.FitUnderDebris/opencl)
   add_test(NAME Oclgrind.OneFit COMMAND ${watched} --gtest_filter=${fit})
   add_test(NAME Oclgrind.TheRest COMMAND ${watched} --gtest_filter=Conformance.*/opencl-${fit})
   set_tests_properties(Oclgrind.OneFit Oclgrind.TheRest PROPERTIES TIMEOUT 900 COST 1000

@@ -105,7 +105,8 @@ TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
 TEST_F(RealData, WholeSweepsCalibrateWithTheirFaultsNamed) {
   write("beads.csv", "x,y\n50,50\n");
   for (const auto& [name, faults] : std::map<std::string, std::vector<std::string>>{
-           {"007", {"left out"}}, {"024", {"saturated", "crosses focus", "did not move as logged"}}}) {
+           {"007", {"did not move as logged"}},
+           {"024", {"saturated", "crosses focus", "did not move as logged"}}}) {
     const Outcome outcome = shell(
         fmt::format("beadloop calibrate data/sweep/sweep-{0}.tif --z data/sweep/sweep-{0}-z.csv --beads "
                     "beads.csv --roi 64 --out "

@@ -103,6 +103,10 @@ TEST_F(Formats, ACalibrationComesBackWhole) {
   intricate.angular.assign(4 * saved.grid.coefficients(), 0.5F);
   intricate.backdrop.assign(std::size_t{64} * 64, 1.25F);
   intricate.centre_px.assign(2 * static_cast<std::size_t>(saved.grid.z_intervals + 1), -1);
+  const auto pixels = static_cast<std::size_t>(image_side(64)) * image_side(64);
+  intricate.image = {5, 0.25F, std::vector<std::int16_t>(8 * pixels, -7)};
+  intricate.neighbours = {{30, -20.5F, {4, 0.5F, std::vector<std::int16_t>(7 * pixels, 9)}}};
+  intricate.gains.assign(pixels, 0.75F);
   intricate.unusable_above_um = 0.25F;
   intricate.warnings = "one\ntwo\n";
   const Calibration loaded = read_calibration(save(saved));

@@ -118,28 +118,62 @@ TEST_P(Conformance, Fit) {
   }
 }
 
-// The reference weighs all blocks alike, as the fit does when it finds nothing to leave out.
-TEST_P(Conformance, CarefulFit) {
+void expect_near_reference(const Position& ours, const Position& exact, double error_bars, double share) {
+  EXPECT_NEAR(ours.x_px, exact.x_px, error_bars * exact.sigma_x_px);
+  EXPECT_NEAR(ours.y_px, exact.y_px, error_bars * exact.sigma_y_px);
+  EXPECT_NEAR(ours.z_um, exact.z_um, error_bars * exact.sigma_z_um);
+  EXPECT_NEAR(ours.sigma_x_px / exact.sigma_x_px, 1, share);
+  EXPECT_NEAR(ours.sigma_z_um / exact.sigma_z_um, 1, share);
+}
+
+TEST_P(Conformance, FitOfALearntImage) {
   for (const Shape& shape : kShapes) {
     SCOPED_TRACE(shape.roi_px);
     Case c = bead_in(shape, true);
     BeadModel& model = c.calibration.models[0];
-    ASSERT_FALSE(model.angular.empty() || model.backdrop.empty());
+    ASSERT_FALSE(model.image.empty() || model.gains.empty());
     model.centre_px.clear();
-    model.noise_gain *= 20;
     Tracker tracker(c.calibration, c.image.view().format, options());
     const Position ours = settled(tracker, c.image);
     ASSERT_EQ(ours.status, status::kValid);
-    const Position exact = reference::fit(c.image.view(), c.calibration, 0, ours);
-    EXPECT_NEAR(ours.x_px, exact.x_px, 0.25 * exact.sigma_x_px);
-    EXPECT_NEAR(ours.y_px, exact.y_px, 0.25 * exact.sigma_y_px);
-    EXPECT_NEAR(ours.z_um, exact.z_um, 0.25 * exact.sigma_z_um);
-    EXPECT_NEAR(ours.sigma_x_px / exact.sigma_x_px, 1, 0.02);
-    EXPECT_NEAR(ours.sigma_z_um / exact.sigma_z_um, 1, 0.02);
+    expect_near_reference(ours, reference::fit(c.image.view(), c.calibration, 0, ours), 0.25, 0.02);
   }
 }
 
-TEST_P(Conformance, CarefulFitUnderDebris) {
+/// Lets only this share of the light reach a square to the right of the bead's centre.
+void shade(Case& c, int roi_px, float share) {
+  const auto left = static_cast<int>(c.truth.x_px) + roi_px / 6;
+  const auto top = static_cast<int>(c.truth.y_px) - roi_px / 4;
+  with_pixel_type(c.image.view().format.type, [&]<class Pixel>(Pixel) {
+    for (int y = top; y < top + roi_px / 4; ++y) {
+      for (Pixel& pixel : std::span(c.image.pixels().row<Pixel>(y) + left, roi_px / 4))
+        pixel = static_cast<Pixel>(share * static_cast<float>(pixel));
+    }
+  });
+}
+
+// The kernels keep their weights while these are within the noise of the best ones, so they differ a little
+// more.
+TEST_P(Conformance, RobustWeights) {
+  for (const Shape& shape : kShapes) {
+    SCOPED_TRACE(shape.roi_px);
+    Case c = bead_in(shape);
+    shade(c, shape.roi_px, 0.85F);
+    Tracker tracker(c.calibration, c.image.view().format, options());
+    const Position ours = settled(tracker, c.image);
+    ASSERT_TRUE(ours.valid());
+    const Position exact = reference::fit(c.image.view(), c.calibration, 0, ours);
+    expect_near_reference(ours, exact, 0.3, 0.1);
+    const Position unweighted =
+        reference::fit(c.image.view(), c.calibration, 0, ours, reference::Weights::equal);
+    EXPECT_GT(std::hypot((unweighted.x_px - exact.x_px) / exact.sigma_x_px,
+                         (unweighted.y_px - exact.y_px) / exact.sigma_y_px,
+                         (unweighted.z_um - exact.z_um) / exact.sigma_z_um),
+              2);
+  }
+}
+
+TEST_P(Conformance, FitUnderDebris) {
   Case c = bead_in(kShapes[0]);
   Tracker tracker(c.calibration, c.image.view().format, options());
   tracker.track(c.image.view());
@@ -148,6 +182,29 @@ TEST_P(Conformance, CarefulFitUnderDebris) {
   const Position ours = settled(tracker, c.image);
   EXPECT_EQ(ours.status, status::kValid | status::kCrowded);
   EXPECT_TRUE(is_at(ours, c.truth));
+}
+
+// Left out and not subtracted, the neighbour would widen the error bars by half or more.
+TEST_P(Conformance, FitBesideANeighbour) {
+  static Rig rig({.beads = 1,
+                  .roi = 32,
+                  .pixel_um = 0.125,
+                  .bead_radius_um = 0.5,
+                  .z_min_um = 1.2,
+                  .z_max_um = 1.9,
+                  .z_step_um = 0.05,
+                  .frames_per_plane = 3,
+                  .neighbour_px = 21,
+                  .neighbour_wander_px = 0.5});
+  ASSERT_EQ(rig.calibration.models[0].neighbours.size(), 1);
+  Tracker tracker = rig.tracker(options());
+  const std::vector<sim::Place> truth = rig.places(0.3, -0.2, 1.6);
+  Image image(rig.scene.format());
+  rig.scene.render(truth, 0, image.pixels());
+  const Position ours = settled(tracker, image);
+  EXPECT_EQ(ours.status, status::kValid | status::kCrowded);
+  EXPECT_TRUE(is_at(ours, truth[0]));
+  EXPECT_LT(ours.sigma_x_px, 1.25 * rig.scene.bound(1.6).x_px);
 }
 
 TEST_P(Conformance, Qi) {

@@ -44,7 +44,8 @@ Rig rig_with(const std::function<void(sim::Settings&)>& fault) {
 
 TEST(Faults, NoneLeavesTheModelPlain) {
   const BeadModel model = Rig(quick()).calibration.models[0];
-  EXPECT_TRUE(model.angular.empty() && model.backdrop.empty() && model.centre_px.empty());
+  EXPECT_TRUE(model.image.empty() && model.gains.empty() && model.neighbours.empty() &&
+              model.centre_px.empty());
   EXPECT_EQ(model.warnings, "");
 }
 
@@ -54,7 +55,7 @@ TEST(Faults, LopsidedAndAstigmaticRings) {
     s.astigmatism = 0.015;
   });
   EXPECT_EQ(expect_precise(rig, 1.25), status::kValid);
-  EXPECT_FALSE(rig.calibration.models[0].angular.empty());
+  EXPECT_FALSE(rig.calibration.models[0].image.empty());
 }
 
 TEST(Faults, ACentreThatMovesWithZ) {
@@ -72,7 +73,8 @@ TEST(Faults, ACentreThatMovesWithZ) {
 
 TEST(Faults, AMovingNeighbour) {
   Rig rig = rig_with([](auto& s) { s.neighbour_px = 46; });
-  EXPECT_EQ(expect_precise(rig, 2.5), status::kValid | status::kCrowded);
+  EXPECT_EQ(expect_precise(rig, 1.3), status::kValid | status::kCrowded);
+  EXPECT_EQ(rig.calibration.models[0].neighbours.size(), 1);
   EXPECT_NEAR(rig.calibration.models[0].clearance_px, 46, 3);
 }
 
@@ -93,7 +95,7 @@ TEST(Faults, ANeighbourThatCameAfterTheStack) {
 TEST(Faults, DustShadows) {
   Rig rig = rig_with([](auto& s) { s.dust = 5; });
   expect_precise(rig, 1.3);
-  EXPECT_FALSE(rig.calibration.models[0].backdrop.empty());
+  EXPECT_FALSE(rig.calibration.models[0].gains.empty());
 }
 
 TEST(Faults, DustThatCameAfterTheStack) {

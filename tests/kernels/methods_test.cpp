@@ -100,14 +100,12 @@ TEST(Bound, MatchesTheSimulatorsForOtherLightAndRegions) {
   sim::Settings dim = settings;
   dim.background /= 4;
   for (const auto& [scene, light] : {std::pair{sim::Scene(settings), 1.0}, {sim::Scene(dim), 0.25}}) {
-    for (const Bound& bound : bounds_of(rig.calibration.grid, rig.calibration.models[0], 64, light)) {
-      EXPECT_NEAR(bound.sigma_xy_px / scene.bound(bound.z_um).x_px, 1, 0.06) << bound.z_um;
+    for (const Bound& bound : bounds_of(rig.calibration, 0, 64, light)) {
+      EXPECT_NEAR(bound.sigma_x_px / scene.bound(bound.z_um).x_px, 1, 0.06) << bound.z_um;
       EXPECT_NEAR(bound.sigma_z_um / scene.bound(bound.z_um).z_um, 1, 0.1) << bound.z_um;
     }
   }
-  const auto at_top = [&](int roi) {
-    return bounds_of(rig.calibration.grid, rig.calibration.models[0], roi, 1).back();
-  };
+  const auto at_top = [&](int roi) { return bounds_of(rig.calibration, 0, roi, 1).back(); };
   EXPECT_GT(at_top(32).sigma_z_um, 1.5 * at_top(64).sigma_z_um);
 }
 
