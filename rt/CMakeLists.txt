@@ -4,6 +4,7 @@ beadloop_library(rt
   src/patches.cpp
   src/publisher.cpp
   src/realtime.cpp
+  src/rehearsal.cpp
   src/snapshot.cpp
   src/tap.cpp
   src/udp.cpp)

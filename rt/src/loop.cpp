@@ -1,6 +1,7 @@
 #include "rt/loop.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -18,6 +19,11 @@ constexpr std::size_t kDatagramBeads =
 constexpr std::size_t kLastBatchBeads = 2 * kDatagramBeads;
 // A shorter delay is the scheduler's, and costs a recording less than a missing frame would.
 constexpr std::int64_t kStallNs = 20'000'000;
+// How long before a frame is due the loop rehearses. The first time is early enough for a core to wake and
+// for a camera's jitter, and the second is quick because of it.
+constexpr std::array<std::int64_t, 2> kRehearsalLeadsNs{2'000'000, 150'000};
+// Frames that come more often keep the caches warm themselves.
+constexpr std::int64_t kSlowIntervalNs = 3'000'000;
 
 }  // namespace
 
@@ -163,12 +169,24 @@ void Loop::tell_readers(const Frame& frame) {
   }
 }
 
+std::optional<Frame> Loop::await_frame(std::int64_t deadline_ns) {
+  Camera& camera = *parts_.camera;
+  if (!previous_ || !interval_ns_ || *interval_ns_ < kSlowIntervalNs) return camera.newest(deadline_ns);
+  for (const std::int64_t lead_ns : kRehearsalLeadsNs) {
+    const std::int64_t time_ns = previous_->complete_ns + *interval_ns_ - lead_ns;
+    if (time_ns <= parts_.clock->now_ns() || time_ns >= deadline_ns) continue;
+    if (std::optional<Frame> frame = camera.newest(time_ns)) return frame;
+    rehearsal_.run();
+  }
+  return camera.newest(deadline_ns);
+}
+
 void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
   Camera& camera = *parts_.camera;
   const FramePool* pool = &camera.pool();
   sent_ns_ = parts_.clock->now_ns();
   for (std::int64_t now_ns = sent_ns_; now_ns < end_ns && !stop.stop_requested() && !camera.ended();) {
-    const std::optional<Frame> frame = camera.newest(std::min(sent_ns_ + kHeartbeatNs, end_ns));
+    const std::optional<Frame> frame = await_frame(std::min(sent_ns_ + kHeartbeatNs, end_ns));
     if (std::exchange(pool, &camera.pool()) != &camera.pool())
       survives([&](Backend& backend) { backend.attach(*pool); });
     if (frame) {

@@ -112,6 +112,14 @@ TEST_F(LoopTest, SplitsEachFrameForEachConsumer) {
   EXPECT_EQ(small[6].header.flags, BEADLOOP_HEARTBEAT | BEADLOOP_LAST_DATAGRAM);
 }
 
+TEST_F(LoopTest, WakesBeforeASlowFrameAndSendsNothingForIt) {
+  const LoopStatistics& statistics = run(20, 1000 * kMs);
+  EXPECT_EQ(statistics.tracked.get(), 20);
+  EXPECT_EQ(statistics.dropped.get(), 0);
+  EXPECT_LT(statistics.waking.quantile_us(1), 1);
+  EXPECT_EQ(sent.size(), 20 * 2 + 1);
+}
+
 TEST_F(LoopTest, SendsTheFirstBeadsWhileTheRestAreTracked) {
   constexpr std::size_t kMany = 1000;
   const RunSetup crowd = setup_of(kMany);

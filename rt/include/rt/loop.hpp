@@ -10,6 +10,7 @@
 #include "rt/histogram.hpp"
 #include "rt/patches.hpp"
 #include "rt/publisher.hpp"
+#include "rt/rehearsal.hpp"
 #include "rt/snapshot.hpp"
 #include "rt/tap.hpp"
 
@@ -77,6 +78,8 @@ class Loop {
 
  private:
   void serve(const std::stop_token& stop, std::int64_t end_ns);
+  /// As Camera::newest(), but is awake and has rehearsed when a slow camera's frame is due.
+  std::optional<Frame> await_frame(std::int64_t deadline_ns);
   /// Counts the frames between the last one and this.
   void account_for_gap(const Frame& frame);
   /// Whether the loop was held up for so long that a newer frame is waiting.
@@ -102,6 +105,7 @@ class Loop {
   std::vector<Position> room_;
   std::span<Position> positions_;
   LoopStatistics statistics_;
+  Rehearsal rehearsal_;
   std::optional<Frame> previous_;
   /// Between the last two frames, and the last one's age when its first positions were there.
   std::optional<std::int64_t> interval_ns_;
