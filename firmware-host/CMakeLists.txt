@@ -35,7 +35,7 @@ beadloop_library(host
   src/control/views.cpp)
 target_link_libraries(beadloop_host
   PUBLIC beadloop::analysis beadloop::drivers beadloop::formats beadloop::kernels beadloop::rt
-  PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  PRIVATE Boost::headers CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(beadloop_host PRIVATE BEADLOOP_VERSION="${PROJECT_VERSION}")
 beadloop_embed(beadloop_host page_files.inc page page/* ${DYGRAPHS_DIR}/dygraph.min.js ${DYGRAPHS_DIR}/dygraph.min.css)
 set_source_files_properties(src/cli.cpp src/control/http_server.cpp PROPERTIES COMPILE_OPTIONS ${BEADLOOP_LIGHTLY})

@@ -1,19 +1,32 @@
 #include "host/scorecard.hpp"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 
 namespace beadloop {
 
-void Scorecard::Moments::add(double error, double scale) {
-  const double weight = 1 / (scale * scale);
-  weights += weight;
-  errors += weight * error;
+namespace {
+
+// Each term of the curve needs this many distinct frames, so that it leaves nearly all of their noise.
+constexpr double kFramesPerTerm = 8;
+
+}  // namespace
+
+void Scorecard::Moments::add(double error, double scale, double height_um) {
+  double weight = 1 / (scale * scale);
   squares += weight * error * error;
+  for (std::size_t power = 0; power < weights.size(); ++power, weight *= height_um) {
+    weights[power] += weight;
+    if (power < errors.size()) errors[power] += weight * error;
+  }
 }
 
-double Scorecard::Moments::squares_about_mean() const {
-  return std::max(squares - errors * errors / weights, 0.0);
+double Scorecard::Moments::squares_about_curve(int terms) const {
+  const Eigen::MatrixXd normal = Eigen::MatrixXd::NullaryExpr(
+      terms, terms, [&](Eigen::Index row, Eigen::Index column) { return weights[row + column]; });
+  const Eigen::Map<const Eigen::VectorXd> right(errors.data(), terms);
+  return std::max(squares - right.dot(normal.ldlt().solve(right)), 0.0);
 }
 
 void Scorecard::add(std::span<const Position> positions, std::span<const sim::Place> truth) {
@@ -41,11 +54,12 @@ void Scorecard::add(std::size_t bead, const Position& position, const sim::Place
 
   if (bead >= beads_.size()) beads_.resize(bead + 1);
   Bead& own = beads_[bead];
-  ++own.valid;
-  own.plain.x.add(miss.x_px, 1);
-  own.plain.y.add(miss.y_px, 1);
-  own.over_bound.x.add(miss.x_px, bound.x_px);
-  own.over_bound.y.add(miss.y_px, bound.y_px);
+  if (own.valid++ == 0) own.first_z_um = truth.z_um;
+  const double height_um = truth.z_um - own.first_z_um;
+  own.plain.x.add(miss.x_px, 1, height_um);
+  own.plain.y.add(miss.y_px, 1, height_um);
+  own.over_bound.x.add(miss.x_px, bound.x_px, height_um);
+  own.over_bound.y.add(miss.y_px, bound.y_px, height_um);
 }
 
 double Scorecard::valid_share() const {
@@ -66,10 +80,12 @@ sim::Place Scorecard::centred(const sim::Place& uncentred, Axes Bead::* axes) co
   double dof = 0;
   for (const Bead& bead : beads_) {
     if (bead.valid < 2) continue;
-    x_squares += (bead.*axes).x.squares_about_mean();
-    y_squares += (bead.*axes).y.squares_about_mean();
-    // The offset takes one frame's worth of noise with it, which matters for a large field's few frames.
-    dof += bead.valid * (1 - 1 / std::min(bead.valid, distinct_frames_));
+    const double frames = std::min(bead.valid, distinct_frames_);
+    const auto terms = static_cast<int>(std::clamp<double>(frames / kFramesPerTerm, 1, kMaxTerms));
+    x_squares += (bead.*axes).x.squares_about_curve(terms);
+    y_squares += (bead.*axes).y.squares_about_curve(terms);
+    // Each term takes one frame's worth of noise with it, which matters for a large field's few frames.
+    dof += bead.valid * (1 - terms / frames);
   }
   return {std::sqrt(x_squares / dof), std::sqrt(y_squares / dof), uncentred.z_um};
 }

@@ -63,5 +63,16 @@ TEST(Scorecard, ScatterLeavesOutEachBeadsOffsetInXButNotInZ) {
   EXPECT_GT(card.error().x_px, 1.5);
 }
 
+TEST(Scorecard, ScatterLeavesOutACentreThatMovesWithZ) {
+  const sim::Scene scene({});
+  Scorecard card(scene);
+  for (int frame = 0; frame < 1000; ++frame) {
+    const double rise_um = std::sin(0.01 * frame);
+    card.add(0, off_by(0.3 * rise_um * rise_um + (frame % 2 == 0 ? 0.01 : -0.01), rise_um),
+             {kTruePlace.x_px, kTruePlace.y_px, kTruePlace.z_um + rise_um});
+  }
+  EXPECT_NEAR(card.scatter().x_px, 0.01, 1e-4);
+}
+
 }  // namespace
 }  // namespace beadloop::test

@@ -19,14 +19,7 @@ sim::Settings real(int beads) {
 TEST_P(RealBeads, ComeNearThePhotonLimit) {
   Rig rig(real(4));
   Tracker tracker = rig.tracker(options());
-  Scorecard score(rig.scene);
-  sim::Motion motion(rig.scene);
-  for (int frame = 0; frame < 200; ++frame) {
-    // At one height, since the stack cannot show exactly how the centre of such rings moves with z.
-    std::vector<sim::Place> truth = motion.next();
-    for (sim::Place& bead : truth) bead.z_um = 5.23 + 0.03 * std::sin(frame);
-    score.add(tracker.track(rig.render(truth).view()), truth);
-  }
+  const Scorecard score = rig.score(tracker, 200);
   EXPECT_EQ(score.valid_share(), 1);
   EXPECT_TRUE(all_between(score.scatter_over_bound(), 0.9, 1.4));
 }

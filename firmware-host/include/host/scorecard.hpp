@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -31,28 +32,32 @@ class Scorecard {
   [[nodiscard]] sim::Place error_over_bound() const { return root_mean(over_bound2_); }
   [[nodiscard]] sim::Place error_over_sigma() const { return root_mean(over_sigma2_); }
 
-  // The same, less one constant offset in x and y for each bead, since a bead that is not round has no one
-  // centre. These need a bead that was valid twice.
+  // The same, less a smooth curve against z in x and y for each bead, since a bead that is not round has no
+  // one centre. These need a bead that was valid twice.
   [[nodiscard]] sim::Place scatter() const { return centred(error(), &Bead::plain); }
   [[nodiscard]] sim::Place scatter_over_bound() const {
     return centred(error_over_bound(), &Bead::over_bound);
   }
 
  private:
-  /// Weighted sums of one bead's errors along one axis.
+  /// The curve is a cubic at most.
+  static constexpr int kMaxTerms = 4;
+
+  /// Weighted sums of one bead's errors along one axis, against the powers of its height.
   struct Moments {
-    double weights = 0;
-    double errors = 0;
+    std::array<double, 2 * kMaxTerms - 1> weights{};
+    std::array<double, kMaxTerms> errors{};
     double squares = 0;
 
-    void add(double error, double scale);
-    [[nodiscard]] double squares_about_mean() const;
+    void add(double error, double scale, double height_um);
+    [[nodiscard]] double squares_about_curve(int terms) const;
   };
   struct Axes {
     Moments x, y;
   };
   struct Bead {
     double valid = 0;
+    double first_z_um = 0;
     Axes plain, over_bound;
   };
 
