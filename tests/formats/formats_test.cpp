@@ -162,5 +162,17 @@ TEST_F(Formats, AStoredVersion3CalibrationStillTracks) {
                     {16.584471, 18.333358, 1.8319338}));
 }
 
+// A lopsided bead has no one centre, so this is where the first release of the format put it.
+TEST_F(Formats, AStoredVersion4CalibrationStillTracks) {
+  const Calibration calibration = read_calibration(source_path("tests/samples/calibration-v4.h5"));
+  const BeadModel& model = calibration.models[0];
+  EXPECT_FALSE(model.image.empty() || model.gains.empty() || model.neighbours.empty());
+  const Image image = read_movie(source_path("tests/samples/crowded-bead.tif"))[0];
+  const Position position =
+      Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0];
+  EXPECT_TRUE(is_at(position, {22.574950, 24.316788, 1.7941753}));
+  EXPECT_EQ(position.status, status::kValid | status::kCrowded);
+}
+
 }  // namespace
 }  // namespace beadloop::test
