@@ -16,11 +16,13 @@ namespace {
 // What a block may use without asking for more, less the kernel's own.
 constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 64;
 // What CUDA and the kernel itself take of a block's shared memory.
-constexpr std::size_t kReservedBytes = 2048;
+constexpr std::size_t kReservedBytes = 3072;
 // A group has a thread for so many bytes of its room, or too few groups would fit to keep the GPU busy.
 constexpr std::size_t kBytesPerThread = 100;
+// Two such groups of the fit share a multiprocessor, and each computes while the other waits.
+constexpr int kMinFitGroupSize = 128;
 // Enough regions to keep the bus busy while others wait for their turn.
-constexpr std::size_t kBytesInFlight = std::size_t{320} * 1024;
+constexpr std::size_t kBytesInFlight = std::size_t{224} * 1024;
 constexpr std::size_t kLineBytes = std::size_t{kLineChunks} * kChunkBytes;
 
 /// Fetching each line only once takes a few microseconds longer for a bead. It pays when the bus is what
@@ -145,13 +147,16 @@ void GpuShare::copy(void* to, const void* from, std::size_t bytes) {
 void GpuShare::plan_groups() {
   const Job& job = tables_->job;
   const std::size_t region_bytes = kernels::region_bytes(*tables_);
-  const int resident_threads = 512 * properties_.multiProcessorCount;
+  // The registers of a multiprocessor hold this many threads.
+  const int resident_threads = (tables_->by_fit() ? 256 : 512) * properties_.multiProcessorCount;
   // While the bus is what limits, the threads have nothing better to do.
   const int wanted =
-      may_stay_ && !frames_on_gpu_
+      may_stay_ && !frames_on_gpu_ && !tables_->by_fit()
           ? kMaxGroupSize
           : std::max(resident_threads / arguments_.bead_count,
-                     static_cast<int>((region_bytes + scratch_bytes(*tables_)) / kBytesPerThread));
+                     tables_->by_fit()
+                         ? kMinFitGroupSize
+                         : static_cast<int>((region_bytes + scratch_bytes(*tables_)) / kBytesPerThread));
   const int busy = job.roi * job.roi / 8;
   group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
                            32, kMaxGroupSize);

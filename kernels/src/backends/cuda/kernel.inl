@@ -38,18 +38,35 @@ BL_FN void turn_to_frame(Team* team, const LaunchArguments& a, Order order) {
   team->frame = a.copy ? static_cast<const Chunk*>(a.copy) : frame;
 }
 
-// The planes at the last z, and the gains, then arrive while the region does.
-BL_FN void prefetch_tables(const Team* team, float z) {
-  const auto prefetch = [](const void* start, size_t bytes) {
-    for (size_t at = 128 * threadIdx.x; at < bytes; at += 128 * blockDim.x)
-      asm volatile("prefetch.global.L2 [%0];" : : "l"(static_cast<const char*>(start) + at));
-  };
+BL_FN void prefetch_guides(const Team* team, int guides, int interval) {
+  prefetch(reinterpret_cast<const Guide*>(team->table + guides) + interval * BL_GUIDES_PER_KNOT,
+           (BL_GUIDES_PER_KNOT + 1) * sizeof(Guide));
+}
+
+BL_FN void prefetch_template(const Team* team, Template image, float z) {
+  const int side = team->job.fit.side;
+  const int interval = knot_below(z * image.knots_per_z, image.intervals).index;
+  prefetch_guides(team, image.guides, interval);
+  prefetch(planes_of(team, image) + interval * side * side, 4 * side * side * sizeof(short));
+}
+
+// What the fit will read at the last place then arrives while the region does.
+BL_FN void prefetch_tables(const Team* team, const History* history) {
   if (team->bead.usable == 0) return;
+  const FitLayout layout = team->job.fit;
   const Template own = team->bead.fit.own;
-  const int plane = team->job.fit.side * team->job.fit.side;
-  prefetch(planes_of(team, own) + knot_below(z * own.knots_per_z, own.intervals).index * plane,
-           4 * plane * sizeof(short));
-  prefetch(team->memory, team->job.fit.memory_floats * sizeof(float));
+  const Estimate last = history->last;
+  prefetch_template(team, own, last.z);
+  const int start = region_start(team->bead.home_y, last.y, team->job.roi, team->job.height);
+  const int top = clamp_int(gains_offset(team, start, team->bead.home_y, history->fit.gains_y), 0,
+                            layout.gains_side - team->job.roi);
+  prefetch(team->memory + top * layout.gains_side, team->job.roi * layout.gains_side * sizeof(float));
+  prefetch_guides(team, team->bead.fit.whole_guides,
+                  knot_below(last.z * own.knots_per_z, own.intervals).index);
+  prefetch(block_energies_at(team, last.z), layout.map_length * sizeof(float));
+  prefetch(team->memory + weights_at(layout), (layout.memory_floats - weights_at(layout)) * sizeof(float));
+  if (team->bead.fit.neighbours > 0 && history->fit.started != 0)
+    prefetch_template(team, neighbour_template(team, 0), neighbours_of(team)[0].z);
 }
 
 // The other methods decide at run time where the room lies.
@@ -65,7 +82,7 @@ BL_FN void follow_beads(const LaunchArguments& a) {
     if ((order & kStop) != 0) return;
 
     turn_to_frame(&team, a, order);
-    if (kByFit) prefetch_tables(&team, state.history.last.z);
+    if (kByFit) prefetch_tables(&team, &state.history);
     await_turn(a, i, static_cast<unsigned>(order));
     keep_in_region(&team, state.history.last.x, state.history.last.y);
     end_turn(a, i, static_cast<unsigned>(order));
@@ -73,6 +90,7 @@ BL_FN void follow_beads(const LaunchArguments& a) {
       const Outcome outcome = follow_by_fit(&team, &state.history);
       publish(a.results + i, outcome.result, static_cast<unsigned>(order));
       learn_from_frame(&team, &state.history, outcome);
+      end_prefetches();
       // The fit has no parameters, and leaving them out spares it their registers.
       if (threadIdx.x == 0) a.states[i].history = state.history;
     } else {

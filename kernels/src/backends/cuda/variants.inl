@@ -1,8 +1,9 @@
 // The kernels that are compiled with the program, for one Pixel type.
 #include "backends/cuda/kernel.inl"
 
+// With fewer registers the fit spills, and takes half as long again.
 template <bool kRoomIsShared>
-__global__ void __launch_bounds__(kMaxGroupSize, 2)
+__global__ void __launch_bounds__(kMaxGroupSize, 1)
     by_fit(const __grid_constant__ LaunchArguments arguments) {
   follow_beads<true, kRoomIsShared>(arguments);
 }
