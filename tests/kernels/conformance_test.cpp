@@ -194,7 +194,7 @@ TEST_P(Conformance, FitBesideANeighbour) {
                   .z_max_um = 1.9,
                   .z_step_um = 0.05,
                   .frames_per_plane = 3,
-                  .neighbour_px = 21,
+                  .neighbour_px = 24,
                   .neighbour_wander_px = 0.5});
   ASSERT_EQ(rig.calibration.models[0].neighbours.size(), 1);
   Tracker tracker = rig.tracker(options());

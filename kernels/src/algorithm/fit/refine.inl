@@ -162,7 +162,7 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
     const float variance = pass.variance;
     const bool cut = share_of_region(team, pass.box) < 1.0f;
     if (share_of_region(team, pass.box) < 0.1f) return lost_fit(e);
-    if (cut) clear_block_sums(team);
+    if (cut || team->job.roi % BL_BLOCK_PX != 0) clear_block_sums(team);
     const bool own_matrix = setting.weighted || cut || test_for_blur || e.blur != 0.0f ||
                             team->bead.fit.radius_px > 0.0f || rings_saturate(team, e, &guide, variance);
     PassSums sums;

@@ -20,12 +20,14 @@
 #define BL_CHANGE_OF_REGION 1.0f
 #define BL_CHANGE_OF_BLOCK 0.004f
 #define BL_CHANGE_OF_HALF_WEIGHT 0.06f
+// A change of less than this many times that can wait for the next frame.
+#define BL_URGENT_CHANGE 4.0f
 
 BL_FN BL_SCRATCH float* excesses_of(const Team* team) {
   return team->scratch + excesses_at(team->job.fit);
 }
 
-// For a pass that will leave out some of the region.
+// For a pass that will leave out some of the blocks' columns.
 BL_FN void clear_block_sums(Team* team) {
   team_sync(team);
   BL_EACH_ITEM(i, excesses_at(team->job.fit)) store_lanes(team->scratch + i, splat(0.0f));
@@ -59,7 +61,8 @@ BL_FN Lanes smoothed_row(const BL_SCRATCH float* middle) {
 }
 
 // Works out the weights that the last pass's residual asks for, and takes them if they differ from those in
-// use by more than noise explains. Returns whether it did. The arguments are as for find_excesses().
+// use by more than noise explains. Returns whether the pass must be made again with them. The arguments are
+// as for find_excesses().
 BL_FN bool renew_weights(Team* team, Setting* setting, float z, float variance, float share) {
   const FitLayout layout = team->job.fit;
   const BL_GLOBAL float* energies = block_energies_at(team, z);
@@ -89,16 +92,15 @@ BL_FN bool renew_weights(Team* team, Setting* setting, float z, float variance, 
   float totals[3];
   team_totals(team, lanes, 3, totals);
   const float noise = BL_CHANGE_OF_REGION + BL_CHANGE_OF_BLOCK * (float)(layout.blocks * layout.blocks);
-  const bool changed =
-      totals[0] > noise + (setting->weighted ? 4.0f * BL_CHANGE_OF_HALF_WEIGHT * totals[2] : 0.0f);
+  const float chance = noise + (setting->weighted ? 4.0f * BL_CHANGE_OF_HALF_WEIGHT * totals[2] : 0.0f);
   // Weights that have faded into the noise are dropped, which brings back the quicker pass.
   if (totals[1] <= noise) {
     setting->weighted = false;
-  } else if (changed) {
+  } else if (totals[0] > chance) {
     setting->weighted = true;
     BL_EACH_ITEM(i, count) store_global(in_use + i, load_lanes(wanted + i));
   }
-  return changed;
+  return totals[0] > BL_URGENT_CHANGE * chance;
 }
 
 #endif
