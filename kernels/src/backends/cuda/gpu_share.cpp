@@ -16,7 +16,7 @@ namespace {
 // What a block may use without asking for more, less the kernel's own.
 constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 64;
 // What CUDA and the kernel itself take of a block's shared memory.
-constexpr std::size_t kReservedBytes = 3072;
+constexpr std::size_t kReservedBytes = 2048;
 // A group has a thread for so many bytes of its room, or too few groups would fit to keep the GPU busy.
 constexpr std::size_t kBytesPerThread = 100;
 // Two such groups of the fit share a multiprocessor, and each computes while the other waits.

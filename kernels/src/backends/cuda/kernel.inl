@@ -65,8 +65,6 @@ BL_FN void prefetch_tables(const Team* team, const History* history) {
                   knot_below(last.z * own.knots_per_z, own.intervals).index);
   prefetch(block_energies_at(team, last.z), layout.map_length * sizeof(float));
   prefetch(team->memory + weights_at(layout), (layout.memory_floats - weights_at(layout)) * sizeof(float));
-  if (team->bead.fit.neighbours > 0 && history->fit.started != 0)
-    prefetch_template(team, neighbour_template(team, 0), neighbours_of(team)[0].z);
 }
 
 // The other methods decide at run time where the room lies.
@@ -90,7 +88,6 @@ BL_FN void follow_beads(const LaunchArguments& a) {
       const Outcome outcome = follow_by_fit(&team, &state.history);
       publish(a.results + i, outcome.result, static_cast<unsigned>(order));
       learn_from_frame(&team, &state.history, outcome);
-      end_prefetches();
       // The fit has no parameters, and leaving them out spares it their registers.
       if (threadIdx.x == 0) a.states[i].history = state.history;
     } else {

@@ -64,27 +64,11 @@ BL_FN void group_sums(float* values, int count, float* partial_sums) {
   }
 }
 
-// Has some memory brought into the nearest cache that can be asked, and does not wait for it. The first level
-// ignores prefetches, but keeps each sector of 32 bytes that a copy to shared memory reads from.
+// Has some memory brought into the second-level cache, and does not wait for it.
 BL_FN void prefetch(const void* start, int bytes) {
-  constexpr int kSectorBytes = 32;
-  for (int at = kSectorBytes * threadIdx.x; at < bytes; at += kSectorBytes * blockDim.x) {
-    const char* from = static_cast<const char*>(start) + at;
-#if __CUDA_ARCH__ >= 800
-    __shared__ unsigned unread[kMaxGroupSize];
-    const auto to = static_cast<unsigned>(__cvta_generic_to_shared(unread + threadIdx.x));
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(to), "l"(from));
-#else
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(from));
-#endif
-  }
-}
-
-// A group that has prefetched must call this before it ends.
-BL_FN void end_prefetches() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;");
-#endif
+  constexpr int kLineBytes = 128;
+  for (int at = kLineBytes * threadIdx.x; at < bytes; at += kLineBytes * blockDim.x)
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(static_cast<const char*>(start) + at));
 }
 
 BL_FN void publish(Parcel* place, const Result& result, unsigned sequence) {
