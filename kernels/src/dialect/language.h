@@ -8,7 +8,6 @@
 //   BL_SCRATCH    points into a team's scratch memory. OpenCL's host chooses where that lies
 //   BL_LOCAL      points into a GPU work group's own memory
 //   BL_UNROLL     before a loop of a fixed length, so that its arrays stay in registers
-//   BL_UNROLL_BY_4 before a loop whose turns a GPU should overlap
 //   BL_EACH_BELOW a short loop from 0, whose limit is a constant on a GPU, so that it is unrolled there
 //   BL_STRUCT     a struct that can be named without the word
 #ifndef BEADLOOP_DIALECT_LANGUAGE_H
@@ -54,10 +53,8 @@
 
 #if defined(__OPENCL_C_VERSION__) || defined(__CUDACC__)
 #define BL_EACH_BELOW(i, limit) BL_UNROLL for (int i = 0; i < (limit); ++i)
-#define BL_UNROLL_BY_4 _Pragma("unroll 4")
 #else
 #define BL_EACH_BELOW(i, limit) for (int i = 0; i < (limit); ++i)
-#define BL_UNROLL_BY_4
 #endif
 
 #endif

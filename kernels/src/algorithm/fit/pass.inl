@@ -135,8 +135,9 @@ BL_FN PassSums unweighted_sums(Team* team, const FitPass* pass, Template image, 
       Lanes sum = splat(0.0f);
       Lanes peak = splat(0.0f);
       const int rows = min_int(BL_BLOCK_PX, strip.bottom + 1 - top);
-      BL_UNROLL_BY_4
-      for (int row = 0; row < rows; ++row) {
+      // With `rows` as its limit and "unroll 4", this loop gave wrong sums under nvcc 13.0.
+      BL_EACH_BELOW(row, BL_BLOCK_PX) {
+        if (row >= rows) break;
         const Sample sample = next_sample(&pass->view, &walker, BL_SLOPES);
         const Comparison seen = compare_next(&cursor, sample.value);
         Lanes residual = seen.residual;
