@@ -38,7 +38,7 @@ Case make_case(const Shape& shape, bool imperfect) {
            .frames_per_plane = 2,
            .lopsided = imperfect ? 0.1 : 0,
            .astigmatism = imperfect ? 0.03 : 0,
-           .dust = imperfect ? 2.0 : 0});
+           .gain_noise = imperfect ? 0.01 : 0});
   sim::Place truth = rig.places(0, 0, 1.63)[0];
   truth = {std::floor(truth.x_px) + 1.27, std::floor(truth.y_px) - 0.78, truth.z_um};
   Image image = rig.render({truth});

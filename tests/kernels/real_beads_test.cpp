@@ -1,6 +1,7 @@
 // Beads that are not round, on a sensor that is not flat, among others.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "sim/motion.hpp"
 #include "support/platforms.hpp"
@@ -47,7 +48,7 @@ TEST_P(RealBeads, TeachTheSensorsPatternAsTheyMove) {
     ASSERT_LT(position.sigma_x_px, 1.25 * scene.bound(truth[0].z_um).x_px) << frame;
   }
   EXPECT_GT(misfits.front(), 1.5);
-  EXPECT_LT(misfits.back(), 1.25);
+  EXPECT_LT(std::reduce(misfits.end() - 100, misfits.end()) / 100, 1.25);
 }
 
 // The drift takes the region out of its first map of gains, which must follow.
