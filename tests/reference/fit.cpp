@@ -9,8 +9,8 @@
 namespace beadloop::reference {
 namespace {
 
-using Vector = Eigen::Matrix<double, 7, 1>;
-using Matrix = Eigen::Matrix<double, 7, 7>;
+using Unknowns = Eigen::Matrix<double, 7, 1>;
+using Square = Eigen::Matrix<double, 7, 7>;
 constexpr int kBlockPx = 4;
 
 double gain_at(const Calibration& calibration, int bead, int x, int y) {
@@ -76,10 +76,10 @@ Position fit(const ImageView& image, const Calibration& calibration, int bead, c
   const double contrast = level + model.noise_offset;
 
   // x, y, z, offset, light, and the light's slopes.
-  Vector p{start.x_px, start.y_px, start.z_um, -model.noise_offset, 1, 0, 0};
+  Unknowns p{start.x_px, start.y_px, start.z_um, -model.noise_offset, 1, 0, 0};
   const int blocks = (roi + kBlockPx - 1) / kBlockPx;
   Eigen::ArrayXXd trust = Eigen::ArrayXXd::Ones(blocks, blocks);
-  Matrix covariance;
+  Square covariance;
   // The first rounds find the light, which the start does not give.
   constexpr int kPlainRounds = 2;
   for (int round = 0; round < (weights == Weights::robust ? 8 : 4); ++round) {
@@ -99,8 +99,8 @@ Position fit(const ImageView& image, const Calibration& calibration, int bead, c
     for (int i = 0; i < roi * roi; ++i) rings(i) = drawn(i % roi, i / roi, 0, 0, 0);
     const double leeway = 0.05 * rings.abs().maxCoeff() * p(4);
 
-    Matrix normal = Matrix::Zero();
-    Vector right = Vector::Zero();
+    Square normal = Square::Zero();
+    Unknowns right = Unknowns::Zero();
     double chi2 = 0;
     double total_weight = 0;
     for (int y = 0; y < roi; ++y) {
@@ -110,13 +110,13 @@ Position fit(const ImageView& image, const Calibration& calibration, int bead, c
         const double u = left + x - start.x_px;
         const double v = top + y - start.y_px;
         const double light = p(4) + p(5) * u + p(6) * v;
-        Vector slopes{drawn(x, y, kStep, 0, 0) - rings(x, y),
-                      drawn(x, y, 0, kStep, 0) - rings(x, y),
-                      drawn(x, y, 0, 0, kStep) - rings(x, y),
-                      1,
-                      here,
-                      u * here,
-                      v * here};
+        Unknowns slopes{drawn(x, y, kStep, 0, 0) - rings(x, y),
+                        drawn(x, y, 0, kStep, 0) - rings(x, y),
+                        drawn(x, y, 0, 0, kStep) - rings(x, y),
+                        1,
+                        here,
+                        u * here,
+                        v * here};
         slopes.head<3>() *= p(4) / kStep;
         const double pixel = pixels[(top + y) * image.format.width + left + x];
         const double residual = pixel - p(3) - gain_at(calibration, bead, left + x, top + y) * light * here;
@@ -132,7 +132,7 @@ Position fit(const ImageView& image, const Calibration& calibration, int bead, c
         total_weight += weight;
       }
     }
-    const Matrix inverse = normal.inverse();
+    const Square inverse = normal.inverse();
     p += inverse * right;
     const double measured = chi2 / (total_weight * (1 - 7.0 / (roi * roi)));
     covariance =

@@ -79,8 +79,11 @@ void leave_out_faults(const StackModel& model, Residual& seen) {
     const float right = residual[i + 1];
     const float above = residual[i - size];
     const float below = residual[i + size];
+    // Lists of values would not be vectorised.
+    // NOLINTBEGIN(modernize-min-max-use-initializer-list)
     const float highest = std::max(std::max(left, right), std::max(above, below));
     const float lowest = std::min(std::min(left, right), std::min(above, below));
+    // NOLINTEND(modernize-min-max-use-initializer-list)
     const float rings = intensity[i] - level;
     const float leeway = per_count * (2 * contrast + rings) + kFaultShare * std::abs(rings);
     const float kept = weight[i];

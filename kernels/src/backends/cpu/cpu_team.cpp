@@ -46,7 +46,7 @@ void turn_to(Team& team, const Tables& tables, std::size_t bead, float* memory) 
   team.work = 0;
   team.bead = tables.beads[bead];
   team.table = &tables.floats[team.bead.table];
-  team.memory = memory + bead * tables.job.fit.memory_floats;
+  team.memory = memory;
 }
 
 Prefetcher prefetcher_for(const CpuBatch& batch, std::size_t index, const CpuRegionFilters* filters) {
@@ -95,7 +95,7 @@ void follow_batch(const CpuBatch& batch, Workspace& workspace) {
   Team team = team_for(tables, batch.frame, workspace);
   team.sensor = batch.sensor;
   for (std::size_t i = batch.first; i < batch.end; ++i) {
-    turn_to(team, tables, i, batch.memory);
+    turn_to(team, tables, i, batch.memory + i * tables.job.fit.memory_floats);
     team.next = i + 1 < tables.beads.size() ? prefetcher_for(batch, i + 1, team.filters) : Prefetcher{};
     BeadState& state = batch.states[i];
     if (tables.by_fit()) {
