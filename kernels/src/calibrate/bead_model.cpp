@@ -13,9 +13,12 @@ namespace {
 constexpr int kMaxCleaningRounds = 4;
 // A residual has grown when it is this many times what it was, which noise does not explain.
 constexpr double kGrowth = 1.1;
-// The sensor and the shape each get clear of the other in this many rounds. Two beads take longer.
+// The sensor and the shape each get clear of the other in this many rounds. Two beads take longer, and close
+// ones go on until a round changes the bead's image by less than this share of the noise's energy.
 constexpr int kRounds = 2;
-constexpr int kRoundsWithNeighbours = 8;
+constexpr int kMinRoundsWithNeighbours = 8;
+constexpr int kMaxRoundsWithNeighbours = 48;
+constexpr double kSettledImage = 0.1;
 // The final estimate of the noise takes one frame in so many, which gives the gain to about 1%.
 constexpr std::size_t kNoisePeriod = 4;
 
@@ -43,13 +46,14 @@ void clean_round_parts(Learning& learning) {
 // would take the bead's own shape for an intruder.
 void refine(Learning& learning) {
   clean_round_parts(learning);
-  const int rounds = learning.has_neighbours() ? kRoundsWithNeighbours : kRounds;
+  const int rounds = learning.has_neighbours() ? kMaxRoundsWithNeighbours : kRounds;
   for (int round = 0; round < rounds && (round == 0 || !learning.is_plain()); ++round) {
     const Pixels pixels = round == 0 ? Pixels::lenient : Pixels::relative;
     if (round > 0) learning.track();
     learning.learn_neighbours_images(pixels);
     learning.learn_sensor(pixels);
-    learning.learn_own_image(pixels);
+    const double change = learning.learn_own_image(pixels);
+    if (round + 1 >= kMinRoundsWithNeighbours && change < kSettledImage) break;
   }
   learning.learn_noise(kNoisePeriod);
   learning.track();

@@ -248,9 +248,13 @@ bool Learning::learn_round_parts() {
   return own().last_change() < kSettledChange * noise_energy();
 }
 
-void Learning::learn_own_image(Pixels pixels) {
+double Learning::learn_own_image(Pixels pixels) {
+  const Planes before = own().coefficients();
   learn_layer(0, pixels, false);
   update_model();
+  // The outermost planes lie beyond the range, where the frames hardly hold them.
+  const Planes change = (own().coefficients() - before).middleCols(1, before.cols() - 2);
+  return change.colwise().squaredNorm().maxCoeff() / noise_energy();
 }
 
 void Learning::learn_neighbours_images(Pixels pixels) {

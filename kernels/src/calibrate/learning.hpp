@@ -53,7 +53,8 @@ class Learning {
   void learn_sensor(Pixels pixels);
   /// Returns whether they have settled.
   bool learn_round_parts();
-  void learn_own_image(Pixels pixels);
+  /// Returns the largest change of a plane, as a share of the noise's energy in a region.
+  double learn_own_image(Pixels pixels);
   void learn_neighbours_images(Pixels pixels);
   /// Moves the bead's image along z, so that the frames would be fitted at their logged heights. Returns
   /// whether that was by more than their error bars.
