@@ -14,6 +14,7 @@ include(Dependencies)
 
 add_subdirectory(core)
 add_subdirectory(kernels)
+add_subdirectory(calibration)
 add_subdirectory(sim)
 add_subdirectory(drivers)
 add_subdirectory(formats)

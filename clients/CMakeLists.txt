@@ -4,7 +4,7 @@ set_target_properties(beadloop_clients PROPERTIES EXPORT_NAME clients)
 target_include_directories(beadloop_clients INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/c>)
 
 add_library(beadloop_binding OBJECT binding/boundary.cpp binding/c_api.cpp)
-target_link_libraries(beadloop_binding PUBLIC beadloop::clients beadloop::formats beadloop::kernels beadloop::movies)
+target_link_libraries(beadloop_binding PUBLIC beadloop::calibration beadloop::clients beadloop::formats beadloop::movies)
 target_compile_definitions(beadloop_binding PRIVATE BEADLOOP_VERSION="${PROJECT_VERSION}")
 
 add_library(beadloop_shared SHARED)

@@ -43,7 +43,7 @@ function(beadloop_library name)
   add_library(beadloop::${name} ALIAS beadloop_${name})
   target_include_directories(beadloop_${name} PUBLIC include PRIVATE src)
   # Under a sanitizer, only the numerical code is worth the time that optimising takes.
-  if(BEADLOOP_SANITIZED AND name MATCHES "kernels|sim|analysis")
+  if(BEADLOOP_SANITIZED AND name MATCHES "kernels|calibration|sim|analysis")
     target_compile_options(beadloop_${name} PRIVATE -O1)
   endif()
 endfunction()

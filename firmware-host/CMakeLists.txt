@@ -37,7 +37,7 @@ beadloop_library(host
   src/control/routes.cpp
   src/control/views.cpp)
 target_link_libraries(beadloop_host
-  PUBLIC beadloop::analysis beadloop::drivers beadloop::formats beadloop::kernels beadloop::rt
+  PUBLIC beadloop::analysis beadloop::calibration beadloop::drivers beadloop::formats beadloop::rt
   PRIVATE Boost::headers CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(beadloop_host PRIVATE BEADLOOP_VERSION="${PROJECT_VERSION}")
 beadloop_embed(beadloop_host page_files.inc page page/* ${DYGRAPHS_DIR}/dygraph.min.js ${DYGRAPHS_DIR}/dygraph.min.css)

@@ -2,29 +2,9 @@ beadloop_library(kernels
   src/arm_tables.cpp
   src/backends.cpp
   src/expression.cpp
-  src/find/appraisal.cpp
-  src/find/centres.cpp
-  src/find/find.cpp
   src/formula.cpp
   src/tables.cpp
   src/tracker.cpp
-  src/calibrate/axial_fit.cpp
-  src/calibrate/bead_model.cpp
-  src/calibrate/calibrate.cpp
-  src/calibrate/centre_path.cpp
-  src/calibrate/crops.cpp
-  src/calibrate/diagnosis.cpp
-  src/calibrate/identity.cpp
-  src/calibrate/layer.cpp
-  src/calibrate/learning.cpp
-  src/calibrate/mode_sums.cpp
-  src/calibrate/noise_fit.cpp
-  src/calibrate/residual.cpp
-  src/calibrate/sensor_fit.cpp
-  src/calibrate/spectra.cpp
-  src/calibrate/surroundings.cpp
-  src/calibrate/table_model.cpp
-  src/calibrate/wobble.cpp
   src/backends/cpu/cpu_backend.cpp
   src/backends/cpu/cpu_team.cpp
   src/backends/cpu/filter_kernels.cpp
@@ -45,7 +25,6 @@ beadloop_library(kernels
   src/backends/gpu/frame_launches.cpp
   src/backends/gpu/source.cpp
   src/templates/baking.cpp
-  src/templates/bound.cpp
   src/templates/course.cpp
   src/templates/fit_tables.cpp
   src/templates/guides.cpp
@@ -54,6 +33,11 @@ beadloop_library(kernels
 target_link_libraries(beadloop_kernels
   PUBLIC beadloop::core
   PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER)
+
+# Calibration learns the tables that the fit reads, and runs that fit on a stack. Nothing else looks inside.
+add_library(beadloop_kernels_inside INTERFACE)
+target_include_directories(beadloop_kernels_inside INTERFACE src)
+target_link_libraries(beadloop_kernels_inside INTERFACE beadloop::kernels Eigen3::Eigen PkgConfig::HIGHWAY)
 
 if(BEADLOOP_OPENCL)
   target_sources(beadloop_kernels PRIVATE

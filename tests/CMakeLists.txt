@@ -28,6 +28,8 @@ target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_S
 
 add_executable(beadloop-tests
   analysis/force_test.cpp
+  calibration/calibrate_test.cpp
+  calibration/find_test.cpp
   campaign/campaign_test.cpp
   clients/c_api_test.cpp
   clients/datagram_test.cpp
@@ -52,14 +54,12 @@ add_executable(beadloop-tests
   firmware-host/scorecard_test.cpp
   formats/formats_test.cpp
   fuzz/parsers_test.cpp
-  kernels/calibrate_test.cpp
   kernels/conformance_test.cpp
   kernels/cuda_test.cpp
   kernels/faults_test.cpp
   kernels/field_test.cpp
   kernels/filtered_tracking_test.cpp
   kernels/filters_test.cpp
-  kernels/find_test.cpp
   kernels/fit_test.cpp
   kernels/following_test.cpp
   kernels/formula_test.cpp

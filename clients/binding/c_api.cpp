@@ -3,12 +3,12 @@
 #include <sstream>
 
 #include "boundary.hpp"
+#include "calibration/calibrate.hpp"
+#include "calibration/find.hpp"
 #include "core/regions.hpp"
 #include "drivers/image_files.hpp"
 #include "formats/calibration_file.hpp"
 #include "kernels/backends.hpp"
-#include "kernels/calibrate.hpp"
-#include "kernels/find.hpp"
 #include "kernels/flat_field.hpp"
 
 using namespace beadloop;

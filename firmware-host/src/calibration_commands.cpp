@@ -4,14 +4,14 @@
 #include <optional>
 #include <sstream>
 
+#include "calibration/bound.hpp"
+#include "calibration/calibrate.hpp"
 #include "commands.hpp"
 #include "console.hpp"
 #include "core/regions.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/calibration_report.hpp"
 #include "formats/lists.hpp"
-#include "kernels/bound.hpp"
-#include "kernels/calibrate.hpp"
 #include "summaries.hpp"
 #include "table_files.hpp"
 

@@ -1,10 +1,10 @@
 // find and kernel.
 #include <algorithm>
 
+#include "calibration/find.hpp"
 #include "commands.hpp"
 #include "console.hpp"
 #include "formats/lists.hpp"
-#include "kernels/find.hpp"
 
 namespace beadloop {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "calibration/calibrate.hpp"
 #include "core/error.hpp"
 #include "drivers/simulator.hpp"
-#include "kernels/calibrate.hpp"
 #include "kernels/flat_field.hpp"
 #include "sim/motion.hpp"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/bound.hpp"
 #include "core/median.hpp"
 #include "core/parallel.hpp"
-#include "kernels/bound.hpp"
 
 namespace beadloop {
 namespace {

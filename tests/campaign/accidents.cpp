@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "calibration/calibrate.hpp"
 #include "drivers/simulator.hpp"
-#include "kernels/calibrate.hpp"
 #include "sim/motion.hpp"
 
 namespace beadloop::test {

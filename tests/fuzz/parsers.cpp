@@ -7,12 +7,12 @@
 #include <fstream>
 
 #include "beadloop_datagram.h"
+#include "calibration/calibrate.hpp"
 #include "formats/exports.hpp"
 #include "formats/lists.hpp"
 #include "formats/peer_tables.hpp"
 #include "formats/trace_reader.hpp"
 #include "host/config.hpp"
-#include "kernels/calibrate.hpp"
 #include "kernels/filterer.hpp"
 #include "support/files.hpp"
 #include "support/tiff_stack.hpp"

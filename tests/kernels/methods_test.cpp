@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/bound.hpp"
+#include "calibration/bound.hpp"
 #include "sim/motion.hpp"
 #include "support/platforms.hpp"
 #include "support/rig.hpp"

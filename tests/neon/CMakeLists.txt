@@ -9,7 +9,7 @@ include(KernelDependencies)
 find_package(GTest REQUIRED)
 # Under emulation, Eigen's vector code is only slower to build.
 add_compile_definitions(EIGEN_DONT_VECTORIZE)
-foreach(library core kernels sim)
+foreach(library core kernels calibration sim)
   add_subdirectory(${root}/${library} ${library})
 endforeach()
 
@@ -26,7 +26,7 @@ add_executable(neon-tests
   ${root}/firmware-host/src/rig.cpp
   ${root}/firmware-host/src/scorecard.cpp)
 target_include_directories(neon-tests PRIVATE .. ${root}/drivers/include ${root}/firmware-host/include ${root}/kernels/src)
-target_link_libraries(neon-tests PRIVATE beadloop::kernels beadloop::sim Eigen3::Eigen GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY)
+target_link_libraries(neon-tests PRIVATE beadloop::calibration beadloop::sim Eigen3::Eigen GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY)
 
 # Only the pixel loops are worth the time that full optimisation takes.
 set_source_files_properties(${root}/kernels/src/backends/cpu/cpu_team.cpp ${root}/kernels/src/backends/cpu/filter_kernels.cpp

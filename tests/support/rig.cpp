@@ -5,8 +5,8 @@
 #include <cmath>
 #include <random>
 
+#include "calibration/calibrate.hpp"
 #include "drivers/simulator.hpp"
-#include "kernels/calibrate.hpp"
 #include "sim/motion.hpp"
 
 namespace beadloop::test {

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <future>
 
+#include "calibration/calibrate.hpp"
+#include "calibration/find.hpp"
 #include "core/nearby.hpp"
 #include "core/regions.hpp"
 #include "formats/calibration_file.hpp"
 #include "formats/exports.hpp"
-#include "kernels/calibrate.hpp"
-#include "kernels/find.hpp"
 #include "summaries.hpp"
 
 namespace beadloop {

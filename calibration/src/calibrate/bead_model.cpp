@@ -1,0 +1,98 @@
+#include "calibrate/bead_model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "calibrate/centre_path.hpp"
+#include "calibrate/diagnosis.hpp"
+
+namespace beadloop::calibrating {
+namespace {
+
+constexpr int kMaxCleaningRounds = 4;
+// A residual has grown when it is this many times what it was, which noise does not explain.
+constexpr double kGrowth = 1.1;
+// The sensor and the shape each get clear of the other in this many rounds. Two beads take longer, and close
+// ones go on until a round changes the bead's image by less than this share of the noise's energy.
+constexpr int kRounds = 2;
+constexpr int kMinRoundsWithNeighbours = 8;
+constexpr int kMaxRoundsWithNeighbours = 48;
+constexpr double kSettledImage = 0.1;
+// The final estimate of the noise takes one frame in so many, which gives the gain to about 1%.
+constexpr std::size_t kNoisePeriod = 4;
+
+/// Why these sightings cannot make a model, or nothing.
+std::string shortfall(const std::vector<Sighting>& sightings, std::size_t frames, const SplineGrid& grid) {
+  if (sightings.empty()) return "no rings were seen at its place";
+  const auto [lowest, highest] = std::ranges::minmax_element(sightings, {}, &Sighting::z);
+  const bool whole_range = lowest->z < 0.05 * grid.z_intervals && highest->z > 0.95 * grid.z_intervals;
+  if (whole_range && 5 * sightings.size() >= 4 * frames && sightings.size() >= 4) return {};
+  return fmt::format("its rings were seen in only {} of {} frames", sightings.size(), frames);
+}
+
+// Debris fades from the round parts only slowly, since it also takes the weight where it lies. A residual
+// that grows instead is the bead's own shape, which further lessons would follow.
+void clean_round_parts(Learning& learning) {
+  for (int round = 0; round < kMaxCleaningRounds; ++round) {
+    const double before = learning.residual_variance();
+    const bool settled = learning.learn_round_parts();
+    learning.track();
+    if (settled || learning.residual_variance() > kGrowth * before) return;
+  }
+}
+
+// The order matters. What the round parts leave is first learnt with lenient weights, since the tracker's
+// would take the bead's own shape for an intruder.
+void refine(Learning& learning) {
+  clean_round_parts(learning);
+  const int rounds = learning.has_neighbours() ? kMaxRoundsWithNeighbours : kRounds;
+  for (int round = 0; round < rounds && (round == 0 || !learning.is_plain()); ++round) {
+    const Pixels pixels = round == 0 ? Pixels::lenient : Pixels::relative;
+    if (round > 0) learning.track();
+    learning.learn_neighbours_images(pixels);
+    learning.learn_sensor(pixels);
+    const double change = learning.learn_own_image(pixels);
+    if (round + 1 >= kMinRoundsWithNeighbours && change < kSettledImage) break;
+  }
+  learning.learn_noise(kNoisePeriod);
+  learning.track();
+  if (learning.take_out_wobble() || learning.tie_heights_to_log()) learning.track();
+}
+
+std::vector<Sighting> fitted(std::vector<Sighting> sightings) {
+  std::erase_if(sightings, [](const Sighting& sighting) { return !sighting.fitted(); });
+  return sightings;
+}
+
+}  // namespace
+
+LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts) {
+  const SplineGrid& grid = facts.grid;
+  Learning learning(crops, facts);
+  if (const std::string failure = shortfall(learning.sightings(), crops.size(), grid); !failure.empty())
+    return {{.failure = failure}};
+  learning.start();
+  learning.track();
+  // An image on the pixel grid can learn anything, so a bead must first pass for a round one.
+  if (shortfall(fitted(learning.sightings()), crops.size(), grid).empty()) refine(learning);
+  const std::vector<Sighting> sightings = fitted(learning.sightings());
+  if (const std::string failure = shortfall(sightings, crops.size(), grid); !failure.empty())
+    return {{.failure = sightings.empty() ? "what is at its place is not the image of one bead" : failure}};
+  BeadModel model = learning.model();
+  diagnose(model, sightings, grid, facts.roi_px, facts.grain);
+  if (!model.usable()) return {{.failure = model.failure}};
+
+  if (learning.own().is_round()) model.image = {};
+  model.centre_px = ring_centres(model, learning.own().angular_terms(), grid, facts.roi_px);
+  std::vector<Point> path(crops.size(), {kUnknown, kUnknown});
+  for (const Sighting& sighting : sightings) {
+    const Pose& pose = sighting.poses[0];
+    const Point centre = centre_at(model, grid, pose.z);
+    path[sighting.frame] = {pose.origin.x_px - learning.home().x_px - centre.x_px,
+                            pose.origin.y_px - learning.home().y_px - centre.y_px};
+  }
+  return {model, learning.home(), path};
+}
+
+}  // namespace beadloop::calibrating
