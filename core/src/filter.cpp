@@ -224,8 +224,9 @@ double scale_of(const FilterChain& chain) {
 }
 
 int filtered_roi(int sensor_px, const FilterChain& chain) {
+  check_setting(kRoiSetting, sensor_px);
   const double roi_px = std::round(sensor_px * scale_of(chain));
-  if (roi_px < kMinRoiPx || roi_px > kMaxRoiPx) {
+  if (!kRoiSetting.allows(roi_px)) {
     throw InputError("the filters make a region of {} px {:g} px wide, and that must be {} to {}", sensor_px,
                      roi_px, kMinRoiPx, kMaxRoiPx);
   }

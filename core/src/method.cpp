@@ -16,6 +16,11 @@ MethodKind parse_method(const std::string& name) {
   return static_cast<MethodKind>(found - kMethodNames.begin());
 }
 
+void Method::choose(const std::string& given_name) {
+  kind = formula.empty() ? MethodKind::fit : MethodKind::formula;
+  if (!given_name.empty()) kind = parse_method(given_name);
+}
+
 std::vector<std::string> Method::parameter_names() const {
   if (kind == MethodKind::gauss) return {"amplitude", "width_px", "background"};
   std::vector<std::string> names;

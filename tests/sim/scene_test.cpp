@@ -91,7 +91,8 @@ TEST(Motion, HasTheSpreadAndMemoryAskedFor) {
 }
 
 TEST(Scene, RefusesSettingsOutOfRange) {
-  EXPECT_THAT(refusal([] { sim::Scene({.bits = 17}); }), testing::HasSubstr("bits must be 8 to 16"));
+  EXPECT_THAT(refusal([] { sim::Scene({.bits = 17}); }),
+              testing::HasSubstr("'bits' must be a whole number from 8 to 16"));
   EXPECT_THAT(refusal([] { sim::Scene({.z_max_um = 2}); }), testing::HasSubstr("z_max_um"));
 }
 

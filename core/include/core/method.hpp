@@ -13,12 +13,17 @@ enum class MethodKind : std::uint8_t { fit, qi, xcor, com, symmetry, gauss, form
 
 inline constexpr std::array kMethodNames{"fit", "qi", "xcor", "com", "symmetry", "gauss", "formula"};
 
+inline constexpr Setting kMethodSetting{"name", "fit, qi, xcor, com, symmetry, gauss or formula"};
+
 /// Throws InputError, listing the names, if `name` is not one.
 MethodKind parse_method(const std::string& name);
 
 struct Parameter {
   std::string name;
   double start = 0;
+
+  /// Its name is the user's, and must outlive the result.
+  [[nodiscard]] Setting start_setting() const { return {name.c_str(), -1e30, 1e30, "Where its fit starts"}; }
 };
 
 /// How beads are located. docs/other-methods.md explains each setting.
@@ -42,17 +47,21 @@ struct Method {
   [[nodiscard]] bool fits_formula() const { return kind == MethodKind::gauss || kind == MethodKind::formula; }
   /// What the method fits besides the position.
   [[nodiscard]] std::vector<std::string> parameter_names() const;
-};
 
-/// Calls visit(key, member, lowest, highest) for each setting that is a number.
-template <class AnyMethod, class Visit>
-void for_each_method_number(AnyMethod& method, Visit&& visit) {
-  visit("iterations", method.iterations, 1, 100);
-  visit("min_radius_px", method.min_radius_px, 0.0, 128.0);
-  visit("max_radius_px", method.max_radius_px, 0.0, 128.0);
-  visit("radial_coverage", method.radial_coverage, 0.1, 4.0);
-  visit("angular_coverage", method.angular_coverage, 0.05, 4.0);
-  visit("band_px", method.band_px, 0, kMaxRoiPx);
-}
+  /// Sets `kind` once the rest is set. Without a name it is the formula if there is one, and else the fit.
+  /// Throws InputError for an unknown name.
+  void choose(const std::string& given_name);
+
+  static void declare(auto& s, auto&& visit) {
+    visit({"iterations", 1, 100, "The most passes of qi, xcor and com"}, s.iterations);
+    visit({"min_radius_px", 0, kMaxRoiPx / 2.0, "Where the profiles start"}, s.min_radius_px);
+    visit({"max_radius_px", 0, kMaxRoiPx / 2.0, "Where they end"}, s.max_radius_px);
+    visit({"radial_coverage", 0.1, 4, "Samples a pixel along the radius"}, s.radial_coverage);
+    visit({"angular_coverage", 0.05, 4, "Samples a pixel around the outermost ring"}, s.angular_coverage);
+    visit({"band_px", 0, kMaxRoiPx, "Width of the band of xcor"}, s.band_px);
+    visit({"radial_weights", 0, 1e6, "Weights from the least radius to the greatest"}, s.radial_weights);
+    visit({"formula", "A pixel's value, in x, y and the parameters"}, s.formula);
+  }
+};
 
 }  // namespace beadloop

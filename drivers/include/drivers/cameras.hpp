@@ -23,6 +23,21 @@ struct CameraSettings {
   /// NAME=VALUE, or the name of a command.
   std::vector<std::string> features;
   std::optional<double> full_scale;
+
+  static void declare(auto& s, auto&& visit) {
+    visit({"device", "Which camera, or the ring's file"}, s.device);
+    visit({"full_scale", 1, 1e30, "The value from which a pixel is saturated"}, s.full_scale);
+    visit({"pixel_format", "By the camera's name for it"}, s.pixel_format);
+    visit(kFpsSetting, s.fps);
+    visit({"width", 1, kMostSidePx, "Of the part of the sensor that is read, in px"}, s.width);
+    visit({"height", 1, kMostSidePx, "Likewise"}, s.height);
+    visit({"features", "Any of the camera's other settings"}, s.features);
+    visit({"left", 0, kMostSidePx, "The first column that is read"}, s.left);
+    visit({"top", 0, kMostSidePx, "The first row that is read"}, s.top);
+    visit(kExposureSetting, s.exposure_us);
+    visit({"gain", -1e6, 1e6, "In the camera's unit"}, s.gain);
+    visit({"trigger", "The line that starts each frame"}, s.trigger);
+  }
 };
 
 /// What a driver needs from the program. The functions may be called from any thread.

@@ -7,6 +7,7 @@
 
 #include "core/files.hpp"
 #include "core/movie.hpp"
+#include "core/setting.hpp"
 
 namespace beadloop {
 
@@ -18,6 +19,12 @@ struct MovieOptions {
   std::string raw;
   /// Told of frames that are left out. The text names the file.
   std::function<void(const std::string&)> warn = [](const std::string&) {};
+
+  static void declare(auto& s, auto&& visit) {
+    visit({"channel", 0, 1e6, "Which of several channels to read, from 0"}, s.channel);
+    visit({"position", 0, 1e6, "Which of several stage positions to read, from 0"}, s.position);
+    visit({"raw", "WIDTHxHEIGHT:FORMAT[:HEADER_BYTES], for raw frames"}, s.raw);
+  }
 };
 
 /// Opens a TIFF, Netpbm, PNG or JPEG file by its content, or a folder or pattern of such files in natural

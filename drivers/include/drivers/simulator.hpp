@@ -12,9 +12,6 @@
 
 namespace beadloop {
 
-inline constexpr double kLeastFps = 0.01;
-inline constexpr double kMostFps = 1e6;
-
 // In all of these, the scene and the clock must outlive the object.
 
 /// Frames that are rendered as they are read.
@@ -78,7 +75,7 @@ class Footage {
 /// is ready for it.
 class SimulatedCamera final : public Camera {
  public:
-  /// `fps` is from kLeastFps to kMostFps.
+  /// kFpsSetting must allow `fps`.
   SimulatedCamera(const Footage& footage, double fps, Clock& clock);
 
   [[nodiscard]] std::string description() const override;
@@ -86,7 +83,9 @@ class SimulatedCamera final : public Camera {
   void start() override;
   std::optional<Frame> newest(std::int64_t deadline_ns) override;
   /// The loop's priority was chosen for the first rate, so that is the highest.
-  [[nodiscard]] std::vector<Knob> knobs() override { return {{"fps", wanted_fps_, kLeastFps, first_fps_}}; }
+  [[nodiscard]] std::vector<Knob> knobs() override {
+    return {{"fps", wanted_fps_, kFpsSetting.min, first_fps_}};
+  }
   void turn(const std::string& /*knob*/, double value) override { wanted_fps_ = value; }
 
  private:

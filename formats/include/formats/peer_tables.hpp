@@ -6,14 +6,25 @@
 #include "core/files.hpp"
 #include "core/image.hpp"
 #include "core/ring_table.hpp"
+#include "core/setting.hpp"
 
 namespace beadloop {
+
+inline constexpr Setting kZStepSetting =
+    Setting("z_step", -1e9, 1e9, "Frame or plane n is at n times this many um").but_not_zero();
 
 /// What QTrk's files leave out. Bin i of n lies at min + i * (max - min) / n.
 struct TableGeometry {
   std::optional<double> z_step_um;
   double min_radius_px = 1;
   double max_radius_px = 0;
+
+  static void declare(auto& s, auto&& visit) {
+    visit(kZStepSetting, s.z_step_um);
+    visit({"min_radius_px", 0, 128, "For QTrk: the first bin's radius"}, s.min_radius_px);
+    visit({"max_radius_px", 1, 256, "For QTrk: where the bins end; by default half the region"},
+          s.max_radius_px);
+  }
 };
 
 // These throw InputError with the cause, and leave naming the file to the caller.

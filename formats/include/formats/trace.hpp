@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "core/camera.hpp"
 #include "core/physical.hpp"
 #include "formats/atomic_file.hpp"
 
@@ -12,6 +13,12 @@ namespace beadloop {
 struct TraceScales {
   std::optional<double> fps;
   std::optional<double> pixel_um;
+
+  static void declare(auto& s, auto&& visit) {
+    visit(kFpsSetting.meaning_here("The frame rate, which gives time_s where that is not known"), s.fps);
+    visit(kPixelSetting.meaning_here("Pixel size in the sample, which likewise gives x_um and y_um"),
+          s.pixel_um);
+  }
 };
 
 /// Writes a trace as CSV, a row for each frame and bead.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/clock.hpp"
+#include "core/setting.hpp"
 
 namespace beadloop {
 
@@ -30,6 +31,12 @@ struct RealtimeSettings {
   /// The loop's core and then its workers'. Empty to start from the core that the program is on.
   std::vector<int> cpus;
   bool lock_memory = true;
+
+  static void declare(auto& s, auto&& visit) {
+    visit({"priority", 0, 99, "The loop's SCHED_FIFO priority; 0 for none"}, s.priority);
+    visit({"cpus", 0, 65535, "The loop's core, and then its workers'"}, s.cpus);
+    visit({"lock_memory", "Keep all memory resident"}, s.lock_memory);
+  }
 };
 
 /// What a run would like and the host refuses.

@@ -2,11 +2,12 @@
 
 #include <vector>
 
+#include "core/regions.hpp"
 #include "core/ring_table.hpp"
 
 namespace beadloop::sim {
 
-/// Everything about a simulated experiment. for_each_setting() explains each member.
+/// Everything about a simulated experiment. declare() explains each member.
 struct Settings {
   int beads = 4;
   int roi = 64;
@@ -57,54 +58,58 @@ struct Settings {
   /// If there are any, beads take them in turn in place of the optics. Their planes are spread evenly from
   /// z_min_um to z_max_um.
   std::vector<RingTable> measured;
-};
 
-/// Calls visit(name, member, lowest, highest, meaning) for each setting. Flags, configuration keys and
-/// range checks all come from this list.
-template <class AnySettings, class Visit>
-void for_each_setting(AnySettings& s, Visit&& visit) {
-  visit("beads", s.beads, 1, 10'000, "Number of beads, on a grid 1.5 regions apart");
-  visit("roi", s.roi, 16, 256, "Region size in px that the scene is laid out for");
-  visit("seed", s.seed, 0, 2'147'483'647, "The same seed gives the same pixels");
-  visit("pixel_um", s.pixel_um, 0.01, 1.0, "Pixel size in the sample");
-  visit("bead_radius_um", s.bead_radius_um, 0.1, 5.0, "Bead radius");
-  visit("bead_index", s.bead_index, 1.34, 3.0, "Refractive index of a bead; the medium is water");
-  visit("bead_absorption", s.bead_absorption, 0.0, 1.0, "Imaginary part of that index");
-  visit("wavelength_um", s.wavelength_um, 0.3, 1.2, "Wavelength of the light");
-  visit("aperture", s.aperture, 0.2, 1.3, "Numerical aperture");
-  visit("bits", s.bits, 8, 16, "Bits a pixel");
-  visit("background", s.background, 0.001, 1.0, "Light level, as a fraction of full scale");
-  visit("full_well_e", s.full_well_e, 10.0, 1e7, "Electrons at full scale");
-  visit("read_noise_e", s.read_noise_e, 0.0, 1e4, "Read noise in electrons");
-  visit("z_min_um", s.z_min_um, -30.0, 30.0, "Lowest defocus of the stack");
-  visit("z_max_um", s.z_max_um, -30.0, 30.0, "Highest defocus of the stack");
-  visit("z_step_um", s.z_step_um, 0.005, 5.0, "Step between the stack's planes");
-  visit("frames_per_plane", s.frames_per_plane, 1, 1000, "Frames at each plane of the stack");
-  visit("wander_px", s.wander_px, 0.0, 64.0, "Standard deviation of the Brownian motion in x and y");
-  visit("wander_z_um", s.wander_z_um, 0.0, 30.0, "Standard deviation of the Brownian motion in z");
-  visit("memory", s.memory, 0.0, 1.0, "Correlation of that motion from one frame to the next");
-  visit("lopsided", s.lopsided, 0.0, 0.5, "Share by which the rings are stronger on one side");
-  visit("astigmatism", s.astigmatism, 0.0, 0.1, "Share by which the rings are narrower in x and wider in y");
-  visit("lean_px_per_um", s.lean_px_per_um, -5.0, 5.0, "How fast the rings' centre moves along x with z");
-  visit("neighbour_px", s.neighbour_px, 0.0, 512.0, "Distance of an unlisted bead from each anchor, or 0");
-  visit("neighbour_wander_px", s.neighbour_wander_px, 0.0, 64.0, "Standard deviation of its motion");
-  visit("blur_px", s.blur_px, 0.0, 16.0, "How far a bead moves during an exposure");
-  visit("flicker", s.flicker, 0.0, 0.3, "Standard deviation of the light from frame to frame, as a share");
-  visit("dust", s.dust, 0.0, 100.0, "Fixed shadows in the area of a region");
-  visit("blotches", s.blotches, 0.0, 0.2, "Standard deviation of a smooth fixed pattern, as a share");
-  visit("debris", s.debris, 0.0, 100.0, "Drifting specks in the area of a region");
-  visit("gain_noise", s.gain_noise, 0.0, 0.2, "Standard deviation of the pixels' sensitivity, as a share");
-  visit("dark_pattern_e", s.dark_pattern_e, 0.0, 1e6,
-        "Each pixel has a fixed offset of up to this many electrons");
-  visit("hot_pixels", s.hot_pixels, 0.0, 0.1, "Share of pixels that are stuck at full scale");
-  visit("dead_pixels", s.dead_pixels, 0.0, 0.1, "Share of pixels that are stuck at 0");
-  visit("timestamp_px", s.timestamp_px, 0, 4096, "Pixels at the start of each frame that hold other data");
-  visit("irregular", s.irregular, 0.0, 2.0, "How far each bead is from round; 1 is like a real one");
-  visit("neighbour_share", s.neighbour_share, 0.0, 1.0, "Share of beads with an unlisted one beside them");
-  visit("lost_share", s.lost_share, 0.0, 1.0, "Share of beads that are in the stack but not in the movie");
-  visit("repeat_beads", s.repeat_beads, 0, 16,
-        "The field repeats after this many beads in x and y, or 0 for never");
-}
+  static void declare(auto& s, auto&& visit) {
+    visit({"beads", 1, kMaxBeads, "Number of beads, on a grid 1.5 regions apart"}, s.beads);
+    visit(kRoiSetting.meaning_here("Region size in px that the scene is laid out for"), s.roi);
+    visit({"seed", 0, 2'147'483'647, "The same seed gives the same pixels"}, s.seed);
+    visit({"pixel_um", 0.01, 1.0, "Pixel size in the sample"}, s.pixel_um);
+    visit({"bead_radius_um", 0.1, 5.0, "Bead radius"}, s.bead_radius_um);
+    visit({"bead_index", 1.34, 3.0, "Refractive index of a bead; the medium is water"}, s.bead_index);
+    visit({"bead_absorption", 0.0, 1.0, "Imaginary part of that index"}, s.bead_absorption);
+    visit({"wavelength_um", 0.3, 1.2, "Wavelength of the light"}, s.wavelength_um);
+    visit({"aperture", 0.2, 1.3, "Numerical aperture"}, s.aperture);
+    visit({"bits", 8, 16, "Bits a pixel"}, s.bits);
+    visit({"background", 0.001, 1.0, "Light level, as a fraction of full scale"}, s.background);
+    visit({"full_well_e", 10.0, 1e7, "Electrons at full scale"}, s.full_well_e);
+    visit({"read_noise_e", 0.0, 1e4, "Read noise in electrons"}, s.read_noise_e);
+    visit({"z_min_um", -30.0, 30.0, "Lowest defocus of the stack"}, s.z_min_um);
+    visit({"z_max_um", -30.0, 30.0, "Highest defocus of the stack"}, s.z_max_um);
+    visit({"z_step_um", 0.005, 5.0, "Step between the stack's planes"}, s.z_step_um);
+    visit({"frames_per_plane", 1, 1000, "Frames at each plane of the stack"}, s.frames_per_plane);
+    visit({"wander_px", 0.0, 64.0, "Standard deviation of the Brownian motion in x and y"}, s.wander_px);
+    visit({"wander_z_um", 0.0, 30.0, "Standard deviation of the Brownian motion in z"}, s.wander_z_um);
+    visit({"memory", 0.0, 1.0, "Correlation of that motion from one frame to the next"}, s.memory);
+    visit({"lopsided", 0.0, 0.5, "Share by which the rings are stronger on one side"}, s.lopsided);
+    visit({"astigmatism", 0.0, 0.1, "Share by which the rings are narrower in x and wider in y"},
+          s.astigmatism);
+    visit({"lean_px_per_um", -5.0, 5.0, "How fast the rings' centre moves along x with z"}, s.lean_px_per_um);
+    visit({"neighbour_px", 0.0, 512.0, "Distance of an unlisted bead from each anchor, or 0"},
+          s.neighbour_px);
+    visit({"neighbour_wander_px", 0.0, 64.0, "Standard deviation of its motion"}, s.neighbour_wander_px);
+    visit({"blur_px", 0.0, 16.0, "How far a bead moves during an exposure"}, s.blur_px);
+    visit({"flicker", 0.0, 0.3, "Standard deviation of the light from frame to frame, as a share"},
+          s.flicker);
+    visit({"dust", 0.0, 100.0, "Fixed shadows in the area of a region"}, s.dust);
+    visit({"blotches", 0.0, 0.2, "Standard deviation of a smooth fixed pattern, as a share"}, s.blotches);
+    visit({"debris", 0.0, 100.0, "Drifting specks in the area of a region"}, s.debris);
+    visit({"gain_noise", 0.0, 0.2, "Standard deviation of the pixels' sensitivity, as a share"},
+          s.gain_noise);
+    visit({"dark_pattern_e", 0.0, 1e6, "Each pixel has a fixed offset of up to this many electrons"},
+          s.dark_pattern_e);
+    visit({"hot_pixels", 0.0, 0.1, "Share of pixels that are stuck at full scale"}, s.hot_pixels);
+    visit({"dead_pixels", 0.0, 0.1, "Share of pixels that are stuck at 0"}, s.dead_pixels);
+    visit({"timestamp_px", 0, 4096, "Pixels at the start of each frame that hold other data"},
+          s.timestamp_px);
+    visit({"irregular", 0.0, 2.0, "How far each bead is from round; 1 is like a real one"}, s.irregular);
+    visit({"neighbour_share", 0.0, 1.0, "Share of beads with an unlisted one beside them"},
+          s.neighbour_share);
+    visit({"lost_share", 0.0, 1.0, "Share of beads that are in the stack but not in the movie"},
+          s.lost_share);
+    visit({"repeat_beads", 0, 16, "The field repeats after this many beads in x and y, or 0 for never"},
+          s.repeat_beads);
+  }
+};
 
 /// Whether beads look different in different places on the sensor.
 inline bool has_fixed_pattern(const Settings& s) {
