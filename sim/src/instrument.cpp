@@ -181,8 +181,10 @@ std::vector<std::vector<Place>> Instrument::paths(const Scene& scene) const {
     std::vector<Place>& path = paths.emplace_back();
     if (beads_[i].um[2] > contour_um(beads_[i]) + kGoneUm) continue;
     for (const auto& [x, y, z] : beads_[i].seen_um) {
-      path.push_back({scene.anchors()[i].x_px + (x + settings_.drift_x_um_per_s * time_s_) / optics.pixel_um,
-                      scene.anchors()[i].y_px + y / optics.pixel_um, surface_um + z});
+      path.push_back({scene.anchors()[i].x_px +
+                          (x + settings_.shift_x_um + settings_.drift_x_um_per_s * time_s_) / optics.pixel_um,
+                      scene.anchors()[i].y_px + (y + settings_.shift_y_um) / optics.pixel_um,
+                      surface_um + z});
     }
   }
   return paths;

@@ -10,7 +10,7 @@
 
 namespace beadloop::sim {
 
-/// for_each_instrument_setting() explains each member.
+/// declare() explains each member.
 struct InstrumentSettings {
   int stuck = 1;
   int hairpins = 0;
@@ -22,6 +22,9 @@ struct InstrumentSettings {
   double hairpin_pn = 14;
   double hairpin_per_s = 5;
   double breaks_per_s = 0;
+  double shift_x_um = 0;
+  double shift_y_um = 0;
+  double shift_z_um = 0;
   double drift_x_um_per_s = 0;
   double drift_z_um_per_s = 0;
   double force_pn = 50;
@@ -32,33 +35,34 @@ struct InstrumentSettings {
   double magnet_mm_per_s = 10;
   double piezo_range_um = 10;
   double piezo_lag_s = 0.005;
-};
 
-/// As for_each_setting().
-template <class AnySettings, class Visit>
-void for_each_instrument_setting(AnySettings& s, Visit&& visit) {
-  visit("stuck", s.stuck, 0, 10'000, "How many of the first beads are stuck to the surface");
-  visit("hairpins", s.hairpins, 0, 10'000, "How many of the last beads have a hairpin in their tether");
-  visit("temperature_k", s.temperature_k, 250.0, 400.0, "Temperature");
-  visit("viscosity_mpa_s", s.viscosity_mpa_s, 0.1, 1000.0, "Viscosity of the buffer");
-  visit("contour_um", s.contour_um, 0.2, 50.0, "Contour length of a tether");
-  visit("persistence_um", s.persistence_um, 0.001, 1.0, "Its persistence length");
-  visit("hairpin_um", s.hairpin_um, 0.0, 1.0, "What an open hairpin adds to the contour");
-  visit("hairpin_pn", s.hairpin_pn, 0.1, 100.0, "The force at which it is open half the time");
-  visit("hairpin_per_s", s.hairpin_per_s, 0.0, 1e4, "How often it opens or closes at that force");
-  visit("breaks_per_s", s.breaks_per_s, 0.0, 100.0,
-        "How often a tether breaks at no force; e times more for each 10 pN");
-  visit("drift_x_um_per_s", s.drift_x_um_per_s, -10.0, 10.0, "Drift of the sample along x");
-  visit("drift_z_um_per_s", s.drift_z_um_per_s, -10.0, 10.0, "Drift of the focus");
-  visit("force_pn", s.force_pn, 0.001, 200.0, "The force with the magnet at 0");
-  visit("decay_mm", s.decay_mm, 0.01, 100.0, "The magnet's distance over which the force falls by e");
-  visit("magnet_mm", s.magnet_mm, 0.0, 100.0, "Where the magnet starts");
-  visit("magnet_range_mm", s.magnet_range_mm, 0.0, 100.0, "Its greatest distance");
-  visit("magnet_lag_s", s.magnet_lag_s, 0.0, 10.0, "Its time constant");
-  visit("magnet_mm_per_s", s.magnet_mm_per_s, 0.001, 1e6, "Its greatest speed");
-  visit("piezo_range_um", s.piezo_range_um, 0.0, 1000.0, "How far the piezo goes either way");
-  visit("piezo_lag_s", s.piezo_lag_s, 0.0, 10.0, "Its time constant");
-}
+  static void declare(auto& s, auto&& visit) {
+    visit({"stuck", 0, 10'000, "How many of the first beads are stuck to the surface"}, s.stuck);
+    visit({"hairpins", 0, 10'000, "How many of the last beads have a hairpin in their tether"}, s.hairpins);
+    visit({"temperature_k", 250.0, 400.0, "Temperature"}, s.temperature_k);
+    visit({"viscosity_mpa_s", 0.1, 1000.0, "Viscosity of the buffer"}, s.viscosity_mpa_s);
+    visit({"contour_um", 0.2, 50.0, "Contour length of a tether"}, s.contour_um);
+    visit({"persistence_um", 0.001, 1.0, "Its persistence length"}, s.persistence_um);
+    visit({"hairpin_um", 0.0, 1.0, "What an open hairpin adds to the contour"}, s.hairpin_um);
+    visit({"hairpin_pn", 0.1, 100.0, "The force at which it is open half the time"}, s.hairpin_pn);
+    visit({"hairpin_per_s", 0.0, 1e4, "How often it opens or closes at that force"}, s.hairpin_per_s);
+    visit({"breaks_per_s", 0.0, 100.0, "How often a tether breaks at no force; e times more for each 10 pN"},
+          s.breaks_per_s);
+    visit({"shift_x_um", -1000, 1000, "How far the sample has moved along x before the start"}, s.shift_x_um);
+    visit({"shift_y_um", -1000, 1000, "The same along y"}, s.shift_y_um);
+    visit({"shift_z_um", -1000, 1000, "The same for the focus"}, s.shift_z_um);
+    visit({"drift_x_um_per_s", -10.0, 10.0, "Drift of the sample along x"}, s.drift_x_um_per_s);
+    visit({"drift_z_um_per_s", -10.0, 10.0, "Drift of the focus"}, s.drift_z_um_per_s);
+    visit({"force_pn", 0.001, 200.0, "The force with the magnet at 0"}, s.force_pn);
+    visit({"decay_mm", 0.01, 100.0, "The magnet's distance over which the force falls by e"}, s.decay_mm);
+    visit({"magnet_mm", 0.0, 100.0, "Where the magnet starts"}, s.magnet_mm);
+    visit({"magnet_range_mm", 0.0, 100.0, "Its greatest distance"}, s.magnet_range_mm);
+    visit({"magnet_lag_s", 0.0, 10.0, "Its time constant"}, s.magnet_lag_s);
+    visit({"magnet_mm_per_s", 0.001, 1e6, "Its greatest speed"}, s.magnet_mm_per_s);
+    visit({"piezo_range_um", 0.0, 1000.0, "How far the piezo goes either way"}, s.piezo_range_um);
+    visit({"piezo_lag_s", 0.0, 10.0, "Its time constant"}, s.piezo_lag_s);
+  }
+};
 
 /// Magnetic tweezers: tethered beads under a magnet, on a focus stage. The same seed and the same commands at
 /// the same frames give the same motion. Not thread-safe.
@@ -89,7 +93,9 @@ class Instrument {
 
   [[nodiscard]] double force_pn() const;
   /// How far the drift and the piezo together have moved the surface along z.
-  [[nodiscard]] double defocus_um() const { return settings_.drift_z_um_per_s * time_s_ + piezo_um_; }
+  [[nodiscard]] double defocus_um() const {
+    return settings_.shift_z_um + settings_.drift_z_um_per_s * time_s_ + piezo_um_;
+  }
   [[nodiscard]] bool is_open(std::size_t bead) const { return beads_[bead].open; }
 
  private:
