@@ -10,3 +10,4 @@ beadloop_library(core
   src/regions.cpp
   src/setup.cpp)
 target_link_libraries(beadloop_core PUBLIC fmt::fmt Threads::Threads)
+target_compile_definitions(beadloop_core PUBLIC BEADLOOP_VERSION="${CMAKE_PROJECT_VERSION}")

@@ -44,8 +44,8 @@ std::string read_all(const Path& path, bool as_text, std::size_t most_mb) {
 
 }  // namespace
 
-std::string read_bytes(const Path& path) {
-  return read_all(path, false, 512);
+std::string read_bytes(const Path& path, std::size_t most_mb) {
+  return read_all(path, false, most_mb);
 }
 
 std::string read_text(const Path& path, std::size_t most_mb) {

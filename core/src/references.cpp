@@ -25,7 +25,7 @@ constexpr double kUselessUm = 0.2;
 
 DriftFollower::DriftFollower(const RunSetup& setup) : setup_(&setup) {
   for (std::size_t i = 0; i < setup.beads.size(); ++i) {
-    if (setup.beads[i].reference) references_.push_back({i});
+    if (setup.beads[i].reference) references_.push_back({{setup.beads[i].id}, i});
   }
   values_.reserve(references_.size());
 }
@@ -174,16 +174,39 @@ void DriftFollower::mark(std::span<Position> positions) const {
   for (const Reference& r : references_) positions[r.index].standing = r.standing;
 }
 
+DriftFollower::Reference* DriftFollower::find(std::uint32_t id) {
+  const auto found = std::ranges::lower_bound(references_, id, {}, &Reference::id);
+  return found == references_.end() || found->id != id ? nullptr : &*found;
+}
+
 void DriftFollower::continue_from(const DriftFollower& earlier) {
-  if (setup_->calibration != earlier.setup_->calibration) return;
+  const RunSetup& before = *earlier.setup_;
+  const auto keeps_its_z = [&](const TrackedBead& bead) {
+    const std::optional<std::size_t> index = before.find(bead.id);
+    return bead.calibration && index && bead.has_model_of(before.beads[*index]);
+  };
+  if (setup_->calibration != before.calibration && std::ranges::none_of(setup_->beads, keeps_its_z)) return;
   drift_ = references_.empty() ? Drift{.um = earlier.drift_.um} : earlier.drift_;
   creep_um_ = earlier.creep_um_;
   for (const Reference& old : earlier.references_) {
-    const std::optional<std::size_t> index = setup_->find(earlier.setup_->beads[old.index].id);
-    if (!index || !setup_->beads[*index].reference) continue;
-    Reference& same = *std::ranges::lower_bound(references_, *index, {}, &Reference::index);
-    same = old;
-    same.index = *index;
+    Reference* same = find(old.id);
+    if (same == nullptr || !setup_->beads[same->index].has_model_of(before.beads[old.index])) continue;
+    static_cast<Origin&>(*same) = old;
+    same->missed = old.missed;
+  }
+}
+
+void DriftFollower::write_to(Memory& memory) const {
+  memory.drift_um = drift_.um;
+  memory.creep_um = creep_um_;
+  std::ranges::copy(references_, memory.origins.begin());
+}
+
+void DriftFollower::continue_from(const Memory& memory) {
+  drift_.um = memory.drift_um;
+  creep_um_ = memory.creep_um;
+  for (const Origin& origin : memory.origins) {
+    if (Origin* same = find(origin.id)) *same = origin;
   }
 }
 

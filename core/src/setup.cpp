@@ -7,12 +7,19 @@
 namespace beadloop {
 
 RunSetup RunSetup::of(Calibration calibration, const ImageFormat& format, double pixel_um) {
-  RunSetup setup{.format = format, .pixel_um = pixel_um};
-  for (const Point& place : calibration.beads) {
-    const auto id = static_cast<std::uint32_t>(setup.beads.size());
-    setup.beads.push_back({id, place, place, calibration.has_z() ? static_cast<int>(id) : -1});
+  return sharing(std::make_shared<const Calibration>(std::move(calibration)), format, pixel_um);
+}
+
+RunSetup RunSetup::sharing(std::shared_ptr<const Calibration> calibration, const ImageFormat& format,
+                           double pixel_um) {
+  RunSetup setup{.format = format, .calibration = std::move(calibration), .pixel_um = pixel_um};
+  for (const Point& place : setup.calibration->beads) {
+    TrackedBead& bead =
+        setup.beads.emplace_back(TrackedBead{static_cast<std::uint32_t>(setup.beads.size()), place, place});
+    if (!setup.calibration->has_z()) continue;
+    bead.calibration = setup.calibration;
+    bead.model = static_cast<int>(bead.id);
   }
-  setup.calibration = std::make_shared<const Calibration>(std::move(calibration));
   return setup;
 }
 
@@ -27,22 +34,23 @@ std::size_t RunSetup::index_of(std::uint32_t id) const {
   throw InputError("there is no bead {}", id);
 }
 
-std::string RunSetup::failure_of(const TrackedBead& bead) const {
-  return bead.model < 0 ? "" : calibration->models[bead.model].failure;
+bool RunSetup::has_z() const {
+  return std::ranges::any_of(beads, [](const TrackedBead& bead) { return bead.model >= 0; });
 }
 
 void RunSetup::set_references(const std::vector<std::uint32_t>& ids) {
+  const bool some_have_z = has_z();
   for (TrackedBead& bead : beads) bead.reference = false;
   for (const std::uint32_t id : ids) {
     TrackedBead& bead = beads[index_of(id)];
-    if (bead.model < 0 && beads[0].model >= 0)
+    if (bead.model < 0 && some_have_z)
       throw InputError("bead {} has no z to subtract from the others; calibrate it first", id);
     bead.reference = true;
   }
-  const auto is_set_aside = [&](std::uint32_t id) { return !failure_of(beads[index_of(id)]).empty(); };
+  const auto is_set_aside = [&](std::uint32_t id) { return !beads[index_of(id)].failure().empty(); };
   if (!ids.empty() && std::ranges::all_of(ids, is_set_aside)) {
     throw InputError("bead {} cannot be the reference, since calibration set it aside: {}", ids[0],
-                     failure_of(beads[index_of(ids[0])]));
+                     beads[index_of(ids[0])].failure());
   }
 }
 

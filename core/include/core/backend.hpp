@@ -51,6 +51,10 @@ class Backend {
   /// Where the last frame was read: for each bead, and then for each probe. Real-time-safe.
   [[nodiscard]] virtual std::span<const Look> looks() = 0;
 
+  /// Gives where each bead is or, if it is missing, where the others say that it would be. Returns how far
+  /// the whole field has moved since the run began. Both are on the sensor. Real-time-safe.
+  virtual Point locate(std::span<Point> places) const = 0;
+
   /// Takes over where an earlier back end knew the beads with the same numbers to be, and how it told them
   /// from other things. That one may have failed. Real-time-safe.
   virtual void continue_from(const Backend& /*earlier*/) {}

@@ -22,8 +22,8 @@ File open_input(const Path& path);
 /// Makes a new file's name outlive a power cut.
 void sync_name(const Path& path);
 
-/// Throws InputError if it has over 512 MB.
-std::string read_bytes(const Path& path);
+/// Throws InputError if it is too large.
+std::string read_bytes(const Path& path, std::size_t most_mb = 512);
 
 /// Throws InputError at the first NUL, so that a movie given in place of a list is not read to its end,
 /// or if it is too large.

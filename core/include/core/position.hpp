@@ -9,6 +9,9 @@ namespace beadloop {
 struct Point {
   double x_px = 0;
   double y_px = 0;
+
+  friend Point operator+(const Point& a, const Point& b) { return {a.x_px + b.x_px, a.y_px + b.y_px}; }
+  friend Point operator-(const Point& a, const Point& b) { return {a.x_px - b.x_px, a.y_px - b.y_px}; }
 };
 
 /// The bits of a position's status, as they go on the wire.

@@ -11,6 +11,30 @@ namespace beadloop {
 /// out one that moves against the others. docs/control.md has the rules. Only the constructor allocates.
 class DriftFollower {
  public:
+  /// What has been learnt of one reference.
+  struct Origin {
+    std::uint32_t id = 0;
+    /// Where it would be without drift: lately, and when it had first been learnt.
+    Triple base_um{};
+    Triple origin_um{};
+    /// The drift at that time.
+    Triple origin_drift_um{};
+    /// The mean square of its distance from where the drift puts it.
+    Triple scatter_um2{};
+    /// For how many frames its base has been learnt, and for how many it has been seen in all. Each count
+    /// stops when it is large enough.
+    int learnt = 0;
+    int seen = 0;
+    Standing standing = Standing::sound;
+  };
+
+  /// All that a later run needs to count the drift from the same place.
+  struct Memory {
+    Triple drift_um{};
+    Triple creep_um{};
+    std::vector<Origin> origins;
+  };
+
   /// The set-up must outlive it.
   explicit DriftFollower(const RunSetup& setup);
 
@@ -22,31 +46,27 @@ class DriftFollower {
   /// Sets each reference's standing, as of the last update.
   void mark(std::span<Position> positions) const;
 
-  /// Takes over what an earlier one has learnt, unless the calibration has changed.
+  /// Takes over the drift, unless every bead has another calibration, and what an earlier one has learnt of
+  /// each reference whose model is the same.
   void continue_from(const DriftFollower& earlier);
 
+  /// It must have an origin for each reference.
+  void write_to(Memory& memory) const;
+  void continue_from(const Memory& memory);
+
  private:
-  struct Reference {
+  struct Reference : Origin {
     std::size_t index = 0;
-    /// Where it would be without drift: lately, and when it had first been learnt.
-    Triple base_um{};
-    Triple origin_um{};
-    /// The drift at that time.
-    Triple origin_drift_um{};
-    /// The mean square of its distance from where the drift puts it.
-    Triple scatter_um2{};
-    /// For how many frames its base has been learnt, for how many it has now been missing, and for how many
-    /// it has been seen in all. Each count stops when it is large enough.
-    int learnt = 0;
+    /// For how many frames it has now been missing.
     int missed = 0;
-    int seen = 0;
-    Standing standing = Standing::sound;
 
     /// In this frame: where it is, and whether the drift is taken from it.
     Physical at;
     bool counts = false;
   };
 
+  /// Null if that bead is no reference.
+  Reference* find(std::uint32_t id);
   void choose();
   void leave_out_jumpers(int axis);
   /// Returns whether those that remain agree well enough to be used.

@@ -10,6 +10,9 @@
 namespace beadloop {
 
 inline constexpr std::uint32_t kLastBeadId = 1'000'000'000;
+/// No stage travels further than a metre.
+inline constexpr double kMaxHeightUm = 1e6;
+inline constexpr Setting kBeadsSetting{"beads", 0, kLastBeadId, "Beads, by their numbers"};
 
 struct TrackedBead {
   /// Its number in datagrams and traces, which it keeps when others come and go.
@@ -17,24 +20,35 @@ struct TrackedBead {
   /// Where it was listed, and where the tracker first looks for it.
   Point home;
   Point start;
-  /// Which of the calibration's models is its own; -1 if it has none, and so no z.
+  /// The calibration that has its model, and which that is. A bead with null and -1 has no z.
+  std::shared_ptr<const Calibration> calibration;
   int model = -1;
   bool reference = false;
   /// The height that is reported as 0.
   double zero_um = 0;
+
+  /// Also if neither has one.
+  [[nodiscard]] bool has_model_of(const TrackedBead& other) const {
+    return calibration == other.calibration && model == other.model;
+  }
+  /// Why calibration set it aside, or nothing.
+  [[nodiscard]] std::string failure() const { return calibration ? calibration->models[model].failure : ""; }
 };
 
 /// All that decides which positions come out of a frame. A run goes from one to the next between two frames.
 struct RunSetup {
   /// Rises with every change.
   std::uint32_t generation = 0;
-  /// Rises whenever the tracker starts afresh, from the beads' `start`.
+  /// Rises whenever the beads or their models change, and whenever the tracker starts afresh.
   std::uint32_t tracker = 0;
+  /// What `tracker` was when that last happened: all beads then forgot what they had learnt of the sensor,
+  /// and were sought from their `start`.
+  std::uint32_t fresh_tracker = 0;
   ImageFormat format;
-  /// The region size, the filters and the models. Its list of beads is not used.
+  /// The newest, which may have no models. Every bead's has its region size and its filters.
   std::shared_ptr<const Calibration> calibration;
   Method method;
-  /// By rising id. Those with a model come first.
+  /// By rising id.
   std::vector<TrackedBead> beads;
   double pixel_um = 1;
   double axial_scale = 1;
@@ -43,12 +57,15 @@ struct RunSetup {
 
   /// For the calibration's own beads.
   static RunSetup of(Calibration calibration, const ImageFormat& format, double pixel_um);
+  static RunSetup sharing(std::shared_ptr<const Calibration> calibration, const ImageFormat& format,
+                          double pixel_um);
 
   [[nodiscard]] std::optional<std::size_t> find(std::uint32_t id) const;
   /// Throws InputError if there is no such bead.
   [[nodiscard]] std::size_t index_of(std::uint32_t id) const;
-  /// Why calibration set the bead aside, or nothing.
-  [[nodiscard]] std::string failure_of(const TrackedBead& bead) const;
+  /// The width of a region on the sensor.
+  [[nodiscard]] double sensor_roi_px() const { return calibration->roi_px / scale_of(calibration->filters); }
+  [[nodiscard]] bool has_z() const;
   /// Makes just these the references. Throws InputError if one cannot serve.
   void set_references(const std::vector<std::uint32_t>& ids);
 };
