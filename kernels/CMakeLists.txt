@@ -3,6 +3,7 @@ beadloop_library(kernels
   src/backends.cpp
   src/expression.cpp
   src/formula.cpp
+  src/roster.cpp
   src/tables.cpp
   src/tracker.cpp
   src/backends/cpu/cpu_backend.cpp

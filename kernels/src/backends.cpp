@@ -77,17 +77,17 @@ std::unique_ptr<Filterer> make_filterer(const FilterChain& chain, const ImageFor
   return kernels::make_cpu_filterer(std::move(plan), options);
 }
 
-std::unique_ptr<kernels::Follower> kernels::make_follower(const std::shared_ptr<const Tables>& tables,
-                                                          const FramePool& pool,
-                                                          const BackendOptions& options) {
+std::unique_ptr<kernels::Follower> kernels::make_device_follower(const std::shared_ptr<const Tables>& tables,
+                                                                 const FramePool& pool,
+                                                                 const BackendOptions& options) {
   if (options.kind == BackendKind::opencl) return attached(make_opencl_follower(tables, options), pool);
   if (options.kind == BackendKind::cuda) return attached(make_cuda_follower(tables, options), pool);
 
-  auto cpu = make_cpu_follower(tables, options);
-  if (options.kind == BackendKind::cpu) return cpu;
+  if (options.kind == BackendKind::cpu) return nullptr;
+  CpuFollower cpu({std::make_shared<CpuBeads>(tables)}, options);
   const std::size_t beads = tables->beads.size();
-  const Microseconds cpu_time = time_follower(*cpu, pool, options, beads);
-  if (cpu_time < kGpuFloor) return cpu;
+  const Microseconds cpu_time = time_follower(cpu, pool, options, beads);
+  if (cpu_time < kGpuFloor) return nullptr;
   try {
     std::unique_ptr<Follower> gpu;
     if (kernels::cuda_device().available) {
@@ -95,10 +95,10 @@ std::unique_ptr<kernels::Follower> kernels::make_follower(const std::shared_ptr<
     } else if (beads * tables->job.roi * tables->job.roi >= kOpenClFloorPixels && kernels::has_opencl_gpu()) {
       gpu = attached(make_opencl_follower(tables, options), pool);
     }
-    return gpu && time_follower(*gpu, pool, options, beads) < cpu_time ? std::move(gpu) : std::move(cpu);
+    return gpu && time_follower(*gpu, pool, options, beads) < cpu_time ? std::move(gpu) : nullptr;
   } catch (const std::runtime_error&) {
     // Another program may hold the GPU or its memory. Asking for it by name tells why.
-    return cpu;
+    return nullptr;
   }
 }
 

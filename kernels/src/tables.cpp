@@ -104,29 +104,30 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
 }
 
 Tables Tables::for_frames(const Calibration& calibration, const ImageFormat& frames, const Method& method,
-                          bool regions_only) {
+                          bool regions_only, const Tables* like) {
   if (calibration.filters.empty()) return {calibration, frames, method};
-  FilterPlan plan(calibration.filters, frames);
+  const auto own = like == nullptr ? std::make_shared<FilterPlan>(calibration.filters, frames) : nullptr;
+  const std::shared_ptr<const FilterPlan> plan = own ? own : like->filters;
   Calibration filtered = calibration;
-  filtered.beads = plan.beads_from_sensor(calibration.beads);
-  Tables tables(filtered, plan.filtered, method, FilteredNoise(calibration.filters).grain());
-  plan.plan_regions(calibration.roi_px, calibration.beads.size(), regions_only);
+  filtered.beads = plan->beads_from_sensor(calibration.beads);
+  Tables tables(filtered, plan->filtered, method, FilteredNoise(calibration.filters).grain());
+  if (own) own->plan_regions(calibration.roi_px, calibration.beads.size(), regions_only);
   tables.format = frames;
-  tables.error_scale = ErrorScale(calibration, method);
-  tables.job.max_sigma_px *= static_cast<float>(plan.step) / tables.error_scale.at(0.5F).xy;
+  const bool same_scale = like != nullptr && like->job.z_intervals == 0 && !calibration.has_z();
+  tables.error_scale = same_scale ? like->error_scale : ErrorScale(calibration, method);
+  tables.job.max_sigma_px *= static_cast<float>(plan->step) / tables.error_scale.at(0.5F).xy;
   tables.job.max_sigma_z /= tables.error_scale.at(0.5F).z;
   tables.job.misfit_scale = tables.error_scale.at(0.5F).misfit;
-  tables.filters = std::move(plan);
+  tables.filters = plan;
   return tables;
 }
 
 void Tables::start_at(std::span<const Point> on_sensor) {
-  const std::vector<Point> places =
-      filters ? filters->beads_from_sensor(on_sensor) : std::vector(on_sensor.begin(), on_sensor.end());
   for (std::size_t i = 0; i < beads.size(); ++i) {
+    const Point place = filters ? filters->from_sensor(on_sensor[i]) : on_sensor[i];
     History& history = first_states[i].history;
-    history.last.x = history.fit.seen_x = static_cast<float>(std::round(places[i].x_px) - beads[i].home_x);
-    history.last.y = history.fit.seen_y = static_cast<float>(std::round(places[i].y_px) - beads[i].home_y);
+    history.last.x = history.fit.seen_x = static_cast<float>(std::round(place.x_px) - beads[i].home_x);
+    history.last.y = history.fit.seen_y = static_cast<float>(std::round(place.y_px) - beads[i].home_y);
     first_leads[i].home = {history.last.x, history.last.y};
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,9 +21,11 @@ struct Tables {
   /// and the method do not go together.
   Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain = 1);
 
-  /// For frames that must go through the calibration's filters. `regions_only` is as in FilterPlan.
+  /// For frames that must go through the calibration's filters. `regions_only` is as in FilterPlan. They
+  /// share the plan of `like`, if that is given, which must be for the same frames, filters, region size and
+  /// method.
   static Tables for_frames(const Calibration& calibration, const ImageFormat& frames, const Method& method,
-                           bool regions_only);
+                           bool regions_only, const Tables* like = nullptr);
 
   /// Makes the first search for each bead start here, and not at its home.
   void start_at(std::span<const Point> on_sensor);
@@ -44,7 +47,8 @@ struct Tables {
 
   /// Of the frames. The job describes them as they are after the filters.
   ImageFormat format;
-  std::optional<FilterPlan> filters;
+  /// Null if there are none.
+  std::shared_ptr<const FilterPlan> filters;
   ErrorScale error_scale;
   Job job{};
   std::optional<Formula> formula;

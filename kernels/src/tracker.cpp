@@ -1,109 +1,74 @@
 // A back end: the kernels that follow each bead, and the field that vouches for its number.
 #include <algorithm>
-#include <numeric>
 
-#include "backends/choice.hpp"
 #include "field/field.hpp"
-#include "kernels/backends.hpp"
+#include "followers.hpp"
 
 namespace beadloop::kernels {
 namespace {
 
-/// A run of the beads that are tracked alike.
-struct Part {
-  Part(const Calibration& calibration, std::span<const Point> starts, const FramePool& pool,
-       const BackendOptions& options) {
-    check_backend(options);
-    auto made = std::make_shared<Tables>(
-        Tables::for_frames(calibration, pool[0].format, options.method, !options.kernel_binary.empty()));
-    if (!starts.empty()) made->start_at(starts);
-    tables = std::move(made);
-    follower = make_follower(tables, pool, options);
-  }
-
-  [[nodiscard]] std::size_t end() const { return first + tables->beads.size(); }
-
-  std::shared_ptr<const Tables> tables;
-  std::unique_ptr<Follower> follower;
-  std::size_t first = 0;
-};
-
-std::vector<Field::Member> members_of(std::span<const Part> parts, std::span<const std::uint32_t> ids) {
+std::vector<Field::Member> members_of(std::span<const Seat> seats) {
   std::vector<Field::Member> members;
-  for (const Part& part : parts) {
-    for (std::size_t i = 0; i < part.tables->beads.size(); ++i) {
-      const Bead& bead = part.tables->beads[i];
-      const Place start = part.tables->first_leads[i].home;
-      members.push_back({ids[part.first + i],
-                         Eigen::Vector2i(bead.home_x, bead.home_y).cast<float>(),
-                         {start.x, start.y},
-                         bead.reach_px,
-                         bead.usable != 0});
-    }
+  for (const Seat& seat : seats) {
+    const Bead& bead = seat.group->tables->beads[seat.index];
+    const Place start = seat.group->tables->first_leads[seat.index].home;
+    members.push_back({seat.bead.id,
+                       Eigen::Vector2i(bead.home_x, bead.home_y).cast<float>(),
+                       {start.x, start.y},
+                       bead.reach_px,
+                       bead.usable != 0,
+                       seat.inherited});
   }
   return members;
 }
 
 class Tracker final : public Backend {
  public:
-  /// There may be no parts.
-  Tracker(std::vector<Part> parts, std::span<const std::uint32_t> ids)
-      : parts_(std::move(parts)),
-        findings_(ids.size()),
-        field_(members_of(parts_, ids), parts_.empty() ? Job{} : parts_[0].tables->job,
-               [this](std::size_t bead, const Lead& lead) {
-                 const Part& part = part_of(bead);
-                 part.follower->lead(bead - part.first, lead);
-               }) {
-    looks_.reserve(ids.size() + kMaxProbes);
+  /// There may be no beads.
+  Tracker(const RunSetup& setup, const Tracker* earlier, const PoolFn& pool, const BackendOptions& options)
+      : seats_(
+            seat_beads(setup, earlier == nullptr ? std::span<const Seat>() : earlier->seats_, pool, options)),
+        followers_(seats_, options, earlier == nullptr ? nullptr : &earlier->followers_),
+        sensor_px_(1 / scale_of(setup.calibration->filters)),
+        pool_(earlier == nullptr ? &pool() : nullptr),
+        findings_(seats_.size()),
+        field_(members_of(seats_), seats_.empty() ? Job{} : seats_[0].group->tables->job,
+               [this](std::size_t bead, const Lead& lead) { followers_.lead(bead, lead); }) {
+    for (const Seat& seat : seats_) rows_.push_back({seat.group->tables.get(), seat.index});
+    looks_.reserve(seats_.size() + kMaxProbes);
   }
 
-  [[nodiscard]] std::string description() const override {
-    return parts_.empty() ? "nothing yet" : parts_[0].follower->description();
-  }
+  [[nodiscard]] std::string description() const override { return followers_.description(); }
 
-  void attach(const FramePool& pool) override {
-    for (const Part& part : parts_) part.follower->attach(pool);
-  }
+  void attach(const FramePool& pool) override { followers_.attach(pool, std::exchange(pool_, &pool)); }
 
   void start(const ImageView& frame, std::span<Position> positions) override {
     positions_ = positions;
     vetted_ = 0;
-    for (const Part& part : parts_)
-      part.follower->start(frame, std::span(findings_).subspan(part.first, part.tables->beads.size()));
+    followers_.start(frame, findings_);
   }
 
   std::size_t finish(std::size_t least) override {
     if (vetted_ == findings_.size()) return vetted_;
     const std::size_t witnesses = field_.witnesses();
-    std::size_t found = await(vetted_ == 0 ? std::max(least, witnesses) : least);
+    std::size_t found = followers_.await(vetted_ == 0 ? std::max(least, witnesses) : least);
     if (vetted_ == 0 && !field_.read_shift(std::span(findings_).first(witnesses))) {
-      found = await(findings_.size());
+      found = followers_.await(findings_.size());
       field_.read_shift(findings_);
     }
     for (; vetted_ < found; ++vetted_) {
-      const Part& part = part_of(vetted_);
       const Finding& finding = findings_[vetted_];
       positions_[vetted_] = field_.vet(vetted_, finding)
-                                ? part.tables->position(vetted_ - part.first, finding.result)
+                                ? rows_[vetted_].tables->position(rows_[vetted_].index, finding.result)
                                 : Position{.status = status::kLost | (finding.result.status & status::kNoZ)};
     }
     if (vetted_ == findings_.size()) field_.end_frame(findings_);
     return vetted_;
   }
 
-  [[nodiscard]] std::vector<float> parameters() override {
-    std::vector<float> all;
-    for (const Part& part : parts_) std::ranges::copy(part.follower->parameters(), std::back_inserter(all));
-    return all;
-  }
+  [[nodiscard]] std::vector<float> parameters() override { return followers_.parameters(); }
 
   [[nodiscard]] std::span<const Look> looks() override {
-    const auto on_sensor = [&](const Offset& place) {
-      const std::optional<FilterPlan>& filters = parts_[0].tables->filters;
-      const Point point{place.x(), place.y()};
-      return filters ? filters->to_sensor(point) : point;
-    };
     const auto add = [&](const Field::Path& path) {
       looks_.push_back({on_sensor(path.from), on_sensor(path.to)});
     };
@@ -113,30 +78,49 @@ class Tracker final : public Backend {
     return looks_;
   }
 
-  void continue_from(const Backend& earlier) override {
-    field_.continue_from(dynamic_cast<const Tracker&>(earlier).field_);
+  Point locate(std::span<Point> places) const override {
+    for (std::size_t bead = 0; bead < places.size(); ++bead)
+      places[bead] = on_sensor(field_.expected_place(bead));
+    return {sensor_px_ * field_.shift().x(), sensor_px_ * field_.shift().y()};
+  }
+
+  void continue_from(const Backend& backend) override {
+    const auto& earlier = dynamic_cast<const Tracker&>(backend);
+    pool_ = earlier.pool_;
+    auto seat = seats_.begin();
+    for (const Seat& old : earlier.seats_) {
+      while (seat != seats_.end() && seat->bead.id < old.bead.id) ++seat;
+      if (seat == seats_.end() || seat->bead.id != old.bead.id || !seat->inherited) followers_.retire(old);
+    }
+    field_.continue_from(earlier.field_);
   }
 
   void reset() override {
-    for (const Part& part : parts_) part.follower->reset();
+    followers_.reset();
     field_.reset();
   }
 
  private:
-  [[nodiscard]] const Part& part_of(std::size_t bead) const { return parts_[bead < parts_[0].end() ? 0 : 1]; }
+  /// All that a frame needs of a seat.
+  struct Row {
+    const Tables* tables;
+    std::size_t index;
+  };
 
-  /// Returns how many of the first findings have come.
-  std::size_t await(std::size_t least) {
-    std::size_t found = 0;
-    for (const Part& part : parts_) {
-      found += part.follower->finish(std::clamp(least, part.first, part.end()) - part.first);
-      if (found < part.end()) break;
-    }
-    return found;
+  [[nodiscard]] Point on_sensor(const Offset& place) const {
+    const FilterPlan* filters = rows_[0].tables->filters.get();
+    const Point point{place.x(), place.y()};
+    return filters == nullptr ? point : filters->to_sensor(point);
   }
 
-  /// At most two: the beads with a model, and those without.
-  std::vector<Part> parts_;
+  // The next tracker is made from these two while this one runs, and reads only what never changes in them.
+  std::vector<Seat> seats_;
+  Followers followers_;
+
+  std::vector<Row> rows_;
+  /// In a pixel that the kernels see.
+  double sensor_px_;
+  const FramePool* pool_;
   std::vector<Finding> findings_;
   Field field_;
   std::span<Position> positions_;
@@ -151,34 +135,24 @@ namespace beadloop {
 
 std::unique_ptr<Backend> make_backend(const Calibration& calibration, const FramePool& pool,
                                       const BackendOptions& options) {
-  std::vector<kernels::Part> parts;
-  parts.emplace_back(calibration, std::span<const Point>(), pool, options);
-  std::vector<std::uint32_t> ids(calibration.beads.size());
-  std::iota(ids.begin(), ids.end(), 0);
-  return std::make_unique<kernels::Tracker>(std::move(parts), ids);
+  check_beads(calibration.beads, pool[0].format);
+  // A tracker reads its calibrations only while it is made, so this one need not be copied.
+  RunSetup setup = RunSetup::sharing(
+      std::shared_ptr<const Calibration>(std::shared_ptr<void>(), &calibration), pool[0].format, 1);
+  setup.method = options.method;
+  return make_tracker(setup, pool, options);
 }
 
-std::unique_ptr<Backend> make_tracker(const RunSetup& setup, const FramePool& pool, BackendOptions options) {
-  const Calibration& whole = *setup.calibration;
-  std::vector<kernels::Part> parts;
-  std::vector<std::uint32_t> ids;
-  options.method = setup.method;
-  for (const bool calibrated : {true, false}) {
-    Calibration part{.roi_px = whole.roi_px, .grid = whole.grid, .filters = whole.filters};
-    std::vector<Point> starts;
-    for (const TrackedBead& bead : setup.beads) {
-      if ((bead.model >= 0) != calibrated) continue;
-      part.beads.push_back(bead.home);
-      starts.push_back(bead.start);
-      ids.push_back(bead.id);
-      if (calibrated) part.models.push_back(whole.models[bead.model]);
-    }
-    if (starts.empty()) continue;
-    parts.emplace_back(part, starts, pool, options).first = ids.size() - starts.size();
-    // The few that wait for a calibration must not compete for the first part's GPU or cores.
-    options = {.kind = BackendKind::cpu, .threads = 1, .method = setup.method};
-  }
-  return std::make_unique<kernels::Tracker>(std::move(parts), ids);
+std::unique_ptr<Backend> make_tracker(const RunSetup& setup, const FramePool& pool,
+                                      const BackendOptions& options) {
+  return std::make_unique<kernels::Tracker>(
+      setup, nullptr, [&]() -> const FramePool& { return pool; }, options);
+}
+
+std::unique_ptr<Backend> make_next_tracker(const Backend& earlier, const RunSetup& setup, const PoolFn& pool,
+                                           const BackendOptions& options) {
+  return std::make_unique<kernels::Tracker>(setup, &dynamic_cast<const kernels::Tracker&>(earlier), pool,
+                                            options);
 }
 
 }  // namespace beadloop

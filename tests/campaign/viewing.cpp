@@ -51,7 +51,8 @@ void Viewing::change(std::size_t bead, int frame) {
              place.x_px < format.width - 1 && place.y_px < format.height - 1) {
     setup_.beads.push_back({id, place, place});
   }
-  std::unique_ptr<Backend> next = make_tracker(setup_, *pool_, options_);
+  std::unique_ptr<Backend> next =
+      make_next_tracker(*backend_, setup_, [&]() -> const FramePool& { return *pool_; }, options_);
   next->continue_from(*backend_);
   backend_ = std::move(next);
 }

@@ -61,7 +61,18 @@ std::unique_ptr<Backend> make_backend(const Calibration& calibration, const Fram
 
 /// The same for the beads of a set-up, by its method. There may be none, and those without a model get x and
 /// y.
-std::unique_ptr<Backend> make_tracker(const RunSetup& setup, const FramePool& pool, BackendOptions options);
+std::unique_ptr<Backend> make_tracker(const RunSetup& setup, const FramePool& pool,
+                                      const BackendOptions& options);
+
+/// Gives a pool as make_backend() wants it, which must stay until the tracker has been attached to another.
+using PoolFn = std::function<const FramePool&()>;
+
+/// For a later set-up of the run that `earlier` tracks. Only beads that are new, or that have another model
+/// or region size, are set up; the others are shared with `earlier`, which may go on running meanwhile. The
+/// result must continue_from() that one before anything else, and `earlier` may not be used after that.
+/// The pool is asked for only if many beads are new.
+std::unique_ptr<Backend> make_next_tracker(const Backend& earlier, const RunSetup& setup, const PoolFn& pool,
+                                           const BackendOptions& options);
 
 /// The OpenCL kernel for such a job as one self-contained text, for an offline compiler.
 std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered, const Method& method);

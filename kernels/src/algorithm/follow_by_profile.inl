@@ -69,7 +69,7 @@ BL_FN Result find_by_profile(Team* team, BeadState* state) {
 
 // The team holds a region of this frame, or has left and top at -1.
 BL_FN Result follow_by_profile(Team* team, BeadState* state) {
-  if (team->bead.usable == 0) return lost_result();
+  if (team->bead.usable == 0 || team->lead->retired != 0) return lost_result();
   Result result = find_by_profile(team, state);
   if (team->job.z_intervals == 0) result.status |= BL_NO_Z;
   return result;

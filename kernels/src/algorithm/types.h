@@ -109,7 +109,8 @@ BL_STRUCT(Lead) {
   Traits traits;
   int probing;  // whether to look at this place too, if the bead is missing
   Place probe;
-  int unused[3];  // CUDA fetches it in whole chunks
+  int retired;    // whether it has been taken from the list, so that nobody reads its findings
+  int unused[2];  // CUDA fetches it in whole chunks
 };
 
 // What is carried from one frame to the next.

@@ -49,10 +49,18 @@ Field::Field(std::vector<Member> members, const Job& job, LeadFn lead)
   probers_.reserve(kMaxProbes);
   probe_paths_.reserve(kMaxProbes);
   steps_.reserve(members_.size());
-  reset();
+  lay_out();
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    if (!members_[i].inherited) restart(i, sites_[i].last);
+  }
 }
 
 void Field::reset() {
+  lay_out();
+  for (std::size_t i = 0; i < members_.size(); ++i) restart(i, sites_[i].last);
+}
+
+void Field::lay_out() {
   shift_.setZero();
   known_ = true;
   search_.clear();
@@ -68,16 +76,14 @@ void Field::reset() {
     regions_[i].lead.probing = 0;
   }
   bound_reaches();
-  for (std::size_t i = 0; i < members_.size(); ++i) restart(i, sites_[i].last);
 }
 
 void Field::continue_from(const Field& earlier) {
-  if (earlier.members_.empty()) return;
   shift_ = earlier.shift_;
   for (std::size_t i = 0; i < members_.size(); ++i) {
     Site& site = sites_[i];
     const auto same = std::ranges::lower_bound(earlier.members_, members_[i].id, {}, &Member::id);
-    if (same == earlier.members_.end() || same->id != members_[i].id) {
+    if (same == earlier.members_.end() || same->id != members_[i].id || earlier.roi_px_ != roi_px_) {
       site.home = site.last = regions_[i].next - shift_;
       site.reach_px = members_[i].reach_px;
       continue;
@@ -85,13 +91,25 @@ void Field::continue_from(const Field& earlier) {
     // The old reach still keeps it off beads that have been taken from the list.
     const std::size_t old = same - earlier.members_.begin();
     site = earlier.sites_[old];
+    if (members_[i].inherited) {
+      regions_[i] = earlier.regions_[old];
+      known_ = earlier.known_;
+    }
     site.followed = site.followed && members_[i].usable;
     regions_[i].traits = earlier.regions_[old].traits;
   }
   bound_reaches();
   for (std::size_t i = 0; i < members_.size(); ++i) {
+    if (members_[i].inherited) {
+      Lead& lead = regions_[i].lead;
+      if (lead.probing == 0 && lead.reach_px == sites_[i].reach_px) continue;
+      lead.probing = 0;
+      lead.reach_px = sites_[i].reach_px;
+      lead_(i, lead);
+      continue;
+    }
     // A recording holds the start that the set-up gave, and tracks again exactly only from there.
-    const Offset expected = sites_[i].last + shift_;
+    const Offset expected = expected_place(i);
     const bool near = is_within(regions_[i].next - expected, kFoundShare * sites_[i].reach_px);
     restart(i, near ? regions_[i].next : expected);
   }
@@ -233,7 +251,7 @@ bool Field::vet(std::size_t bead, const Finding& finding) {
                   ((at_home || is_within(place - site.last, site.reach_px)) && !is_taken(bead, place)));
   const bool was_followed = std::exchange(site.followed, vouched);
   if (!vouched) {
-    const Offset expected = site.last + shift_;
+    const Offset expected = expected_place(bead);
     if (was_followed || matched || !is_within(region.next - expected, kStaleLeadPx)) restart(bead, expected);
     return !matched;
   }
@@ -281,7 +299,7 @@ void Field::plan_probes(std::span<const Finding> findings) {
   if (std::exchange(sent_, false) || search_.round_is_over()) {
     search_.clear();
     for (std::size_t i = 0; i < sites_.size(); ++i) {
-      const Offset expected = sites_[i].last + shift_;
+      const Offset expected = expected_place(i);
       if (!is_within(regions_[i].next - expected, kStaleLeadPx)) restart(i, expected);
     }
   }

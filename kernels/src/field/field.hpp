@@ -21,15 +21,17 @@ class Field {
     /// As far as is known without the other members.
     float reach_px = 0;
     bool usable = true;
+    /// Whether the kernels follow it already, for the field that this one will continue from.
+    bool inherited = false;
   };
   using LeadFn = std::function<void(std::size_t bead, const Lead& lead)>;
 
-  /// The members' ids must rise. It gives each its first lead.
+  /// The members' ids must rise. It gives its first lead to each that is not inherited.
   Field(std::vector<Member> members, const Job& job, LeadFn lead);
 
   /// Forgets all frames.
   void reset();
-  /// For the beads with the same ids.
+  /// For the beads with the same ids. Those that are inherited notice nothing.
   void continue_from(const Field& earlier);
 
   // In each frame the shift is read, each bead is vetted in turn, and the frame is ended.
@@ -41,6 +43,10 @@ class Field {
   /// False if the finding looks like the bead, but cannot be shown to be it.
   bool vet(std::size_t bead, const Finding& finding);
   void end_frame(std::span<const Finding> findings);
+
+  /// Where a bead is or would be, in the image.
+  [[nodiscard]] Offset expected_place(std::size_t bead) const { return sites_[bead].last + shift_; }
+  [[nodiscard]] const Offset& shift() const { return shift_; }
 
   /// Where a search started and ended, in the image.
   struct Path {
@@ -81,6 +87,7 @@ class Field {
   std::optional<Offset> searched_move(std::span<const Finding> findings, const Offset& median);
   const PlaceIndex& index();
   ShiftSearch::Layout layout();
+  void lay_out();
   void bound_reaches();
   bool is_taken(std::size_t bead, const Offset& place);
   /// Has the bead start its next frame from this place in the image.

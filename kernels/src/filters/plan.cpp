@@ -111,8 +111,9 @@ std::vector<Point> FilterPlan::beads_from_sensor(std::span<const Point> beads) c
   check_beads(beads, sensor);
   std::vector<Point> places;
   for (const Point& bead : beads) {
-    places.push_back({std::clamp((bead.x_px - origin.x_px) / step, -0.5, filtered.width - 0.501),
-                      std::clamp((bead.y_px - origin.y_px) / step, -0.5, filtered.height - 0.501)});
+    const Point place = from_sensor(bead);
+    places.push_back({std::clamp(place.x_px, -0.5, filtered.width - 0.501),
+                      std::clamp(place.y_px, -0.5, filtered.height - 0.501)});
   }
   return places;
 }

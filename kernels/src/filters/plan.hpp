@@ -50,6 +50,9 @@ class FilterPlan {
   [[nodiscard]] Point to_sensor(Point p) const {
     return {step * p.x_px + origin.x_px, step * p.y_px + origin.y_px};
   }
+  [[nodiscard]] Point from_sensor(Point p) const {
+    return {(p.x_px - origin.x_px) / step, (p.y_px - origin.y_px) / step};
+  }
   /// Throws InputError unless the beads lie on the sensor.
   [[nodiscard]] std::vector<Point> beads_from_sensor(std::span<const Point> beads) const;
 

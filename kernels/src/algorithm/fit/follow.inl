@@ -164,7 +164,7 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
   Fit best = lost_fit(history->last);
   Outcome unchanged = {best.result, false};
   unchanged.result.status = own->status;
-  if (team->bead.usable == 0) return unchanged;
+  if (team->bead.usable == 0 || team->lead->retired != 0) return unchanged;
   if (own->started == 0) start_memory(team, own);
   bool searched = false;
   int start = BL_FROM_LAST;

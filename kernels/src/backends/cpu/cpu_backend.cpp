@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "backends/cpu/cpu_team.hpp"
 #include "backends/cpu/frame_filters.hpp"
 #include "core/parallel.hpp"
 
@@ -24,66 +23,14 @@ int useful_threads(const ImageFormat& frames, const BackendOptions& options) {
   return useful_threads(std::int64_t{frames.width} * frames.height, frames.height / kBundleLines, options);
 }
 
-int useful_threads(const Tables& tables, const BackendOptions& options) {
+int useful_threads(const Tables& tables, std::int64_t beads, const BackendOptions& options) {
   if (tables.filters_whole_frames()) return useful_threads(tables.format, options);
-  const std::int64_t beads = std::ssize(tables.beads);
   return useful_threads(beads * tables.job.roi * tables.job.roi, beads, options);
 }
 
 std::string described(const char* instruction_set, int threads) {
   return fmt::format("cpu ({}, {} thread{})", instruction_set, threads, threads == 1 ? "" : "s");
 }
-
-class CpuFollower final : public Follower {
- public:
-  CpuFollower(std::shared_ptr<const Tables> tables, const BackendOptions& options)
-      : tables_(std::move(tables)),
-        threads_(useful_threads(*tables_, options)),
-        // Short batches let the threads finish together.
-        batches_(threads_ == 1 ? 1 : std::min(static_cast<int>(tables_->beads.size()), 32 * threads_)),
-        states_(tables_->first_states),
-        leads_(tables_->first_leads),
-        memory_(tables_->memory_floats()),
-        pool_(threads_, options.on_worker_start, options.worker_priority) {
-    for (int i = 0; i < threads_; ++i) workspaces_.emplace_back(*tables_);
-    if (const auto& plan = tables_->filters; plan && tables_->filters_whole_frames())
-      frame_filters_.emplace(*plan, pool_);
-  }
-
-  [[nodiscard]] std::string description() const override {
-    return described(kernels_.instruction_set, threads_);
-  }
-
-  void lead(std::size_t bead, const Lead& lead) override { leads_[bead] = lead; }
-
-  void start(const ImageView& frame, std::span<Finding> findings) override {
-    const ImageView source = frame_filters_ ? frame_filters_->run(frame) : frame;
-    const std::size_t beads = states_.size();
-    pool_.run(batches_, [&](int batch, int thread) {
-      kernels_.follow({tables_.get(), frame, source, beads * batch / batches_, beads * (batch + 1) / batches_,
-                       leads_.data(), states_.data(), memory_.data(), findings.data()},
-                      workspaces_[thread]);
-    });
-  }
-
-  std::size_t finish(std::size_t /*least*/) override { return states_.size(); }
-
-  [[nodiscard]] std::vector<float> parameters() override { return tables_->parameters_of(states_); }
-
-  void reset() override { states_ = tables_->first_states; }
-
- private:
-  std::shared_ptr<const Tables> tables_;
-  CpuKernels kernels_ = best_cpu_kernels();
-  int threads_;
-  int batches_;
-  std::vector<BeadState> states_;
-  std::vector<Lead> leads_;
-  std::vector<float, HugePages<float>> memory_;
-  std::vector<Workspace> workspaces_;
-  WorkerPool pool_;
-  std::optional<CpuFrameFilters> frame_filters_;
-};
 
 class CpuFilterer final : public Filterer {
  public:
@@ -112,9 +59,72 @@ class CpuFilterer final : public Filterer {
 
 }  // namespace
 
-std::unique_ptr<Follower> make_cpu_follower(std::shared_ptr<const Tables> tables,
-                                            const BackendOptions& options) {
-  return std::make_unique<CpuFollower>(std::move(tables), options);
+/// What takes long to set up, and can serve one follower after another.
+struct CpuFollower::Crew {
+  Crew(const Tables& tables, int threads, const BackendOptions& options)
+      : plan(tables.filters), pool(threads, options.on_worker_start, options.worker_priority) {
+    if (tables.filters_whole_frames()) frame_filters.emplace(*plan, pool);
+  }
+
+  std::shared_ptr<const FilterPlan> plan;
+  WorkerPool pool;
+  std::optional<CpuFrameFilters> frame_filters;
+};
+
+CpuFollower::CpuFollower(std::vector<std::shared_ptr<CpuBeads>> groups, const BackendOptions& options,
+                         const CpuFollower* earlier)
+    : groups_(std::move(groups)) {
+  for (const auto& group : groups_) firsts_.push_back(firsts_.back() + group->states.size());
+  const auto beads = static_cast<int>(firsts_.back());
+  const Tables& widest = *(*std::ranges::max_element(groups_, {}, [](const auto& group) {
+                            return group->tables->scratch_floats;
+                          }))->tables;
+  const int threads = useful_threads(widest, beads, options);
+  // Short batches let the threads finish together.
+  batches_ = threads == 1 ? 1 : std::min(beads, 32 * threads);
+  const bool suits = earlier != nullptr && earlier->crew_->pool.threads() == threads &&
+                     earlier->crew_->plan == widest.filters;
+  crew_ = suits ? earlier->crew_ : std::make_shared<Crew>(widest, threads, options);
+  for (int i = 0; i < threads; ++i) workspaces_.emplace_back(widest);
+}
+
+std::string CpuFollower::description() const {
+  return described(kernels_.instruction_set, crew_->pool.threads());
+}
+
+std::size_t CpuFollower::group_of(std::size_t bead) const {
+  return std::ranges::upper_bound(firsts_, bead) - firsts_.begin() - 1;
+}
+
+void CpuFollower::lead(std::size_t bead, const Lead& lead) {
+  const std::size_t group = group_of(bead);
+  groups_[group]->leads[bead - firsts_[group]] = lead;
+}
+
+void CpuFollower::start(const ImageView& frame, std::span<Finding> findings) {
+  const ImageView source = crew_->frame_filters ? crew_->frame_filters->run(frame) : frame;
+  crew_->pool.run(batches_, [&](int batch, int thread) {
+    const std::size_t first = findings.size() * batch / batches_;
+    const std::size_t end = findings.size() * (batch + 1) / batches_;
+    for (std::size_t i = group_of(first); firsts_[i] < end; ++i) {
+      CpuBeads& group = *groups_[i];
+      kernels_.follow({group.tables.get(), frame, source, std::max(first, firsts_[i]) - firsts_[i],
+                       std::min(end, firsts_[i + 1]) - firsts_[i], group.leads.data(), group.states.data(),
+                       group.memory.data(), &findings[firsts_[i]]},
+                      workspaces_[thread]);
+    }
+  });
+}
+
+std::vector<float> CpuFollower::parameters() {
+  std::vector<float> all;
+  for (const auto& group : groups_)
+    std::ranges::copy(group->tables->parameters_of(group->states), std::back_inserter(all));
+  return all;
+}
+
+void CpuFollower::reset() {
+  for (const auto& group : groups_) group->states = group->tables->first_states;
 }
 
 std::unique_ptr<Filterer> make_cpu_filterer(FilterPlan plan, const BackendOptions& options) {

@@ -47,7 +47,7 @@ std::string job_definitions(const Tables& tables) {
       "#define BL_FILTERED {:d}\n#define BL_PIXEL {}\n#define BL_PARAMETERS {}\n#define BL_HAS_FORMULA(team) "
       "{}\n#define "
       "BL_FORMULA_CODE{}\n",
-      tables.filters.has_value(), kPixels[static_cast<int>(tables.region_type())], tables.job.parameters,
+      tables.filters != nullptr, kPixels[static_cast<int>(tables.region_type())], tables.job.parameters,
       tables.formula.has_value(), code);
 }
 

@@ -53,7 +53,7 @@ class OpenClFollower final : public Follower {
     set_arguments(kernel_, 0, job, static_cast<cl_int>(results_.size()), beads, table, leads_on_device_,
                   states_, memory, scratches, tables_->scratch_floats, static_cast<cl_int>(scratch_pitch),
                   regions, results_.on_device());
-    if (const std::optional<FilterPlan>& filters = tables_->filters) set_up_filters(*filters);
+    if (tables_->filters) set_up_filters(*tables_->filters);
   }
 
   [[nodiscard]] std::string description() const override { return cl_.description(); }

@@ -161,7 +161,7 @@ std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool fi
                           const Method& method) {
   kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
   tables.job.z_intervals = calibrated ? 1 : 0;
-  if (filtered) tables.filters.emplace(FilterChain(), tables.format);
+  if (filtered) tables.filters = std::make_shared<kernels::FilterPlan>(FilterChain(), tables.format);
   return kernels::KernelText(tables, 1).source;
 }
 
