@@ -33,15 +33,38 @@ Loop::Loop(const Parts& parts, const Stage& stage)
       room_(kMaxBeads),
       positions_(room_.data(), stage.publisher->setup().beads.size()) {}
 
+bool Loop::run_errand(ErrandKind kind, const Errand& errand, Deadline deadline) {
+  // The loop wakes nobody, since that would take it a system call. No program waits for a picture.
+  const auto poll = std::chrono::microseconds(kind == ErrandKind::picture ? 2000 : 200);
+  auto& [turn, handover] = errands_[static_cast<std::size_t>(kind)];
+  const std::scoped_lock lock(turn);
+  handover.lend(errand);
+  while (!handover.is_back() && !ended_ && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(poll);
+  return handover.take_back();
+}
+
 bool Loop::change(const Stage& stage) {
-  next_ = &stage;
-  while (next_ != nullptr && !ended_) std::this_thread::sleep_for(std::chrono::microseconds(200));
-  return next_.exchange(nullptr) == nullptr;
+  return run_errand(ErrandKind::change, [&](const Pause&) { return take(stage), true; });
+}
+
+void Loop::keep_alive() {
+  const std::int64_t now_ns = parts_.clock->now_ns();
+  if (now_ns < overdue_ns_) return;
+  idle_publisher_.borrow([&](Publisher& publisher) {
+    if (now_ns < overdue_ns_) return false;
+    statistics_.unsent_datagrams.add(publisher.send_heartbeat(false));
+    overdue_ns_ = std::max(overdue_ns_ + kHeartbeatNs, now_ns + kHeartbeatNs / 2);
+    return false;
+  });
 }
 
 template <class Call>
 bool Loop::survives(const Call& call) {
   if (stage_.backend == failed_.load(std::memory_order_relaxed)) return false;
+  idle_publisher_.lend(*stage_.publisher);
+  const std::unique_ptr<Loop, void (*)(Loop*)> lending(this,
+                                                       [](Loop* loop) { loop->idle_publisher_.take_back(); });
   try {
     call(*stage_.backend);
     return true;
@@ -60,16 +83,13 @@ std::size_t Loop::finish(std::size_t least, std::size_t sent) {
   return ready;
 }
 
-void Loop::take_change() {
-  const Stage* next = next_.load(std::memory_order_acquire);
-  if (next == nullptr) return;
-  next->publisher->continue_from(*stage_.publisher);
-  if (const Backend* earlier = std::exchange(stage_, *next).backend; earlier != next->backend) {
-    next->backend->continue_from(*earlier);
+void Loop::take(const Stage& next) {
+  next.publisher->continue_from(*stage_.publisher);
+  if (const Backend* earlier = std::exchange(stage_, next).backend; earlier != next.backend) {
+    next.backend->continue_from(*earlier);
     survives([&](Backend& backend) { backend.attach(parts_.camera->pool()); });
   }
   positions_ = {room_.data(), stage_.publisher->setup().beads.size()};
-  next_ = nullptr;
 }
 
 void Loop::run(const std::stop_token& stop, std::optional<std::int64_t> duration_ns) {
@@ -108,6 +128,7 @@ bool Loop::is_stale(std::int64_t age_ns) {
 
 bool Loop::track_and_send(const Frame& frame) {
   const std::int64_t woken_ns = parts_.clock->now_ns();
+  overdue_ns_.store(std::max(sent_ns_ + kHeartbeatNs, woken_ns + kStallNs), std::memory_order_relaxed);
   Publisher& publisher = *stage_.publisher;
   survives([&](Backend& backend) { backend.start(frame.image, positions_); });
   std::int64_t sending_ns = 0;
@@ -168,9 +189,6 @@ void Loop::tell_readers(const Frame& frame) {
   record(frame, false);
   if (parts_.monitor != nullptr && parts_.monitor->begin(report_of(frame), positions_, 0) != nullptr)
     parts_.monitor->commit(0);
-  for (Snapshot* reader : {parts_.snapshot, parts_.preview}) {
-    if (reader != nullptr) reader->offer(frame, *parts_.camera, interval_ns_.value_or(0));
-  }
 }
 
 std::optional<Frame> Loop::await_frame(std::int64_t deadline_ns) {
@@ -193,11 +211,12 @@ void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
     const std::optional<Frame> frame = await_frame(std::min(sent_ns_ + kHeartbeatNs, end_ns));
     if (std::exchange(pool, &camera.pool()) != &camera.pool())
       survives([&](Backend& backend) { backend.attach(*pool); });
-    if (frame) {
-      account_for_gap(*frame);
-      if (track_and_send(*frame)) tell_readers(*frame);
-    }
-    take_change();
+    if (frame) account_for_gap(*frame);
+    const bool sent = frame && track_and_send(*frame);
+    if (sent) tell_readers(*frame);
+    const Pause pause{sent ? &*frame : nullptr, interval_ns_.value_or(0), &camera, &stage_};
+    for (Errands& errands : errands_)
+      errands.handover.borrow([&](const Errand& errand) { return errand(pause); });
     now_ns = parts_.clock->now_ns();
     if (now_ns - sent_ns_ < kHeartbeatNs || now_ns >= end_ns) continue;
     // A heartbeat would say that the camera is silent, so the frame that follows a stall needs none.

@@ -17,6 +17,15 @@ int reach_for(const Calibration& calibration) {
 
 }  // namespace
 
+std::size_t write_patch(const ImageView& frame, const PatchBox& box, std::byte* to) {
+  const ImageView pixels = frame.crop(box.left, box.top, box.width, box.height);
+  const std::size_t stored = box.stored_bytes(frame.format.type);
+  std::memset(to + stored - 8, 0, 8);
+  std::memcpy(to, &box, sizeof box);
+  copy_pixels(pixels, {to + sizeof box, pixels.format, pixels.format.row_bytes()});
+  return stored;
+}
+
 PatchCutter::PatchCutter(const RunSetup& setup) : reach_px_(reach_for(*setup.calibration)) {
   const std::size_t beads = setup.beads.size();
   const PixelType type = setup.format.type;
@@ -29,14 +38,7 @@ PatchCutter::PatchCutter(const RunSetup& setup) : reach_px_(reach_for(*setup.cal
 
 std::size_t PatchCutter::cut(const ImageView& frame, std::span<const Look> looks, std::byte* to) const {
   std::size_t bytes = 0;
-  const auto add = [&](const PatchBox& box) {
-    const ImageView pixels = frame.crop(box.left, box.top, box.width, box.height);
-    const std::size_t stored = box.stored_bytes(frame.format.type);
-    std::memset(to + bytes + stored - 8, 0, 8);
-    std::memcpy(to + bytes, &box, sizeof box);
-    copy_pixels(pixels, {to + bytes + sizeof box, pixels.format, pixels.format.row_bytes()});
-    bytes += stored;
-  };
+  const auto add = [&](const PatchBox& box) { bytes += write_patch(frame, box, to + bytes); };
   // The tracker starts where the bead was and ends where it is. At the image's edge its region moves inwards.
   const auto span = [&](double from, double now, int size) {
     const double near = std::clamp(from, now - reach_px_ + 1, now + reach_px_ - 1);

@@ -83,9 +83,9 @@ void Publisher::begin_frame(const Frame& frame, std::uint64_t untracked_frames,
     Outlet& outlet = *route.outlet;
     const bool due = frame.complete_ns >= outlet.due_ns;
     route.next_part = due ? 0 : std::numeric_limits<std::size_t>::max();
-    if (!due || outlet.settings.max_fps == 0) continue;
+    if (!due || !outlet.settings.max_fps) continue;
     // Keeping to a grid makes the mean rate exact, and the slack keeps jitter from skipping a frame.
-    const auto period_ns = static_cast<std::int64_t>(kNsPerSecond / outlet.settings.max_fps);
+    const auto period_ns = static_cast<std::int64_t>(kNsPerSecond / *outlet.settings.max_fps);
     outlet.due_ns += period_ns;
     if (outlet.due_ns <= frame.complete_ns) outlet.due_ns = frame.complete_ns + period_ns - period_ns / 16;
   }
@@ -111,12 +111,15 @@ int Publisher::send_ready(std::span<const Position> positions) {
 }
 
 int Publisher::send_heartbeat(bool last_of_run) {
-  header_.flags = BEADLOOP_HEARTBEAT | (last_of_run ? BEADLOOP_LAST_DATAGRAM : 0);
+  const std::uint32_t flags =
+      std::exchange(header_.flags, BEADLOOP_HEARTBEAT | (last_of_run ? BEADLOOP_LAST_DATAGRAM : 0));
   int failures = 0;
   for (Route& route : routes_) {
-    route.next_part = 0;
+    const std::size_t next_part = std::exchange(route.next_part, 0);
     failures += send(route, 0);
+    route.next_part = next_part;
   }
+  header_.flags = flags;
   return failures;
 }
 

@@ -97,8 +97,7 @@ void expect_no_allocation(BackendOptions with_workers, const std::vector<std::st
   Tap monitor(1 << 16);
   Tap recorder(1 << 24);
   PatchCutter patches(setup);
-  Snapshot snapshot(setup.format);
-  Loop loop({&camera, &clock, &monitor, &snapshot}, {backend.get(), &publisher, &recorder, &patches});
+  Loop loop({&camera, &clock, &monitor}, {backend.get(), &publisher, &recorder, &patches});
 
   loop.run({}, kNsPerSecond);
   const std::int64_t at_end = allocations;

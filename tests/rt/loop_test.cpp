@@ -38,6 +38,7 @@ class ScriptedBackend final : public Backend {
   }
   std::vector<float> parameters() override { return {}; }
   std::span<const Look> looks() override { return {}; }
+  Point locate(std::span<Point> /*places*/) const override { return {}; }
   void reset() override { started_ = true; }
 
   std::function<void(int call, std::span<Position>)> script = [](int, std::span<Position>) {};
@@ -325,6 +326,30 @@ TEST_F(LoopTest, SendsAllBeadsAsLostOnceTheBackEndHasFailed) {
     for (const beadloop_record& record : datagram.records)
       EXPECT_EQ(record.status, datagram.header.frame < 2 ? BEADLOOP_VALID : BEADLOOP_LOST);
   }
+}
+
+TEST_F(LoopTest, HasItsHeartbeatsSentWhileTheBackEndHangsInMidFrame) {
+  const RunSetup crowd = setup_of(200);
+  Publisher many(crowd, clock);
+  many.add_consumer(outlet(&sent));
+  backend.on_wait = [&, waits = 0]() mutable {
+    for (int tick = 0; tick < (waits == 1 ? 16 : 1); ++tick) {
+      if (waits == 1) clock.time_ns += 20 * kMs;
+      loop->keep_alive();
+    }
+    ++waits;
+  };
+  SimulatedCamera camera(footage, 1000, clock);
+  loop = std::make_unique<Loop>(Loop::Parts{&camera, &clock}, Loop::Stage{&backend, &many});
+  loop->run({}, kMs);
+  std::vector<std::pair<int, int>> flags_and_parts;
+  for (std::uint32_t i = 0; i < sent.size(); ++i) {
+    EXPECT_EQ(sent[i].header.sequence, i);
+    flags_and_parts.emplace_back(sent[i].header.flags, sent[i].header.part);
+  }
+  const std::vector<std::pair<int, int>> expected{{0, 0}, {0, 1}, {0, 2}, {0, 3}, {1, 0}, {1, 0},
+                                                  {1, 0}, {0, 4}, {0, 5}, {0, 6}, {5, 0}};
+  EXPECT_EQ(flags_and_parts, expected);
 }
 
 TEST_F(LoopTest, SaysGoodbyeWhenTheLastResortFails) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <vector>
@@ -7,11 +9,11 @@
 #include "core/backend.hpp"
 #include "core/camera.hpp"
 #include "core/clock.hpp"
+#include "rt/handover.hpp"
 #include "rt/histogram.hpp"
 #include "rt/patches.hpp"
 #include "rt/publisher.hpp"
 #include "rt/rehearsal.hpp"
-#include "rt/snapshot.hpp"
 #include "rt/tap.hpp"
 
 namespace beadloop {
@@ -43,8 +45,6 @@ class Loop {
     Camera* camera;
     Clock* clock;
     Tap* monitor = nullptr;
-    Snapshot* snapshot = nullptr;
-    Snapshot* preview = nullptr;
   };
 
   /// What may change between two frames. It must stay until the loop has taken another.
@@ -57,12 +57,35 @@ class Loop {
     bool last_resort = false;
   };
 
+  /// The moment between two frames.
+  struct Pause {
+    /// The one that has just been sent, or null if none came.
+    const Frame* frame;
+    /// From frame to frame; 0 if unknown.
+    std::int64_t interval_ns;
+    const Camera* camera;
+    const Stage* stage;
+  };
+  /// What another thread wants done on the loop's. It must be real-time-safe, and is called at each pause
+  /// until it returns true.
+  using Errand = std::function<bool(const Pause&)>;
+  /// Errands of one kind take turns, and those that wait for a frame hold up no change.
+  enum class ErrandKind : std::uint8_t { change, frame, picture };
+  using Deadline = std::chrono::steady_clock::time_point;
+
   /// The back end must be attached to the camera's pool.
   Loop(const Parts& parts, const Stage& stage);
 
-  /// From one other thread at a time: waits until the loop has taken the stage. It attaches a back end that
-  /// is new. False if the loop has ended instead.
+  /// Waits until the errand is done. False if the deadline has passed or the loop has ended instead.
+  /// Thread-safe.
+  [[nodiscard]] bool run_errand(ErrandKind kind, const Errand& errand, Deadline deadline = Deadline::max());
+
+  /// The errand of taking another stage. The loop attaches a back end that is new.
   [[nodiscard]] bool change(const Stage& stage);
+
+  /// Sends the heartbeat that is due while the loop waits for a back end that hangs. One other thread should
+  /// call it often.
+  void keep_alive();
 
   /// Runs on the calling thread until it is told to stop, the time is over or the camera ends. However it
   /// ends, consumers get the last-datagram flag.
@@ -94,17 +117,31 @@ class Loop {
   [[nodiscard]] Report report_of(const Frame& frame) const;
   void record(const Frame& frame, bool late);
   void tell_readers(const Frame& frame);
-  void take_change();
+  void take(const Stage& next);
 
+  struct Errands {
+    /// Among the threads that have one.
+    std::mutex turn;
+    Handover<const Errand> handover;
+  };
+
+  // Any thread may use these.
   Parts parts_;
-  Stage stage_;
-  std::atomic<const Stage*> next_ = nullptr;
+  std::array<Errands, 3> errands_;
   std::atomic<bool> ended_ = false;
-  std::string fault_;
+  /// The loop writes `fault_` once, before this.
   std::atomic<const Backend*> failed_ = nullptr;
+  std::string fault_;
+  /// The loop lends its publisher to keep_alive() during each call of the back end, and says from when it is
+  /// needed.
+  Handover<Publisher> idle_publisher_;
+  std::atomic<std::int64_t> overdue_ns_ = std::numeric_limits<std::int64_t>::max();
+  LoopStatistics statistics_;
+
+  // The rest are the loop's own.
+  Stage stage_;
   std::vector<Position> room_;
   std::span<Position> positions_;
-  LoopStatistics statistics_;
   Rehearsal rehearsal_;
   std::optional<Frame> previous_;
   /// Between the last two frames, and the last one's age when its first positions were there.

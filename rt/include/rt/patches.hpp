@@ -5,6 +5,9 @@
 
 namespace beadloop {
 
+/// Writes the box and its pixels as a recording holds them, and returns how many bytes that took.
+std::size_t write_patch(const ImageView& frame, const PatchBox& box, std::byte* to);
+
 /// Cuts out the pixels that tracking a frame again would read.
 class PatchCutter {
  public:

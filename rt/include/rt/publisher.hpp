@@ -16,12 +16,20 @@ inline constexpr int kLeastDatagramBytes = BEADLOOP_HEADER_BYTES + BEADLOOP_RECO
 
 struct ConsumerSettings {
   UdpAddress to;
-  /// From kLeastDatagramBytes to BEADLOOP_MAX_DATAGRAM_BYTES.
   int max_bytes = BEADLOOP_MAX_DATAGRAM_BYTES;
   /// The ids that it wants, of those that there are. Empty for all.
   std::vector<std::uint32_t> beads;
-  /// Frames a second; 0 for all.
-  double max_fps = 0;
+  std::optional<double> max_fps;
+
+  static void declare(auto& s, auto&& visit) {
+    visit({"address", "[HOST:]PORT to send to"}, s.to.address);
+    visit({"max_bytes", kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES, "The largest datagram"},
+          s.max_bytes);
+    visit(kBeadsSetting.meaning_here("The beads that it gets"), s.beads);
+    visit({"max_fps", kFpsSetting.min, kFpsSetting.max, "The most frames a second that it gets"}, s.max_fps);
+    visit({"interface", "For a multicast group: the local address to send from"}, s.to.interface);
+    visit({"ttl", 0, 255, "For a multicast group: the time to live"}, s.to.ttl);
+  }
 };
 
 /// A consumer, through all the set-ups that it lives to see.
@@ -50,13 +58,13 @@ class Publisher {
   void continue_from(Publisher& earlier);
 
   [[nodiscard]] const RunSetup& setup() const { return *setup_; }
-  [[nodiscard]] const DriftFollower& references() const { return references_; }
+  [[nodiscard]] DriftFollower& references() { return references_; }
 
   /// `positions` must reach the last reference bead.
   void begin_frame(const Frame& frame, std::uint64_t untracked_frames, std::span<const Position> positions);
   /// `positions` are the frame's first ones, more with each call. Sends the datagrams that they complete.
   int send_ready(std::span<const Position> positions);
-  /// No records, and the last frame's number and times.
+  /// No records, and the last frame's number and times. It may come between the parts of a frame.
   int send_heartbeat(bool last_of_run);
 
  private:
