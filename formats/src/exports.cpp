@@ -75,7 +75,7 @@ void export_qtrk(RecordingReader& recording, const Contents& contents, AtomicFil
 }
 
 void export_hdf5(RecordingReader& recording, const Contents& contents, AtomicFile& file,
-                 const ProgressFn& progress) {
+                 const ProgressFn& progress) try {
   Hdf5File out = Hdf5File::create(file.temporary_path());
   out.set_text("format", "beadloop trace");
   out.set_attribute("version", 1);
@@ -86,6 +86,8 @@ void export_hdf5(RecordingReader& recording, const Contents& contents, AtomicFil
 
   write_arrays(recording, contents, out, progress);
   out.flush();
+} catch (const std::system_error& error) {
+  throw std::system_error(error.code(), file.target().string());
 }
 
 }  // namespace beadloop

@@ -10,7 +10,21 @@ namespace {
 using Id = Hdf5File::Id;
 
 void check_written(std::int64_t result, const char* name) {
-  if (result < 0) throw std::runtime_error(fmt::format("HDF5 could not store '{}'", name));
+  if (result >= 0) return;
+  // The library has called much else since the system refused, and keeps that error only in its own words.
+  int cause = 0;
+  const auto find_cause = [](unsigned, const H5E_error2_t* error, void* found) -> herr_t {
+    constexpr std::string_view kLabel = "errno = ";
+    const char* label =
+        error->desc == nullptr ? nullptr : std::strstr(error->desc, std::string(kLabel).c_str());
+    if (label != nullptr)
+      *static_cast<int*>(found) = static_cast<int>(std::strtol(label + kLabel.size(), nullptr, 10));
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, find_cause, &cause);
+  const std::string what = fmt::format("HDF5 could not store '{}'", name);
+  if (cause != 0) throw std::system_error(cause, std::generic_category(), what);
+  throw std::runtime_error(what);
 }
 
 hid_t string_type(std::size_t bytes) {
