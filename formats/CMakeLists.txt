@@ -2,6 +2,7 @@ beadloop_library(formats
   src/atomic_file.cpp
   src/calibration_file.cpp
   src/calibration_report.cpp
+  src/chunks.cpp
   src/csv.cpp
   src/exports.cpp
   src/hdf5_file.cpp

@@ -7,22 +7,9 @@
 #include <random>
 #include <system_error>
 
-#include "formats/recording.hpp"
-
 namespace beadloop {
 
 namespace fs = std::filesystem;
-
-void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs) {
-  if (is_recording(out))
-    throw InputError("{}: is a recording, and those are never overwritten", out.string());
-  for (const Path& input : inputs) {
-    std::error_code ignored;
-    if (fs::equivalent(out, input, ignored)) {
-      throw InputError("{}: is an input of this command, so it cannot be its output too", out.string());
-    }
-  }
-}
 
 AtomicFile::AtomicFile(const Path& target) : target_(target), temporary_(target) {
   std::error_code ignored;

@@ -26,7 +26,7 @@ bool all_finite(const std::vector<float>& values) {
 
 Calibration read_version_1(const Hdf5File& file) {
   Calibration calibration{.roi_px = file.attribute<int>("roi_px"), .id = file.attribute<std::uint32_t>("id")};
-  require(calibration.roi_px >= kMinRoiPx && calibration.roi_px <= kMaxRoiPx, "roi_px");
+  require(kRoiSetting.allows(calibration.roi_px), "roi_px");
   const Hdf5File::Shape shape = file.shape("intensity");
   require(shape.size() == 3 && shape[0] >= 1 && shape[0] <= kMaxBeads && shape[1] >= 4 && shape[1] <= 4096 &&
               shape[2] >= 4 && shape[2] <= 1024,
@@ -344,6 +344,14 @@ Calibration decode_calibration(std::string_view bytes) {
   if (file.text("format") == kFormat) return read_any_version(file);
   return {.roi_px = file.attribute<int>("roi_px"),
           .filters = file.has("filters") ? read_filters(file) : FilterChain()};
+}
+
+std::string hdf5_format(const Path& path) {
+  try {
+    return Hdf5File::open(path).text("format");
+  } catch (const InputError&) {
+    return {};
+  }
 }
 
 Calibration read_calibration(const Path& path) {

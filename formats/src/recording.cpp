@@ -1,11 +1,10 @@
 #include "formats/recording.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
+#include <cmath>
 
+#include "chunks.hpp"
 #include "formats/calibration_file.hpp"
-#include "setup_json.hpp"
 
 namespace beadloop {
 namespace {
@@ -13,85 +12,37 @@ namespace {
 constexpr std::string_view kMagic("BEADLOG\n");
 constexpr std::uint64_t kRecordingVersion = 1;
 constexpr std::uint64_t kStartBytes = 16;
-constexpr std::uint32_t kMark = 0xB5D1C4A7;
-
-enum Kind : std::uint8_t {
-  kCalibrationChunk = 1,
-  kSetupChunk,
-  kFrameChunk,
-  kChannelChunk,
-  kEndChunk,
-  kLateFrameChunk
-};
-
-struct ChunkHeader {
-  std::uint32_t mark;
-  /// Of all that follows it, up to the padding.
-  std::uint32_t crc;
-  std::uint32_t kind;
-  std::uint32_t bytes;
-};
-
-template <class T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-/// Takes it off the front.
-template <class T>
-T taken(std::string_view& bytes) {
-  T value{};
-  if (bytes.size() < sizeof value) throw InputError("a chunk is too short for its kind");
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-  bytes.remove_prefix(sizeof value);
-  return value;
-}
-
-std::uint64_t padded(std::uint64_t bytes) {
-  return (bytes + 7) / 8 * 8;
-}
-
-std::uint32_t checksum(const ChunkHeader& header, std::initializer_list<std::string_view> parts) {
-  uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(&header) + offsetof(ChunkHeader, kind), 8);
-  for (const std::string_view part : parts) {
-    if (!part.empty()) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), part.size());
-  }
-  return static_cast<std::uint32_t>(crc);
-}
-
-void append_chunk(std::string& to, Kind kind, std::string_view first, std::string_view rest = {}) {
-  if (rest.size() >> 31 != 0) throw InputError("a calibration of 2 GB cannot be recorded");
-  ChunkHeader header{kMark, 0, kind, static_cast<std::uint32_t>(first.size() + rest.size())};
-  header.crc = checksum(header, {first, rest});
-  to.append(bytes_of(header)).append(first).append(rest).append(padded(header.bytes) - header.bytes, '\0');
-}
 
 }  // namespace
 
-void append_start(std::string& to) {
-  to.append(kMagic).append(bytes_of(kRecordingVersion));
+RecordingEncoder::RecordingEncoder() : bytes(std::string(kMagic).append(bytes_of(kRecordingVersion))) {}
+
+void RecordingEncoder::add_setup(const RunSetup& setup, const std::string& context) {
+  calibrations_.number_those_of(setup, [&](std::uint64_t number, const Calibration& calibration) {
+    append_chunk(bytes, kCalibrationChunk, bytes_of(number), encode_calibration(calibration));
+  });
+  const std::string text = setup_to_json(setup, calibrations_, context);
+  append_chunk(bytes, kSetupChunk, text);
+  append_chunk(setup_copies_, kSetupCopyChunk, bytes_of(std::uint64_t{setup.generation}), text);
 }
 
-void append_calibration(std::string& to, std::uint32_t number, std::string_view bytes) {
-  append_chunk(to, kCalibrationChunk, bytes_of(std::uint64_t{number}), bytes);
-}
-
-void append_setup(std::string& to, const RunSetup& setup, std::uint32_t calibration_number,
-                  const std::string& context) {
-  append_chunk(to, kSetupChunk, setup_to_json(setup, calibration_number, context));
-}
-
-void append_frame(std::string& to, const Message& message) {
-  append_chunk(to, message.late ? kLateFrameChunk : kFrameChunk,
+void RecordingEncoder::add_frame(const Message& message) {
+  append_chunk(bytes, message.late ? kLateFrameChunk : kFrameChunk,
                {reinterpret_cast<const char*>(message.bytes.data()), message.bytes.size()});
 }
 
-void append_channel(std::string& to, const std::string& name, std::int64_t time_ns, double value) {
-  append_chunk(to, kChannelChunk, bytes_of(RecordingReader::Sample{time_ns, value}), name);
+void RecordingEncoder::add_channel(const std::string& name, const ChannelSample& sample) {
+  append_chunk(bytes, kChannelChunk, bytes_of(channels_[name] = sample), name);
 }
 
-void append_end(std::string& to, std::uint64_t missed_frames) {
-  append_chunk(to, kEndChunk, bytes_of(missed_frames));
+void RecordingEncoder::repeat() {
+  bytes += std::exchange(setup_copies_, {});
+  for (const auto& [name, sample] : channels_) append_chunk(bytes, kChannelCopyChunk, bytes_of(sample), name);
+}
+
+void RecordingEncoder::end(std::uint64_t missed_frames) {
+  repeat();
+  append_chunk(bytes, kEndChunk, bytes_of(missed_frames));
 }
 
 bool is_recording(const Path& path) {
@@ -102,104 +53,189 @@ bool is_recording(const Path& path) {
   return file && std::fread(start.data(), start.size(), 1, file.get()) == 1 && start == kMagic;
 }
 
-RecordingReader::RecordingReader(Path path)
-    : path_(std::move(path)), file_(about_file(path_, [&] { return open_input(path_); })) {
+RecordingReader::RecordingReader(Path path) : path_(std::move(path)) {
+  File file = about_file(path_, [&] { return open_input(path_); });
   std::uint64_t version = 0;
-  if (!is_recording(path_) || fseeko(file_.get(), kMagic.size(), SEEK_SET) != 0 ||
-      std::fread(&version, sizeof version, 1, file_.get()) != 1)
+  if (!is_recording(path_) || fseeko(file.get(), kMagic.size(), SEEK_SET) != 0 ||
+      std::fread(&version, sizeof version, 1, file.get()) != 1)
     throw InputError("{}: is not a beadloop recording", path_.string());
   if (version != kRecordingVersion) {
     throw InputError("{}: the recording has format version {}, and this beadloop reads {}; upgrade it",
                      path_.string(), version, kRecordingVersion);
   }
-  size_ = file_size(path_);
+  file_ = std::make_unique<ChunkFile>(std::move(file), file_size(path_));
   rewind();
 }
 
+RecordingReader::~RecordingReader() = default;
+
 void RecordingReader::rewind() {
   offset_ = kStartBytes;
+  calibrations_ = {};
   setup_ = {};
+  has_setup_ = false;
+  sought_generation_.reset();
+  damage_ = damage_by_last_frame_ = {};
   so_far_ = {};
 }
 
-std::uint32_t RecordingReader::chunk_at(std::uint64_t offset) {
-  ChunkHeader header{};
-  const auto start = static_cast<off_t>(offset);
-  if ((ftello(file_.get()) != start && fseeko(file_.get(), start, SEEK_SET) != 0) ||
-      std::fread(&header, sizeof header, 1, file_.get()) != 1)
-    throw InputError("cannot be read at byte {}", offset);
-  if (header.mark != kMark || offset + sizeof header + padded(header.bytes) > size_) return 0;
-  words_.resize(padded(header.bytes) / 8);
-  if (std::fread(words_.data(), 8, words_.size(), file_.get()) != words_.size())
-    throw InputError("cannot be read at byte {}", offset);
-  payload_ = {reinterpret_cast<const char*>(words_.data()), header.bytes};
-  return checksum(header, {payload_}) == header.crc ? header.kind : 0;
+double RecordingReader::share_read() const {
+  return static_cast<double>(offset_) / static_cast<double>(file_->size());
 }
 
-// What cannot be read counts as damage only if something whole follows. Otherwise it is the writer's last,
-// torn chunk.
-std::uint32_t RecordingReader::next_chunk() {
-  for (std::uint64_t at = offset_; at + sizeof(ChunkHeader) <= size_; at += 8) {
-    const std::uint32_t kind = chunk_at(at);
-    if (kind == 0) continue;
-    so_far_.damaged_bytes += at - offset_;
-    offset_ = at + sizeof(ChunkHeader) + padded(payload_.size());
-    return kind;
+std::vector<std::string> RecordingReader::SoFar::losses() const {
+  std::vector<std::string> sentences;
+  if (damaged_bytes > 0) {
+    sentences.push_back(fmt::format(
+        "{} bytes are damaged, and {}", damaged_bytes,
+        damaged_frames == 0
+            ? "no frame is known to be lost"
+            : fmt::format("{} frame{} left out", damaged_frames, damaged_frames == 1 ? " is" : "s are")));
   }
-  offset_ = size_;
-  return 0;
+  if (may_lack_channel_values && !channels.empty())
+    sentences.emplace_back(
+        "the damage may hide a change of a channel, so after it each is unknown until its next value");
+  if (lacks_calibration) sentences.emplace_back("a calibration is damaged; the positions do not need it");
+  if (missed > 0) sentences.push_back(fmt::format("the disk was too slow or too full for {} frames", missed));
+  return sentences;
+}
+
+void RecordingReader::tell_losses(const std::function<void(const std::string&)>& warn) const {
+  for (const std::string& loss : so_far_.losses()) warn(fmt::format("{}: {}", path_.string(), loss));
+}
+
+void RecordingReader::note_damage(std::uint64_t start, std::uint64_t end) {
+  // A channel's chunk has a header of 16 bytes, and takes at least 40.
+  constexpr std::uint64_t kMaxChannelBytes = 16 + sizeof(ChannelSample) + kMaxChannelNameBytes;
+  constexpr std::uint64_t kSlackBytes = 16;
+  so_far_.damaged_bytes += std::max(start, end) - std::min(start, end);
+  if (end <= start) return;
+  damage_ = {start, end};
+  const std::optional<Chunk> claim = file_->claim_at(start);
+  const bool is_one_long_chunk = claim && claim->end - start > kMaxChannelBytes + kSlackBytes &&
+                                 end <= claim->end + kSlackBytes && claim->end <= end + kSlackBytes;
+  if (is_one_long_chunk && claim->kind == kFrameChunk) ++so_far_.damaged_frames;
+  if (is_one_long_chunk || end == file_->size()) return;
+  so_far_.may_lack_channel_values = true;
+  for (auto& [name, samples] : so_far_.channels) {
+    if (!std::isnan(samples.back().value))
+      samples.push_back({std::max(samples.back().time_ns, so_far_.last.complete_ns), kUnknown});
+  }
+}
+
+std::optional<Chunk> RecordingReader::next_chunk() {
+  if (offset_ == file_->size()) return std::nullopt;
+  std::optional<Chunk> chunk = file_->next_from(offset_);
+  if (chunk) {
+    if (chunk->start != offset_) note_damage(offset_, chunk->start);
+    offset_ = chunk->end;
+    return chunk;
+  }
+  // A chunk that the file ends in is no damage: its writer is still at work, or was killed.
+  const std::optional<Chunk> claim = file_->claim_at(offset_);
+  if (!claim || claim->end <= file_->size()) note_damage(offset_, file_->size());
+  offset_ = file_->size();
+  return std::nullopt;
+}
+
+void RecordingReader::use_setup(std::string_view text) {
+  setup_ = setup_from_json(so_far_.setups.emplace_back(text), [&](std::uint32_t number) {
+    const auto found = calibrations_.all().find(number);
+    return found == calibrations_.all().end() ? nullptr : found->second;
+  });
+  has_setup_ = true;
+  if (setup_.calibration) {
+    calibrations_.keep_those_of(setup_);
+  } else {
+    so_far_.lacks_calibration = true;
+  }
+}
+
+void RecordingReader::recover_setup(std::uint32_t generation) {
+  for (std::optional<Chunk> chunk = file_->next_from(offset_); chunk; chunk = file_->next_from(chunk->end)) {
+    if (chunk->kind == kSetupCopyChunk && taken<std::uint64_t>(chunk->payload) == generation)
+      return use_setup(chunk->payload);
+  }
+  const std::optional<Chunk> mended = file_->mended(damage_.first, damage_.second);
+  if (mended && mended->kind == kSetupChunk) use_setup(mended->payload);
+}
+
+void RecordingReader::take_note_of(const Chunk& chunk) {
+  std::string_view rest = chunk.payload;
+  if (chunk.kind == kCalibrationChunk) {
+    const auto number = static_cast<std::uint32_t>(taken<std::uint64_t>(rest));
+    calibrations_.add(number, std::make_shared<const Calibration>(decode_calibration(rest)));
+  } else if (chunk.kind == kSetupChunk) {
+    use_setup(rest);
+  } else if (chunk.kind == kChannelChunk || chunk.kind == kChannelCopyChunk) {
+    auto sample = taken<ChannelSample>(rest);
+    std::vector<ChannelSample>& samples = so_far_.channels[std::string(rest)];
+    if (chunk.kind == kChannelCopyChunk) {
+      if (!samples.empty() && samples.back().value == sample.value) return;
+      sample.time_ns = std::max(sample.time_ns, so_far_.last.complete_ns);
+    }
+    samples.push_back(sample);
+  } else if (chunk.kind == kEndChunk) {
+    so_far_.missed = taken<std::uint64_t>(rest);
+    so_far_.ended = true;
+  }
 }
 
 // Without its own settings, a frame's beads could be given the wrong numbers.
-std::optional<Message> RecordingReader::as_frame(bool late) {
-  std::string_view rest = payload_;
+std::optional<Message> RecordingReader::as_frame(const Chunk& chunk) {
+  const bool late = chunk.kind == kLateFrameChunk;
+  std::string_view rest = chunk.payload;
   const auto report = taken<Report>(rest);
-  if (!setup_.calibration || report.generation != setup_.generation || report.beads != setup_.beads.size() ||
-      rest.size() < report.beads * sizeof(Position)) {
-    so_far_.damaged_bytes += payload_.size();
+  const bool has_own_setup = has_setup_ && report.generation == setup_.generation;
+  if (!has_own_setup && std::exchange(sought_generation_, report.generation) != report.generation) {
+    recover_setup(report.generation);
+    // The search has overwritten this chunk, so it is read again.
+    offset_ = chunk.start;
     return std::nullopt;
   }
-  if (late) return Message(std::as_bytes(std::span(payload_)), true);
+  if (!has_own_setup || report.beads != setup_.beads.size() ||
+      rest.size() < report.beads * sizeof(Position)) {
+    so_far_.damaged_bytes += chunk.end - chunk.start;
+    if (!late) ++so_far_.damaged_frames;
+    return std::nullopt;
+  }
+  if (late) return Message(std::as_bytes(std::span(chunk.payload)), true);
+  if (so_far_.frames > 0 && so_far_.damaged_bytes != damage_by_last_frame_.first) {
+    // Between two whole frames, their counts tell exactly how many there were.
+    const auto recorded = [](const Report& r) { return r.frame - r.dropped - r.broken - r.missed; };
+    so_far_.damaged_frames = damage_by_last_frame_.second + recorded(report) - recorded(so_far_.last) - 1;
+  }
+  damage_by_last_frame_ = {so_far_.damaged_bytes, so_far_.damaged_frames};
   const std::int64_t by_host_ns = report.complete_ns - so_far_.last.complete_ns;
   const std::int64_t by_camera_ns = report.camera_time_ns - so_far_.last.camera_time_ns;
   if (so_far_.frames++ > 0)
     so_far_.time_ns += by_camera_ns > 0 && so_far_.last.camera_time_ns != 0 ? by_camera_ns : by_host_ns;
   so_far_.last = report;
   so_far_.missed = report.missed;
-  return Message(std::as_bytes(std::span(payload_)));
+  return Message(std::as_bytes(std::span(chunk.payload)));
 }
 
 std::optional<Message> RecordingReader::next(bool even_if_late) {
   return about_file(path_, [&]() -> std::optional<Message> {
-    while (const std::uint32_t kind = next_chunk()) {
-      if (kind == kFrameChunk || (kind == kLateFrameChunk && even_if_late)) {
-        if (const std::optional<Message> frame = as_frame(kind == kLateFrameChunk)) return frame;
-      } else if (kind == kCalibrationChunk) {
-        calibration_number_ = static_cast<std::uint32_t>(taken<std::uint64_t>(payload_));
-        calibration_ = std::make_shared<const Calibration>(decode_calibration(payload_));
-      } else if (kind == kSetupChunk) {
-        setup_ = setup_from_json(so_far_.setups.emplace_back(payload_), calibration_number_, calibration_);
-      } else if (kind == kChannelChunk) {
-        const auto sample = taken<Sample>(payload_);
-        so_far_.channels[std::string(payload_)].push_back(sample);
-      } else if (kind == kEndChunk) {
-        so_far_.missed = taken<std::uint64_t>(payload_);
-        so_far_.ended = true;
+    while (const std::optional<Chunk> chunk = next_chunk()) {
+      if (chunk->kind != kFrameChunk && !(chunk->kind == kLateFrameChunk && even_if_late)) {
+        take_note_of(*chunk);
+      } else if (const std::optional<Message> frame = as_frame(*chunk)) {
+        return frame;
       }
     }
     return std::nullopt;
   });
 }
 
-void paste_patches(const Message& message, const MutableImageView& frame) {
-  for (std::string_view rest(reinterpret_cast<const char*>(message.patches.data()), message.patches.size());
-       !rest.empty();) {
+void paste_patches(std::span<const std::byte> patches, const MutableImageView& frame) {
+  for (std::string_view rest(reinterpret_cast<const char*>(patches.data()), patches.size()); !rest.empty();) {
     const auto box = taken<PatchBox>(rest);
     const std::size_t bytes = box.stored_bytes(frame.format.type) - sizeof box;
     if (std::min({box.left, box.top, box.width, box.height}) < 0 ||
         box.left > frame.format.width - box.width || box.top > frame.format.height - box.height ||
         bytes > rest.size()) {
-      throw InputError("the pixels of frame {} do not fit the image", message.report.frame);
+      throw InputError("the pixels of a frame do not fit the image");
     }
     const MutableImageView place = frame.crop(box.left, box.top, box.width, box.height);
     copy_pixels({reinterpret_cast<const std::byte*>(rest.data()), place.format, place.format.row_bytes()},

@@ -11,8 +11,7 @@ namespace {
 
 using TraceRowFn = std::function<void(const TraceRow&)>;
 
-void read_recorded(const Path& path, const std::string& channel, const TraceRowFn& use) {
-  RecordingReader recording(path);
+void read_recorded(RecordingReader& recording, const std::string& channel, const TraceRowFn& use) {
   while (const std::optional<Message> frame = recording.next()) {
     const RunSetup& setup = recording.setup();
     const auto samples = recording.so_far().channels.find(channel);
@@ -87,9 +86,11 @@ void read_table(const Path& path, const TraceScales& scales, const std::string& 
 }  // namespace
 
 void read_trace(const Path& path, const TraceScales& scales, const std::string& channel,
-                const TraceRowFn& use) {
-  if (is_recording(path)) return read_recorded(path, channel, use);
-  about_file(path, [&] { read_table(path, scales, channel, use); });
+                const TraceRowFn& use, const std::function<void(const std::string&)>& warn) {
+  if (!is_recording(path)) return about_file(path, [&] { read_table(path, scales, channel, use); });
+  RecordingReader recording(path);
+  read_recorded(recording, channel, use);
+  recording.tell_losses(warn);
 }
 
 }  // namespace beadloop

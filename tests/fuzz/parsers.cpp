@@ -74,9 +74,9 @@ void use_recording(const Path& file) {
   export_csv(recording, contents, out, [](double) {});
   recording.rewind();
   const std::optional<Message> frame = recording.next(true);
-  if (!frame || !is_small(recording.setup().format)) return;
+  if (!frame || !recording.setup().calibration || !is_small(recording.setup().format)) return;
   const FramePool pool(recording.setup().format, 1);
-  paste_patches(*frame, pool[0]);
+  paste_patches(frame->patches, pool[0]);
   std::vector<Position> positions(recording.setup().beads.size());
   make_tracker(recording.setup(), pool, {.kind = BackendKind::cpu})->track(pool[0], positions);
 }
@@ -94,7 +94,7 @@ void use_config(const Path& file, const std::string& text) {
   // A consumer's host would be looked up.
   if (text.find("consumer") != std::string::npos || text.find('\\') != std::string::npos)
     throw InputError("left out");
-  track_a_blank({16, {{20, 18}}}, read_config(file).backend.method);
+  track_a_blank({16, {{20, 18}}}, read_config(file).run.backend.method);
 }
 
 void use_datagram(const std::string& text) {
@@ -152,7 +152,7 @@ void parse(Parser parser, const Path& file, const std::string& text) {
     case kHeights:
       return void(read_heights(file));
     case kTrace:
-      return read_trace(file, {100, 0.1}, "", [](const TraceRow&) {});
+      return read_trace(file, {100, 0.1}, "", [](const TraceRow&) {}, [](const std::string&) {});
     case kImage:
       return read_frames(file, {.channel = text.size() % 2 == 0 ? std::optional(0) : std::nullopt});
     case kRaw:

@@ -97,24 +97,24 @@ TEST_F(Properties, TheGoldenDatagramIsStillSentByteForByte) {
 }
 
 TEST_F(Properties, ARecordingCutAnywhereGivesJustItsWholeFrames) {
-  std::string file;
-  append_start(file);
-  append_calibration(file, 1, encode_calibration({.roi_px = 16}));
+  RecordingEncoder encoder;
+  const std::string& file = encoder.bytes;
   std::vector<std::pair<std::size_t, std::string>> frames;
   Tap tap(1 << 16);
   for (std::uint32_t generation = 1; generation < 12; ++generation) {
-    RunSetup setup = RunSetup::of({.beads = std::vector<Point>(below(20))}, {64, 64}, 1);
+    RunSetup setup = RunSetup::of({.roi_px = 16, .beads = std::vector<Point>(below(20))}, {64, 64}, 1);
     setup.generation = generation;
-    append_setup(file, setup, 1, "{}");
+    encoder.add_setup(setup, "{}");
     for (int count = below(6); count > 0; --count) {
-      if (below(2) == 0) append_channel(file, std::string(1 + below(20), 'c'), 0, below(9));
+      if (below(2) == 0) encoder.add_channel(std::string(1 + below(20), 'c'), {0, 1.0 * below(9)});
+      if (below(4) == 0) encoder.repeat();
       tap.begin({.frame = frames.size(),
                  .generation = generation,
                  .beads = static_cast<std::uint32_t>(setup.beads.size())},
                 any_positions(setup.beads.size()), 0);
       tap.commit(0);
       tap.drain([&](const Message& frame) {
-        append_frame(file, frame);
+        encoder.add_frame(frame);
         frames.emplace_back(
             file.size(), std::string(reinterpret_cast<const char*>(frame.bytes.data()), frame.bytes.size()));
         return true;

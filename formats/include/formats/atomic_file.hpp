@@ -2,14 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <vector>
-
 #include "core/files.hpp"
 
 namespace beadloop {
-
-/// Throws InputError if the output is a recording, or the same file as one of the inputs.
-void refuse_to_overwrite(const Path& out, const std::vector<Path>& inputs);
 
 /// An output that appears whole or not at all. It is written beside its target and renamed by commit();
 /// without that call the target is untouched. A pipe or a device is written directly.
@@ -21,6 +16,7 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
+  [[nodiscard]] const Path& target() const { return target_; }
   /// For a library that opens files by name. It must close the file before commit().
   [[nodiscard]] const Path& temporary_path() const { return temporary_; }
 

@@ -15,4 +15,7 @@ Calibration decode_calibration(std::string_view bytes);
 /// Throws InputError, naming the file, if it is damaged, of another kind, or from a later release.
 Calibration read_calibration(const Path& path);
 
+/// What an HDF5 file says that it is, or nothing.
+std::string hdf5_format(const Path& path);
+
 }  // namespace beadloop

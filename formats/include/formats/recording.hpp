@@ -6,22 +6,45 @@
 
 #include "core/files.hpp"
 #include "core/report.hpp"
+#include "formats/setup_json.hpp"
 
 namespace beadloop {
 
 inline constexpr const char* kRecordingExtension = ".beadlog";
 
-// Each appends to the bytes of a recording. docs/recording.md has the format.
+inline constexpr std::size_t kMaxChannelNameBytes = 64;
 
-void append_start(std::string& to);
-/// Holds for the set-ups that follow. `bytes` are from encode_calibration().
-void append_calibration(std::string& to, std::uint32_t number, std::string_view bytes);
-/// `context` is a JSON object of whatever else describes the run.
-void append_setup(std::string& to, const RunSetup& setup, std::uint32_t calibration_number,
-                  const std::string& context);
-void append_frame(std::string& to, const Message& message);
-void append_channel(std::string& to, const std::string& name, std::int64_t time_ns, double value);
-void append_end(std::string& to, std::uint64_t missed_frames);
+/// A channel's value from a time on. It is NaN where damage may have hidden a change.
+struct ChannelSample {
+  std::int64_t time_ns;
+  double value;
+};
+
+/// Makes the bytes of a recording. docs/recording.md has the format.
+class RecordingEncoder {
+ public:
+  RecordingEncoder();
+
+  /// The caller takes them away as it likes.
+  std::string bytes;
+
+  /// With any calibration that is new. `context` is a JSON object of whatever else describes the run.
+  void add_setup(const RunSetup& setup, const std::string& context);
+  void add_frame(const Message& message);
+  void add_channel(const std::string& name, const ChannelSample& sample);
+  /// Says again what later frames depend on, so that damage to it costs little: each set-up since the last
+  /// call, and each channel's value.
+  void repeat();
+  void end(std::uint64_t missed_frames);
+
+ private:
+  CalibrationNumbers calibrations_;
+  std::string setup_copies_;
+  std::map<std::string, ChannelSample> channels_;
+};
+
+class ChunkFile;
+struct Chunk;
 
 bool is_recording(const Path& path);
 
@@ -29,60 +52,72 @@ bool is_recording(const Path& path);
 class RecordingReader {
  public:
   explicit RecordingReader(Path path);
+  ~RecordingReader();
+  RecordingReader(const RecordingReader&) = delete;
+  RecordingReader& operator=(const RecordingReader&) = delete;
 
   /// The next whole frame, good until the next call. A late one is only of use for tracking again.
   std::optional<Message> next(bool even_if_late = false);
   /// Goes back to the start, and will give the same frames again.
   void rewind();
 
-  [[nodiscard]] double share_read() const {
-    return static_cast<double>(offset_) / static_cast<double>(size_);
-  }
+  [[nodiscard]] double share_read() const;
 
   // These are as of that frame.
 
+  /// It has no calibration if that is damaged.
   [[nodiscard]] const RunSetup& setup() const { return setup_; }
   /// From the first frame, by the camera's clock wherever that runs on.
   [[nodiscard]] double time_s() const { return 1e-9 * static_cast<double>(so_far_.time_ns); }
 
-  struct Sample {
-    std::int64_t time_ns;
-    double value;
-  };
   struct SoFar {
     std::int64_t frames = 0;
     std::int64_t time_ns = 0;
     Report last;
-    std::map<std::string, std::vector<Sample>> channels;
+    std::map<std::string, std::vector<ChannelSample>> channels;
     /// The JSON text of each set-up.
     std::vector<std::string> setups;
     std::uint64_t damaged_bytes = 0;
+    /// What that has cost. Damage before the first whole frame or after the last may hide more frames.
+    std::uint64_t damaged_frames = 0;
+    bool may_lack_channel_values = false;
+    bool lacks_calibration = false;
     /// Tracked frames that the disk was too slow or too full for.
     std::uint64_t missed = 0;
     /// Whether it was stopped in order.
     bool ended = false;
+
+    /// A sentence on each thing that is missing.
+    [[nodiscard]] std::vector<std::string> losses() const;
   };
   [[nodiscard]] const SoFar& so_far() const { return so_far_; }
+  /// Its losses, each after the name of the file.
+  void tell_losses(const std::function<void(const std::string&)>& warn) const;
 
  private:
-  /// Its kind, or 0 at the end.
-  std::uint32_t next_chunk();
-  std::uint32_t chunk_at(std::uint64_t offset);
-  std::optional<Message> as_frame(bool late);
+  std::optional<Chunk> next_chunk();
+  void note_damage(std::uint64_t start, std::uint64_t end);
+  void take_note_of(const Chunk& chunk);
+  void use_setup(std::string_view text);
+  /// Looks for the set-up of a generation whose own chunk is damaged.
+  void recover_setup(std::uint32_t generation);
+  std::optional<Message> as_frame(const Chunk& chunk);
 
   Path path_;
-  File file_;
-  std::uint64_t size_;
+  std::unique_ptr<ChunkFile> file_;
   std::uint64_t offset_ = 0;
-  std::vector<std::uint64_t> words_;
-  std::string_view payload_;
-  std::shared_ptr<const Calibration> calibration_;
-  std::uint32_t calibration_number_ = 0;
+  CalibrationNumbers calibrations_;
   RunSetup setup_;
+  bool has_setup_ = false;
+  std::optional<std::uint32_t> sought_generation_;
+  /// Where the last damage starts and ends.
+  std::pair<std::uint64_t, std::uint64_t> damage_;
+  /// The counts of damaged bytes and frames as of the last whole frame.
+  std::pair<std::uint64_t, std::uint64_t> damage_by_last_frame_;
   SoFar so_far_;
 };
 
-/// Copies a message's patches to where they were in the frame. Throws InputError if they do not fit.
-void paste_patches(const Message& message, const MutableImageView& frame);
+/// Copies patches to where they were in the frame. Throws InputError if they do not fit.
+void paste_patches(std::span<const std::byte> patches, const MutableImageView& frame);
 
 }  // namespace beadloop

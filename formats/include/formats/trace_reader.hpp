@@ -22,8 +22,9 @@ struct TraceRow {
 };
 
 /// Goes through a CSV trace or a recording. The scales serve where a trace has only frames or pixels. Throws
-/// InputError, naming the file.
+/// InputError, naming the file. It warns of what a recording has lost.
 void read_trace(const Path& path, const TraceScales& scales, const std::string& channel,
-                const std::function<void(const TraceRow&)>& use);
+                const std::function<void(const TraceRow&)>& use,
+                const std::function<void(const std::string&)>& warn);
 
 }  // namespace beadloop
