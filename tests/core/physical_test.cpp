@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/references.hpp"
-#include "host/warnings.hpp"
+#include "engine/warnings.hpp"
 
 namespace beadloop::test {
 namespace {

@@ -23,9 +23,9 @@ add_executable(neon-tests
   ../support/platforms.cpp
   ../support/rig.cpp
   ${root}/drivers/src/simulator.cpp
-  ${root}/firmware-host/src/rig.cpp
-  ${root}/firmware-host/src/scorecard.cpp)
-target_include_directories(neon-tests PRIVATE .. ${root}/drivers/include ${root}/firmware-host/include ${root}/kernels/src)
+  ${root}/engine/src/scene_calibration.cpp
+  ${root}/engine/src/scorecard.cpp)
+target_include_directories(neon-tests PRIVATE .. ${root}/drivers/include ${root}/engine/include ${root}/kernels/src)
 target_link_libraries(neon-tests PRIVATE beadloop::calibration beadloop::sim Eigen3::Eigen GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY)
 
 # Only the pixel loops are worth the time that full optimisation takes.

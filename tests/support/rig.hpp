@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/clock.hpp"
-#include "host/rig.hpp"
+#include "engine/scene_calibration.hpp"
 #include "kernels/backends.hpp"
 
 namespace beadloop::test {

@@ -1,15 +1,13 @@
-// force and allan.
+#include "engine/analysing.hpp"
+
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "analysis/allan.hpp"
 #include "analysis/force.hpp"
-#include "commands.hpp"
-#include "console.hpp"
 #include "core/median.hpp"
+#include "engine/output.hpp"
 #include "formats/trace_reader.hpp"
-#include "stopping.hpp"
 
 namespace beadloop {
 namespace {
@@ -18,27 +16,23 @@ namespace {
 using Rows = std::span<const TraceRow>;
 
 std::map<std::uint32_t, std::vector<TraceRow>> read_beads_rows(const TraceSource& source,
-                                                               const std::string& channel) {
-  const std::size_t colon = source.time.find(':');
-  const auto bound = [&](const std::string& text, double otherwise) {
-    char* end = nullptr;
-    const double value = std::strtod(text.c_str(), &end);
-    if (colon == std::string::npos || *end != '\0')
-      throw InputError("--time must be A:B in seconds, not '{}'", source.time);
-    return text.empty() ? otherwise : value;
-  };
-  const double from_s = bound(source.time.substr(0, colon), -INFINITY);
-  const double to_s = bound(source.time.substr(colon + 1), INFINITY);
+                                                               const std::string& channel,
+                                                               const FrontEnd& user) {
   std::map<std::uint32_t, std::vector<TraceRow>> beads;
-  read_trace(source.path, source.scales, channel, [&](const TraceRow& row) {
-    const bool wanted = source.beads.empty() || std::ranges::count(source.beads, row.bead) > 0;
-    if (wanted && row.time_s >= from_s && row.time_s < to_s) beads[row.bead].push_back(row);
-    if (interrupted()) throw std::runtime_error("interrupted while reading");
-  });
+  read_trace(
+      source.path, source.scales, channel,
+      [&](const TraceRow& row) {
+        const bool wanted = source.beads.empty() || std::ranges::count(source.beads, row.bead) > 0;
+        if (wanted && row.time_s >= source.from_s && row.time_s < source.to_s) beads[row.bead].push_back(row);
+        if (user.interrupted()) throw std::runtime_error("interrupted while reading");
+      },
+      user.warn);
   for (const std::uint32_t bead : source.beads) {
     if (!beads.contains(bead)) throw InputError("{}: has no bead {} in that time", source.path, bead);
   }
-  if (beads.empty()) throw InputError("{}: has no frame in the time {}", source.path, source.time);
+  if (beads.empty())
+    throw InputError("{}: has no frame in the time from {:g} to {:g} s", source.path, source.from_s,
+                     source.to_s);
   for (auto& [bead, rows] : beads) {
     std::ranges::sort(rows, {}, &TraceRow::frame);
     if (const auto twice = std::ranges::adjacent_find(rows, {}, &TraceRow::frame); twice != rows.end())
@@ -96,73 +90,72 @@ std::vector<Rows> steady_stretches(Rows rows, double settle_s) {
 }
 
 /// Returns whether it found a force.
-bool write_force(AtomicFile& out, Rows rows, const ForceOptions& options) {
-  const int axis = options.axis == "x" ? 0 : 1;
+bool write_force(AtomicFile& out, Rows rows, const ForceJob& job, const FrontEnd& user) {
+  const int axis = job.axis == "x" ? 0 : 1;
   const std::vector<double> um = along(rows, axis);
-  Fluctuations bead{.um = um, .period_s = period_of(rows), .temperature_k = options.temperature_k};
-  const double given_s = options.exposure_us ? 1e-6 * *options.exposure_us : rows[0].exposure_s;
+  Fluctuations bead{.um = um, .period_s = period_of(rows), .temperature_k = job.temperature_k};
+  const double given_s = job.exposure_us ? 1e-6 * *job.exposure_us : rows[0].exposure_s;
   if (given_s > 1.01 * bead.period_s)
     throw InputError("the exposure of {:g} s is longer than a frame, {:g} s", given_s, bead.period_s);
   bead.exposure_s = std::fmin(given_s, bead.period_s);
   bead.noise_um2 = std::fmax(
       mean_of(rows, [&](const TraceRow& row) { return row.sigma_um[axis] * row.sigma_um[axis]; }), 0);
-  bead.length_um = mean_of(rows, [](const TraceRow& row) { return row.um[2]; }) + options.z_offset_um;
+  bead.length_um = mean_of(rows, [](const TraceRow& row) { return row.um[2]; }) + job.z_offset_um;
   // The mean of all is a third as uncertain as that of an eighth, or better.
   const std::vector<AllanPoint> heights = allan_variance(along(rows, 2), um.size() / 8);
   if (!heights.empty()) bead.sigma_length_um = std::sqrt(heights.back().variance / 8);
 
   const Force force = estimate_force(bead);
-  const std::string where =
-      options.by.empty() ? "" : fmt::format(" at {} = {:g}", options.by, rows[0].channel);
-  if (!force.warning.empty()) say("warning: bead {}{}: {}", rows[0].bead, where, force.warning);
+  const std::string where = job.by.empty() ? "" : fmt::format(" at {} = {:g}", job.by, rows[0].channel);
+  if (!force.warning.empty()) user.warn(fmt::format("bead {}{}: {}", rows[0].bead, where, force.warning));
   out.print("{},{:.5g},{:.3g},{:.5g},{:.3g},{:.5g},{:.4g},{},{:.6f},{:.6f}{}\n", rows[0].bead,
             force.by_spectrum.force_pn, force.by_spectrum.sigma_pn, force.by_allan.force_pn,
             force.by_allan.sigma_pn, bead.length_um, force.corner_hz,
             std::ranges::count_if(um, [](double value) { return !std::isnan(value); }), rows[0].time_s,
-            rows.back().time_s, options.by.empty() ? "" : fmt::format(",{}", rows[0].channel));
+            rows.back().time_s, job.by.empty() ? "" : fmt::format(",{}", rows[0].channel));
   return !std::isnan(force.by_spectrum.force_pn);
 }
 
 }  // namespace
 
-void force_command(const ForceOptions& options) {
-  refuse_to_overwrite(options.out, {options.trace.path});
-  AtomicFile out(options.out);
-  const auto beads = read_beads_rows(options.trace, options.by);
+void write_forces(const ForceJob& job, const FrontEnd& user) {
+  if (job.axis != "x" && job.axis != "y") throw InputError("the axis must be x or y, not '{}'", job.axis);
+  Output out(job.out, FileKind::forces, {job.trace.path});
+  const auto beads = read_beads_rows(job.trace, job.by, user);
   out.print(
       "bead,force_pn,sigma_force_pn,force_allan_pn,sigma_force_allan_pn,extension_um,corner_hz,frames,start_"
       "s,end_s{}{}\n",
-      options.by.empty() ? "" : ",", options.by);
+      job.by.empty() ? "" : ",", job.by);
   int found = 0;
   for (const auto& [bead, rows] : beads) {
     if (rows.back().reference) continue;
-    for (const Rows stretch :
-         options.by.empty() ? std::vector{Rows(rows)} : steady_stretches(rows, options.settle_s))
-      found += write_force(out, stretch, options) ? 1 : 0;
+    for (const Rows stretch : job.by.empty() ? std::vector{Rows(rows)} : steady_stretches(rows, job.settle_s))
+      found += write_force(out, stretch, job, user) ? 1 : 0;
   }
   if (found == 0) {
-    throw InputError("{}: no force can be found{}", options.trace.path,
-                     options.by.empty()
-                         ? ""
-                         : fmt::format("; {} must stay the same for longer than --settle-s", options.by));
+    throw InputError(
+        "{}: no force can be found{}", job.trace.path,
+        job.by.empty() ? "" : fmt::format("; {} must stay the same for longer than --settle-s", job.by));
   }
   out.commit();
-  say("found {} force{}", found, found == 1 ? "" : "s");
+  user.tell(fmt::format("found {} force{}", found, found == 1 ? "" : "s"));
 }
 
-void allan_command(const AllanOptions& options) {
-  refuse_to_overwrite(options.out, {options.trace.path});
-  AtomicFile out(options.out);
+std::map<std::size_t, Triple> allan_deviations(const std::array<std::vector<double>, 3>& um) {
+  std::map<std::size_t, Triple> deviations;
+  for (int axis = 0; axis < 3; ++axis) {
+    for (const AllanPoint& point : allan_variance(um[axis], um[axis].size() / 4))
+      deviations.try_emplace(point.frames, Physical().um).first->second[axis] = std::sqrt(point.variance);
+  }
+  return deviations;
+}
+
+void write_allan_deviations(const AllanJob& job, const FrontEnd& user) {
+  Output out(job.out, FileKind::allan, {job.trace.path});
   out.write("bead,tau_s,x_um,y_um,z_um\n");
-  for (const auto& [bead, rows] : read_beads_rows(options.trace, "")) {
-    std::map<std::size_t, Triple> deviations;
-    for (int axis = 0; axis < 3; ++axis) {
-      const std::vector<double> um = along(rows, axis);
-      for (const AllanPoint& point : allan_variance(um, um.size() / 4))
-        deviations.try_emplace(point.frames, Physical().um).first->second[axis] = std::sqrt(point.variance);
-    }
+  for (const auto& [bead, rows] : read_beads_rows(job.trace, "", user)) {
     const double period_s = period_of(rows);
-    for (const auto& [frames, um] : deviations)
+    for (const auto& [frames, um] : allan_deviations({along(rows, 0), along(rows, 1), along(rows, 2)}))
       out.print("{},{:.6g},{:.5g},{:.5g},{:.5g}\n", bead, static_cast<double>(frames) * period_s, um[0],
                 um[1], um[2]);
   }

@@ -2,7 +2,7 @@
 
 #include "core/calibration.hpp"
 #include "core/parallel.hpp"
-#include "host/scorecard.hpp"
+#include "engine/scorecard.hpp"
 #include "sim/scene.hpp"
 
 namespace beadloop {

@@ -1,4 +1,4 @@
-#include "table_files.hpp"
+#include "engine/table_files.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 

@@ -1,4 +1,4 @@
-#include "host/warnings.hpp"
+#include "engine/warnings.hpp"
 
 #include <fmt/ranges.h>
 
@@ -55,7 +55,7 @@ void RunWarnings::watch_references(const RunSetup& setup, std::span<const Positi
   for (std::size_t i = 0; i < positions.size() && drift.beads >= 0; ++i) {
     const TrackedBead& bead = setup.beads[i];
     if (!bead.reference) continue;
-    if (!setup.failure_of(bead).empty()) set_aside = fmt::format("; calibration set bead {} aside", bead.id);
+    if (!bead.failure().empty()) set_aside = fmt::format("; calibration set bead {} aside", bead.id);
     const Standing standing = positions[i].standing;
     if (standing == Standing::sound || std::exchange(told_standings_[bead.id], standing) == standing)
       continue;

@@ -1,4 +1,4 @@
-#include "summaries.hpp"
+#include "engine/summaries.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "host/rig.hpp"
+#include "engine/scene_calibration.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "host/scorecard.hpp"
+#include "engine/scorecard.hpp"
 
 #include <gtest/gtest.h>
 
