@@ -7,7 +7,7 @@
 #include <csignal>
 #include <random>
 
-#include "host/recorder.hpp"
+#include "engine/live/recorder.hpp"
 #include "rt/realtime.hpp"
 #include "support/files.hpp"
 #include "support/network.hpp"
@@ -33,7 +33,8 @@ data = {{folder = 'data', record = true}})",
   }
 
   [[nodiscard]] Path only_recording() const {
-    return std::filesystem::directory_iterator(at("data"))->path();
+    const std::string names = shell("printf %s data/*").out;
+    return at(names);
   }
 
   [[nodiscard]] std::vector<double> dataset(const char* name) const {
@@ -105,7 +106,8 @@ TEST_F(Recording, AStalledDiskCostsOnlyTheFramesThatDoNotFit) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
   MonotonicClock clock;
-  auto recorder = std::make_unique<Recorder>("pipe", File(fdopen(ends[1], "w")), false, 1 << 16, clock);
+  auto recorder =
+      std::make_unique<Recorder>("pipe", File(fdopen(ends[1], "w")), false, 1 << 16, clock, FrontEnd());
   recorder->announce(RunSetup::of({.roi_px = 32, .beads = std::vector<Point>(20)}, {64, 64}, 1), "{}");
   std::uint64_t offered = 0;
   const auto offer = [&] {
@@ -127,6 +129,24 @@ TEST_F(Recording, AStalledDiskCostsOnlyTheFramesThatDoNotFit) {
   }
   EXPECT_TRUE(recording.so_far().ended);
   EXPECT_EQ(recording.so_far().frames + recording.so_far().missed, offered);
+}
+
+TEST_F(Recording, ADeletedFileIsTold) {
+  MonotonicClock clock;
+  Recorder recorder(at("gone"), File(std::fopen(at("gone").c_str(), "w")), false, 1 << 16, clock, {});
+  EXPECT_FALSE(recorder.status().failed);
+  remove(at("gone"));
+  EXPECT_TRUE(eventually([&] { return recorder.status().failed; }));
+  EXPECT_THAT(recorder.status().trouble, HasSubstr("has been deleted"));
+}
+
+TEST_F(Recording, AFullDiskIsNamedByEveryExport) {
+  for (const char* out : {"out.h5", "out.csv"}) {
+    const Outcome outcome =
+        shell(fmt::format("(ulimit -f 1; beadloop export '{}' --out {} 2>&1) | cat",
+                          source_path("tests/samples/recording-v1.beadlog").string(), out));
+    EXPECT_THAT(outcome.out, HasSubstr(fmt::format("{}: File too large", out)));
+  }
 }
 
 // Every later release must pass these with the same file.

@@ -50,6 +50,9 @@ def test_the_cpu_takes_over_from_a_gpu(start, footage, tmp_path, fault):
     status = run.client.status()
     assert status["backend"].startswith("cpu")
     assert ("stopped answering" if "hangs" in fault else "failed") in status["fault"]
+    if "hangs" in fault:
+        # The loop waits 2 s for the GPU.
+        assert sum(frame.heartbeat for frame in frames) >= 5
     run.client.set_references([])
     frames += run.frames_until(lambda frame: frame.frame > status["frame"] + 100) + run.stop()
     if fault != "cuda-hangs":
@@ -71,7 +74,7 @@ def test_signals_at_any_moment_end_a_run_in_order(start, footage, tmp_path):
         status = run.process.wait(60)
         frames += run.queued()
         if not frames:
-            assert -status in numbers and not list(tmp_path.glob("data/*")), run.log()
+            assert -status in numbers and not list(tmp_path.glob("data/*.beadlog")), run.log()
             continue
         began += 1
         assert status == 0 and frames[-1].last, run.log()
@@ -79,7 +82,7 @@ def test_signals_at_any_moment_end_a_run_in_order(start, footage, tmp_path):
         recording = run.recording()
         assert recording.ended
         assert recording.frame.tolist() == [frame.frame for frame in frames if not frame.heartbeat]
-        next(tmp_path.glob("data/*")).unlink()
+        next(tmp_path.glob("data/*.beadlog")).unlink()
     assert began >= 15
 
 
@@ -130,6 +133,17 @@ def test_a_hung_disk_holds_up_neither_datagrams_nor_the_exit(start, footage, tmp
     footage.assert_sent(goes_on(run, 500) + run.stop(status=1))
     assert "gave up waiting" in run.log()
     assert run.recording().ended
+
+
+def test_a_hung_disk_does_not_hold_up_the_end_of_a_recording(start, footage, tmp_path):
+    run = start(footage.settings, RECORD, faults=True)
+    (tmp_path / "disk-hangs").touch()
+    assert "gave up waiting for the disk" in run.client.stop_recording()["trouble"]
+    assert run.client.status()["state_trouble"] == "the disk does not answer"
+    run.client.set_references([0])
+    (tmp_path / "disk-hangs").unlink()
+    eventually(lambda: run.client.status()["state_trouble"] is None)
+    footage.assert_sent(run.stop()[:100])
 
 
 def test_a_link_that_goes_down_is_counted_and_comes_back(start, footage, request):

@@ -41,6 +41,11 @@ int fdatasync(int file) {
   return REAL(fdatasync)(file);
 }
 
+int fsync(int file) {
+  while (is_on("disk-hangs")) sleep(1);
+  return REAL(fsync)(file);
+}
+
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset,
                               const size_t* global, const size_t* local, cl_uint count,
                               const cl_event* earlier, cl_event* event) {
