@@ -19,6 +19,10 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
 Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads, int roi_px,
                                   const FilterChain& filters = {});
 
+/// For each bead, the way to each of the others in one frame that calibrate() would follow as its neighbours.
+std::vector<std::vector<Point>> neighbours_in(const ImageView& frame, std::span<const Point> beads,
+                                              int roi_px);
+
 /// Throws InputError unless these heights are enough to calibrate from.
 void check_heights(std::span<const double> z_um);
 

@@ -9,6 +9,7 @@
 #include "calibrate/centre_path.hpp"
 #include "calibrate/crops.hpp"
 #include "calibrate/identity.hpp"
+#include "calibrate/surroundings.hpp"
 #include "calibrate/table_model.hpp"
 #include "core/error.hpp"
 #include "filters/filtered_noise.hpp"
@@ -85,6 +86,19 @@ Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<c
   calibration.models.resize(beads.size(), BeadModel(calibration.models[0]));
   calibration.id = calibrating::id_of(calibration);
   return calibration;
+}
+
+std::vector<std::vector<Point>> neighbours_in(const ImageView& frame, std::span<const Point> beads,
+                                              int roi_px) {
+  const kernels::Tables tables({roi_px, {beads.begin(), beads.end()}}, frame.format, {});
+  std::vector<std::vector<Point>> offsets(beads.size());
+  parallel_for(std::ssize(beads), [&](std::int64_t i) {
+    calibrating::CentreFinder finder(tables);
+    calibrating::Surroundings around(beads[i]);
+    around.look(finder, frame, i, tables.beads[i].reach_px);
+    offsets[i] = around.neighbours(roi_px);
+  });
+  return offsets;
 }
 
 Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
