@@ -1,20 +1,22 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <thread>
 
+#include "engine/front_end.hpp"
 #include "rt/udp.hpp"
 
 namespace beadloop {
 
-/// Takes datagrams of lines that say NAME VALUE, on a thread of its own. Without a value it is 1.
+/// Takes datagrams of lines that say NAME VALUE, on a thread of its own.
 class TextListener {
  public:
-  /// May throw InputError, which becomes a warning.
-  using Handler = std::function<void(const std::string& name, double value)>;
+  /// A line may lack its value. It may throw InputError, which becomes a warning.
+  using Handler = std::function<void(const std::string& name, std::optional<double> value)>;
 
   /// Throws InputError unless the address is on loopback, since nothing says who sends to it.
-  TextListener(const std::string& address, Handler handler);
+  TextListener(const std::string& address, Handler handler, FrontEnd::SayFn warn);
 
   [[nodiscard]] std::string address() const { return address_; }
 
@@ -24,6 +26,7 @@ class TextListener {
   UdpListener listener_;
   std::string address_;
   Handler handler_;
+  FrontEnd::SayFn warn_;
   int warnings_ = 0;
   std::jthread thread_;
 };

@@ -2,17 +2,17 @@
 
 #include "drivers/instrument.hpp"
 #include "drivers/simulator.hpp"
-#include "host/config.hpp"
-#include "text_listener.hpp"
+#include "engine/live/run_settings.hpp"
+#include "engine/live/text_listener.hpp"
 
 namespace beadloop {
 
-/// The camera that a configuration names, with the clock and the cores that it and the loop share.
+/// The camera of a run, with the clock and the cores that it and the loop share.
 class Feed {
  public:
   /// The simulator renders its own footage unless it is given some, which must then outlive it. Throws
   /// InputError if the camera is not there.
-  explicit Feed(const Config& config, const Footage* footage = nullptr);
+  Feed(const RunSettings& run, const FrontEnd& user, const Footage* footage = nullptr);
 
   [[nodiscard]] Camera& camera() { return *camera_; }
   [[nodiscard]] const ImageFormat& format() const { return format_; }
@@ -33,7 +33,9 @@ class Feed {
   void turn(const std::string& name, double value);
 
  private:
-  void open_instrument(const Config& config, const CameraHost& host);
+  void open_instrument(const RunSettings& run, const CameraHost& host, const FrontEnd& user);
+  /// A line for the simulated instrument.
+  void obey(const std::string& name, std::optional<double> value);
 
   Realtime realtime_;
   std::int64_t spin_ns_;

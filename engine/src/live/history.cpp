@@ -1,4 +1,4 @@
-#include "control/history.hpp"
+#include "engine/live/history.hpp"
 
 #include <algorithm>
 #include <numeric>

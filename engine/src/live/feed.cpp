@@ -1,0 +1,89 @@
+#include "engine/live/feed.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "drivers/v4l2.hpp"
+
+namespace beadloop {
+
+Feed::Feed(const RunSettings& run, const FrontEnd& user, const Footage* footage)
+    : realtime_(run.realtime),
+      spin_ns_(realtime_.spin_ns()),
+      clock_(spin_ns_),
+      footage_(footage),
+      set_exposure_s_(1e-6 * run.camera.exposure_us.value_or(0)) {
+  if (run.is_simulated() && footage == nullptr) scene_ = std::make_unique<sim::Scene>(run.simulator);
+  // Nobody knows when a real camera's frame will come, so a short spin would be wasted.
+  const CameraHost host{.clock = &clock_,
+                        .spin_ns = spin_ns_ == MonotonicClock::kLavishSpinNs ? spin_ns_ : 0,
+                        .note = user.tell,
+                        .on_receiver_start = [this] { std::ignore = realtime_.raise_priority(); }};
+  switch (run.driver) {
+    case Driver::simulator:
+      if (footage == nullptr)
+        footage_ =
+            (own_footage_ = std::make_unique<Footage>(*scene_, user.progress_of("rendering frames"))).get();
+      camera_ = std::make_unique<SimulatedCamera>(*footage_, run.fps, clock_);
+      break;
+    case Driver::instrument:
+      open_instrument(run, host, user);
+      break;
+    case Driver::genicam:
+      camera_ = open_genicam(run.camera, host);
+      break;
+    case Driver::v4l2:
+      camera_ = open_v4l2(run.camera, host);
+      break;
+    case Driver::ring:
+      camera_ = open_ring(run.camera, host);
+      break;
+    case Driver::replay:
+      camera_ = open_replay(run.replay.open(user), run.fps, run.repeat, host);
+      break;
+  }
+  format_ = camera_->pool().layout().format;
+}
+
+void Feed::open_instrument(const RunSettings& run, const CameraHost& host, const FrontEnd& user) {
+  const InstrumentDevice& own = run.instrument;
+  const double period_s = 1 / run.fps;
+  const double exposure_s = std::min(1e-6 * run.camera.exposure_us.value_or(INFINITY), period_s);
+  auto movie = std::make_unique<InstrumentMovie>(
+      *scene_, sim::Instrument(own.physics, run.simulator, period_s, exposure_s));
+  instrument_ = movie.get();
+  camera_ = own.lockstep ? open_lockstep(std::move(movie), run.fps, steps_, clock_)
+                         : open_replay(std::move(movie), run.fps, false, host);
+  actuators_ = std::make_unique<TextListener>(own.address, std::bind_front(&Feed::obey, this), user.warn);
+  user.tell("the instrument takes commands at " + actuators_->address());
+}
+
+void Feed::obey(const std::string& name, std::optional<double> value) {
+  if (name == "step") {
+    steps_ += static_cast<std::int64_t>(std::clamp(value.value_or(1), 0.0, 1e9));
+  } else if (!value || !instrument_->command(name, *value)) {
+    throw InputError(
+        "the commands are magnet_mm and piezo_um with a number, break with a bead's number, and step");
+  }
+}
+
+double Feed::exposure_s() const {
+  const double told_s = camera_->exposure_s();
+  return told_s > 0 ? told_s : set_exposure_s_.load();
+}
+
+void Feed::turn(const std::string& name, double value) {
+  std::string names;
+  for (const Knob& knob : knobs()) {
+    names += " " + knob.name;
+    if (knob.name != name) continue;
+    check_setting({name.c_str(), knob.lowest, knob.highest, ""}, value);
+    instrument_ != nullptr ? void(instrument_->command(name, value)) : camera_->turn(name, value);
+    if (name == "exposure_us") set_exposure_s_ = 1e-6 * value;
+    return;
+  }
+  throw InputError("'{}' cannot be set while this camera runs; it has{}", name,
+                   names.empty() ? " nothing to set" : names);
+}
+
+}  // namespace beadloop
