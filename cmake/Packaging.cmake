@@ -6,7 +6,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS beadloop)
 install(TARGETS beadloop_shared beadloop_clients EXPORT beadloop INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY clients/c/ TYPE INCLUDE)
-install(DIRECTORY docs examples TYPE DOC PATTERN scene EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples TYPE DOC PATTERN scene EXCLUDE PATTERN data EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(FILES README.md firmware-host/beadloop.service TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 
