@@ -1,0 +1,245 @@
+#include "engine/live/experiment.hpp"
+
+#include <algorithm>
+
+#include "calibration/find.hpp"
+#include "formats/recording.hpp"
+#include "live/politely.hpp"
+
+namespace beadloop {
+namespace {
+
+// How often the state is looked at: until the first frame, and after that.
+constexpr std::chrono::milliseconds kFirstRefresh{50};
+constexpr std::chrono::milliseconds kRefreshInterval{1000};
+// Debris that hides a bead has passed by then.
+constexpr std::int64_t kLostForGoodNs = kNsPerSecond;
+
+/// What is wrong with the settings is reported before the slow set-up.
+const RunSettings& checked(const RunSettings& run) {
+  check_backend(run.backend);
+  if (!run.is_simulated() && run.pixel_um == 0)
+    throw InputError("[camera] needs pixel_um, the size of a pixel in the sample");
+  if (!run.is_simulated() && run.source.is_empty())
+    throw InputError("[tracking] needs a calibration, or beads and roi");
+  return run;
+}
+
+}  // namespace
+
+Experiment::Experiment(const RunSettings& run, const FrontEnd& user)
+    : user_(&user),
+      feed_(checked(run), user),
+      folder_(run.data.folder),
+      keeper_(run, feed_.format(), user),
+      session_(first_session(run)) {
+  if (run.data.channels.empty()) return;
+  const auto set = [this](const std::string& name, std::optional<double> value) {
+    if (!value) throw InputError("a channel needs a value");
+    channels_.set({{name, *value}});
+  };
+  channel_listener_ = std::make_unique<TextListener>(run.data.channels, set, user.warn);
+  user.tell("channels are taken at " + channel_listener_->address());
+}
+
+Session Experiment::first_session(const RunSettings& run) {
+  Keeper::Start start = keeper_.start(feed_);
+  if (start.recording) {
+    start.state.recorder = new_recorder({start.recording->name, start.recording->pixels}, first_files_);
+    start.state.recording_name = start.recording->name;
+  }
+  return {run, feed_, std::move(start.state), *user_, start.references};
+}
+
+void Experiment::run(std::optional<double> seconds, const Session::SeeFn& see,
+                     const std::function<void()>& idle) {
+  // The places are saved as they drift, by a thread that may wait.
+  std::jthread refresher([this](const std::stop_token& stop) {
+    while (rest(stop, session_.statistics().tracked.get() == 0 ? kFirstRefresh : kRefreshInterval)) {
+      if (session_.statistics().tracked.get() > 0) keeper_.refresh(session_);
+    }
+  });
+  const auto see_frame = [&](const Message& frame, const RunSetup& setup) {
+    first_files_.keep();
+    see(frame, setup);
+  };
+  session_.run(seconds, see_frame, idle);
+  first_files_.keep();
+  refresher = {};
+  user_->still_ending();
+  if (const std::shared_ptr<Recorder> recorder = session_.state()->recorder) recorder->finish();
+  keeper_.save(session_);
+}
+
+void Experiment::commit(const std::function<void(RunState&)>& edit) {
+  session_.change(edit);
+  keeper_.save(session_);
+}
+
+void Experiment::turn(const std::string& knob, double value) {
+  const std::scoped_lock lock(camera_mutex_);
+  feed_.turn(knob, value);
+  const double exposure_s = feed_.exposure_s();
+  commit([&](RunState& state) {
+    state.knobs[knob] = value;
+    state.setup.exposure_s = exposure_s;
+  });
+}
+
+Experiment::Ids Experiment::add_beads(const std::vector<Point>& places) {
+  Ids added;
+  commit([&](RunState& state) { added = state.add_beads(places); });
+  return added;
+}
+
+Experiment::Found Experiment::find_beads() {
+  Image image(feed_.format());
+  const RunState then = session_.take_fresh_frame(image.pixels()).state;
+  const Calibration& regions = *then.setup.calibration;
+  const std::vector<Point> seen =
+      politely([&] { return beadloop::find_beads(image.view(), regions.roi_px, regions.filters); }).places();
+  Found found;
+  commit([&](RunState& state) {
+    std::vector<Point> places;
+    for (const Point& place : seen) {
+      if (const Point now = place + (state.field_shift - then.field_shift); lies_in(now, state.setup.format))
+        places.push_back(now);
+    }
+    const std::vector<Point> fresh = state.untaken(places);
+    found.removed = RunState{.setup = state.setup}.untaken(places).size() - fresh.size();
+    found.added = state.add_beads(fresh);
+  });
+  return found;
+}
+
+void Experiment::remove_bead(std::uint32_t id) {
+  commit([&](RunState& state) { state.remove_beads({id}); });
+}
+
+Experiment::Ids Experiment::remove_all_beads() {
+  Ids ids;
+  commit([&](RunState& state) {
+    ids.resize(state.setup.beads.size());
+    std::ranges::transform(state.setup.beads, ids.begin(), &TrackedBead::id);
+    state.remove_beads(ids);
+  });
+  return ids;
+}
+
+Experiment::Ids Experiment::remove_lost_beads() {
+  Ids ids;
+  commit([&](RunState& state) {
+    const std::vector<Monitor::Bead> seen = session_.monitor().beads(state.setup);
+    ids.clear();
+    for (std::size_t i = 0; i < seen.size(); ++i) {
+      if (seen[i].lost_ns >= kLostForGoodNs) ids.push_back(state.setup.beads[i].id);
+    }
+    if (ids.size() > 1 && ids.size() == seen.size())
+      throw InputError(
+          "every bead is lost, as when the light is off or the stage was knocked; to be rid of them, remove "
+          "all");
+    state.remove_beads(ids);
+  });
+  return ids;
+}
+
+void Experiment::set_references(const Ids& ids) {
+  commit([&](RunState& state) { state.setup.set_references(ids); });
+}
+
+void Experiment::await(const std::function<bool(std::int64_t frames, const Report& last)>& is_enough) const {
+  auto heard = std::chrono::steady_clock::now();
+  for (auto seen = session_.monitor().progress(); !is_enough(seen.first, seen.second);
+       std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    const std::int64_t before = std::exchange(seen, session_.monitor().progress()).first;
+    if (seen.first != before) heard = std::chrono::steady_clock::now();
+    if (session_.ended() || std::chrono::steady_clock::now() - heard > kCameraPatience)
+      throw std::runtime_error("the camera gives no frames");
+  }
+}
+
+Experiment::Ids Experiment::zero(const ZeroRequest& request) {
+  const Ids chosen = request.beads.value_or(Ids());
+  if (request.beads && chosen.empty()) throw InputError("'beads' is empty; leave it out to zero all");
+  const Monitor& monitor = session_.monitor();
+  const RunSetup first = session_.state()->setup;
+  for (const std::uint32_t id : chosen) std::ignore = first.index_of(id);
+  await([now_ns = feed_.clock().now_ns()](std::int64_t, const Report& last) {
+    return last.complete_ns > now_ns;
+  });
+  const std::vector<Monitor::Bead> before = monitor.beads(first);
+  await([end = monitor.progress().first + request.frames](std::int64_t frames, const Report&) {
+    return frames >= end;
+  });
+  const std::vector<Monitor::Bead> after = monitor.beads(first);
+  Ids zeroed;
+  commit([&](RunState& state) {
+    zeroed.clear();
+    for (TrackedBead& bead : state.setup.beads) {
+      const std::optional<std::size_t> i = first.find(bead.id);
+      if (!i || (chosen.empty() ? bead.reference : std::ranges::count(chosen, bead.id) == 0)) continue;
+      if (!bead.has_model_of(first.beads[*i])) throw InputError("the calibration changed meanwhile");
+      const auto heights = static_cast<double>(after[*i].heights - before[*i].heights);
+      if (heights <= 0 && !chosen.empty()) throw InputError("bead {} had no valid z meanwhile", bead.id);
+      if (heights <= 0) continue;
+      bead.zero_um = (after[*i].sum_um - before[*i].sum_um) / heights - request.z_um;
+      zeroed.push_back(bead.id);
+    }
+    if (zeroed.empty()) throw InputError("no bead had a valid z meanwhile");
+  });
+  return zeroed;
+}
+
+int Experiment::add_consumer(const ConsumerSettings& settings) {
+  if (settings.to.address.empty()) throw InputError("'address' is needed");
+  const std::shared_ptr<Outlet> outlet = open_outlet(settings);
+  commit([&](RunState& state) { state.add_consumer(outlet); });
+  return outlet->id;
+}
+
+void Experiment::remove_consumer(int id) {
+  commit([&](RunState& state) {
+    if (std::erase_if(state.outlets, [&](const auto& outlet) { return outlet->id == id; }) == 0)
+      throw InputError("there is no consumer {}", id);
+  });
+}
+
+std::shared_ptr<Recorder> Experiment::new_recorder(const RecordingRequest& request, TentativeFiles& files) {
+  // Seconds of frames, for a disk that pauses.
+  constexpr std::size_t kTapBytes = std::size_t{32} << 20;
+  auto [path, file] = folder_.create(request.name, kRecordingExtension);
+  files.add(path);
+  auto recorder = std::make_shared<Recorder>(
+      path, std::move(file), request.pixels,
+      request.pixels ? 4 * kTapBytes + 8 * feed_.format().bytes() : kTapBytes, feed_.clock(), *user_);
+  channels_.record_in(recorder);
+  return recorder;
+}
+
+std::shared_ptr<Recorder> Experiment::start_recording(const RecordingRequest& request) {
+  const std::scoped_lock lock(recording_mutex_);
+  if (const std::shared_ptr<Recorder> other = session_.state()->recorder)
+    throw InputError("{} is being recorded; stop that first", other->path().filename().string());
+  TentativeFiles files;
+  std::shared_ptr<Recorder> recorder = new_recorder(request, files);
+  commit([&](RunState& state) {
+    state.recorder = recorder;
+    state.recording_name = request.name;
+  });
+  files.keep();
+  return recorder;
+}
+
+std::shared_ptr<Recorder> Experiment::stop_recording() {
+  std::shared_ptr<Recorder> recorder;
+  session_.change([&](RunState& state) {
+    if (!state.recorder) throw InputError("nothing is being recorded");
+    recorder = std::exchange(state.recorder, nullptr);
+  });
+  // A disk that hangs then costs one wait, not two.
+  const std::future<void> saving = std::async(std::launch::async, [&] { keeper_.save(session_); });
+  recorder->finish();
+  return recorder;
+}
+
+}  // namespace beadloop
