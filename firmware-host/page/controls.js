@@ -13,6 +13,7 @@ const MOST_WARNINGS = 100;
 
 let calibrating = false;
 let lastRecording = null;
+let shownRoi = null;
 
 const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
@@ -34,16 +35,25 @@ export async function showCamera() {
   }
 }
 
+export async function showCalibrationFiles() {
+  const {files} = await call('GET', 'calibrations');
+  const list = element('calibration-file');
+  element('loader').hidden = files.length === 0;
+  if (files.join('/') !== [...list.options].map(option => option.value).join('/'))
+    list.replaceChildren(...files.map(value => made('option', {value, textContent: value})));
+}
+
 function describeRecording({file, frames, bytes}) {
   return `${file}: ${frames.toLocaleString('en')} frames, ${(bytes / 1e6).toFixed(1)} MB`;
 }
 
 export function showControls() {
-  const {calibration_id, stack_frames, recording, may_write} = run.status;
+  const {calibration_id, stack_frames, recording, may_write, roi_px, state_trouble} = run.status;
+  if (shownRoi !== roi_px) element('roi').value = shownRoi = roi_px;
   const without = run.beads.filter(bead => !bead.calibrated).length;
   show('calibrated',
        calibration_id ?
-           `Number ${calibration_id}${without > 0 ? `; ${without} of the beads came later` : ''}` :
+           `Number ${calibration_id}${without > 0 ? `; ${without} of the beads have none` : ''}` :
                                                     'None yet');
   const advice = stack_frames > 0 ? `The stack has ${stack_frames} frames.` :
                                     'Move the stage, and add a plane at each height.';
@@ -59,14 +69,21 @@ export function showControls() {
   const needs =
       may_write ? '' : 'Recording and calibrating need a folder: set it in [data], or give the demo --data.';
   show('recording', latest ? `${recording ? 'Recording' : 'Saved'} ${describeRecording(latest)}` : needs);
-  show('disk', latest?.trouble ? `${latest.trouble}; ${latest.unrecorded} frames are not recorded` : '');
+  const troubles = [
+    latest?.trouble && `${latest.trouble}; ${latest.unrecorded} frames are not recorded.`,
+    state_trouble && `The set-up cannot be saved: ${state_trouble}.`
+  ];
+  show('disk', troubles.filter(Boolean).join(' '));
 }
 
 async function calibrate() {
   calibrating = true;
-  const {beads} = await call('POST', 'calibration').finally(() => calibrating = false);
-  const lines = beads.flatMap(({bead, warnings}) =>
-                                  warnings.split('\n').filter(Boolean).map(line => `Bead ${bead}: ${line}`));
+  const chosen = element('only-selected').checked ? {beads: [run.selected]} : {};
+  const {beads, left_out} = await call('POST', 'calibration', chosen).finally(() => calibrating = false);
+  const lines = [
+    ...left_out.map(bead => `Bead ${bead}: the stack does not show it.`),
+    ...beads.flatMap(({bead, warnings}) => warnings.split('\n').filter(Boolean).map(line => `Bead ${bead}: ${line}`))
+  ];
   element('warnings')
       .replaceChildren(...lines.slice(0, MOST_WARNINGS).map(textContent => made('li', {textContent})));
 }
@@ -75,9 +92,22 @@ async function calibrate() {
 export function startControls(refresh) {
   const act = (id, event, work) => on(id, event, () => work().then(refresh));
   act('find', 'click', async () => {
-    if ((await call('POST', 'beads/find')).added.length === 0)
+    const {added, passed_over} = await call('POST', 'beads/find');
+    if (passed_over > 0) {
+      tell(`Left out ${passed_over} that you had removed. Add one by a click, or press New field to forget them.`);
+    } else if (added.length === 0) {
       tell('No new bead was found. A region must be wide enough for the first bright ring.');
+    }
   });
+  const afterAsking = (question, work) => async () => (run.beads.length === 0 || confirm(question)) && work();
+  act('remove-lost', 'click', () => call('DELETE', 'beads/lost'));
+  act('remove-all', 'click', afterAsking('Remove every bead?', () => call('DELETE', 'beads/all')));
+  act('new-field', 'click', afterAsking('Forget every bead, and the calibration?', () => call('POST', 'field')));
+  act('region', 'submit', async () => {
+    if (!run.status.calibration_id || confirm('With another size, the beads must be calibrated again. Resize?'))
+      await call('PUT', 'roi', {roi: element('roi').valueAsNumber});
+  });
+  act('loader', 'submit', afterAsking('Load it, and clear the zeros of its beads?', () => call('PUT', 'calibration', {file: element('calibration-file').value})));
   act('plane', 'submit', async () => {
     const z_um = element('plane-z').valueAsNumber;
     await call('POST', 'stack', {z_um});

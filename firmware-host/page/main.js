@@ -1,7 +1,7 @@
 // Keeps what is known of the run up to date, and says when it is not.
 import {call, element, poll, Refusal, show} from './api.js';
 import {showBead, startBead} from './bead.js';
-import {showCamera, showControls, startControls} from './controls.js';
+import {showCalibrationFiles, showCamera, showControls, startControls} from './controls.js';
 import {forgetTraces, startPlots} from './plots.js';
 import {run, selectedBead} from './run.js';
 import {redraw, startViewer} from './viewer.js';
@@ -73,3 +73,4 @@ startPlots();
 startControls(refresh);
 poll(250, refresh, onFailure);
 poll(1000, async () => run.live && showCamera());
+poll(3000, showCalibrationFiles);
