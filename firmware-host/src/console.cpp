@@ -111,4 +111,9 @@ ProgressFn progress_of(std::string doing) {
       [line = std::make_shared<ProgressLine>(std::move(doing))](double fraction) { line->update(fraction); };
 }
 
+const FrontEnd& console() {
+  static const FrontEnd user{say_text, warn, progress_of, interrupted, postpone_exit_deadline};
+  return user;
+}
+
 }  // namespace beadloop

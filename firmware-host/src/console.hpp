@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/parallel.hpp"
+#include "engine/front_end.hpp"
 
 namespace beadloop {
 
@@ -25,5 +25,8 @@ void flush_console();
 
 /// Shows the progress of work that takes more than a moment, and abandons it by throwing when interrupted.
 ProgressFn progress_of(std::string doing);
+
+/// All of this, for the engine.
+const FrontEnd& console();
 
 }  // namespace beadloop

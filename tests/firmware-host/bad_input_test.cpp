@@ -40,12 +40,10 @@ TEST_F(BadInput, GetsStatus2ACauseAndLeavesTheOutput) {
        "short.csv: has 8 z values, but stack.tif has 41 frames"},
       {"calibrate stack.tif --z beads.csv --beads beads.csv --roi 64",
        "beads.csv: no header line names z_um"},
-      {"calibrate stack.tif --z-step 0 --beads beads.csv --roi 64",
-       "--z-step: must be a number other than 0"},
+      {"calibrate stack.tif --z-step 0 --beads beads.csv --roi 64", "and not 0, not 0"},
       {"calibrate stack.tif --z-step 1 --beads beads.csv --roi 128",
        "stack.tif: a region of 128 px does not fit"},
-      {"calibrate blank.tif --z-step 1 --beads beads.csv --roi 32",
-       "blank.tif: no bead of beads.csv could be calibrated"},
+      {"calibrate blank.tif --z-step 1 --beads beads.csv --roi 32", "blank.tif: no bead could be calibrated"},
       {"find blank.pgm --roi 32", "blank.pgm: found no bead"},
       {"find 'ou?' --roi 32", "out: is an input"},
       {"find 'frame*.tif' --roi 32", "frame*.tif: no file matches"},
@@ -94,7 +92,7 @@ TEST_F(BadInput, AConfigurationIsRefusedWithItsLineAndKey) {
       {"[[consumer]]\nttl = 1", "needs an address"},
       {"[[consumer]]\naddress = '127.0.0.1'", "is not [HOST:]PORT"},
       {"[[consumer]]\naddress = '5000'\nmax_bytes = 64", "from 112 to 1472"},
-      {"[output]\naxial_scale = 0", "must not be 0"},
+      {"[output]\naxial_scale = 0", "and not 0"},
       {"[instrument]\ncontour_um = 0", "'contour_um' in [instrument] must be a number from 0.2"},
       {"[data]\nrecord = true", "needs a folder"},
       {"[control]\ntoken_file = 'run.toml'", "16 characters or more"},
@@ -131,7 +129,7 @@ TEST_F(BadInput, AServiceIsToldWhereItCanWrite) {
 }
 
 TEST(Config, TheExampleIsValid) {
-  const Config config = read_config(source_path("examples/simulator.toml"));
+  const RunSettings config = read_config(source_path("examples/simulator.toml")).run;
   EXPECT_EQ(config.fps, 500);
   EXPECT_EQ(config.simulator.beads, 16);
   EXPECT_EQ(config.consumers.at(1).max_bytes, 548);

@@ -77,12 +77,13 @@ void Control::change_everything_and_track_it_again(const std::string& backend) {
   EXPECT_EQ(call("POST", "beads/find")["added"], json({1, 2, 3}));
   const std::string file =
       "data/" + call("POST", "recording", R"({"name": "a day", "pixels": true})")["file"].get<std::string>();
-  send_text(run->says_after("channels are taken at "), "magnet_mm 2.5\nBad name\n");
+  send_text(run->says_after("channels are taken at "), "magnet_mm 2.5\nmagnet_mm\nBad name\n");
   call("DELETE", "beads/3");
   calibrate();
   call("PUT", "references", R"({"beads": [1, 2]})");
   EXPECT_EQ(call("POST", "zero", R"({"frames": 20, "z_um": 1.5})")["zeroed"], json::parse("[0]"));
-  EXPECT_EQ(call("POST", "beads/find")["added"], json::parse("[4]"));
+  EXPECT_EQ(call("POST", "beads/find"), json::parse(R"({"added": [], "passed_over": 1})"));
+  EXPECT_EQ(call("POST", "beads", R"({"beads": [{"x_px": 48, "y_px": 144}]})")["added"], json::parse("[4]"));
   const std::vector<beadloop_record> records = newest_records();
   ASSERT_EQ(records.size(), 4);
   EXPECT_NEAR(records[0].z_um, 1.5, 0.05);
@@ -148,7 +149,7 @@ TEST_F(Control, ABadRequestIsAnsweredWithItsCauseAndChangesNothing) {
       {"POST", "beads", "{beads}", 400, "not JSON"},
       {"POST", "beads", std::string(5000, '['), 400, "nested too deeply"},
       {"POST", "beads", std::string(2 << 20, ' '), 413, "at most 1 MiB"},
-      {"POST", "beads", R"({"beads": [{"x": 1}]})", 400, "the keys are x_px, y_px"},
+      {"POST", "beads", R"({"beads": [{"x": 1}]})", 400, "the settings are x_px, y_px"},
       {"POST", "beads", R"({"beads": [{"x_px": 96, "y_px": 96}, {"x_px": 600, "y_px": 1}]})", 400, "outside"},
       {"POST", "beads", R"({"beads": [{"x_px": 96, "y_px": 96}, {"x_px": 48, "y_px": 48}]})", 400,
        "is bead 0 already"},

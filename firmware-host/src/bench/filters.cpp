@@ -1,8 +1,8 @@
 #include <array>
 #include <random>
 
-#include "bench_table.hpp"
-#include "commands.hpp"
+#include "bench/bench.hpp"
+#include "bench/table.hpp"
 #include "console.hpp"
 #include "core/median.hpp"
 #include "kernels/filterer.hpp"
@@ -65,7 +65,7 @@ void bench_filters(const BenchOptions& options, const std::vector<BackendKind>& 
   const FramePool frames(ImageFormat{width, height, PixelType::f32}, 1);
   copy_pixels(view_of(map), frames[0]);
   std::vector<FilterChain> chains;
-  if (!options.filters.specs.empty()) chains.push_back(options.filters.load());
+  if (!options.filters.specs.empty()) chains.push_back(options.filters.load(console()));
   for (const char* spec : kOneOfEach) {
     if (options.filters.specs.empty())
       chains.push_back(parse_filters({spec}, [&](const std::string&) { return PixelMap(map); }));

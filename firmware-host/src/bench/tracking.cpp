@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench_table.hpp"
-#include "commands.hpp"
+#include "bench/bench.hpp"
+#include "bench/table.hpp"
 #include "console.hpp"
 #include "drained_port.hpp"
-#include "formats/atomic_file.hpp"
-#include "host/rig.hpp"
-#include "session.hpp"
+#include "engine/live/session.hpp"
+#include "engine/output.hpp"
+#include "engine/scene_calibration.hpp"
 #include "stopping.hpp"
 
 namespace beadloop {
@@ -50,7 +50,7 @@ struct Workload {
   Workload(int beads, const BenchOptions& options)
       : scene(settings_for(beads, options)),
         calibration((options.corrected ? calibrate_corrected : calibrate_scene)(
-            scene, options.filters.load(), progress_of("calibrating"))) {}
+            scene, options.filters.load(console()), progress_of("calibrating"))) {}
 
   static sim::Settings settings_for(int beads, const BenchOptions& options) {
     sim::Settings settings{.beads = beads, .roi = options.roi_px};
@@ -113,21 +113,18 @@ Measurement flat_out(const Case& test, const Workload& work, double seconds, Sco
 
 Measurement paced(const Case& test, double fps, const Workload& work, double seconds, Scorecard& score) {
   DrainedPort consumer;
-  Config config;
+  RunSettings config;
   config.fps = fps;
   config.simulator = work.scene.settings();
   config.backend = test.backend;
   config.consumers[0].to.address = consumer.address();
-  Feed feed(config, &work.footage);
+  Feed feed(config, console(), &work.footage);
   RunSetup setup = RunSetup::of(work.calibration, work.scene.format(), config.simulator.pixel_um);
   setup.method = test.backend.method;
-  Session session(config, feed, setup);
-  session.run(
-      seconds,
-      [&](const Message& frame, const RunSetup&) {
-        score.add(frame.positions, work.footage.truth(frame.report.frame));
-      },
-      [] {});
+  Session session(config, feed, RunState::of(setup, config.consumers), console());
+  session.run(seconds, [&](const Message& frame, const RunSetup&) {
+    score.add(frame.positions, work.footage.truth(frame.report.frame));
+  });
   const LoopStatistics& loop = session.statistics();
   Measurement result{session.state()->backend,
                      static_cast<double>(loop.tracked.get()) * test.beads / seconds};
@@ -173,12 +170,13 @@ std::vector<Case> cases_for(const BenchOptions& options) {
 
 }  // namespace
 
-void bench_command(const BenchOptions& options) {
+void run_benchmarks(const BenchOptions& options) {
   if (options.image) return bench_filters(options, kinds_for(options));
   const std::vector<Case> cases = cases_for(options);
-  std::optional<AtomicFile> distribution;
+  std::optional<Output> distribution;
   if (!options.distribution.empty())
-    distribution.emplace(options.distribution).write("backend,beads,fps,share,within_us\n");
+    distribution.emplace(options.distribution, FileKind::distribution)
+        .write("backend,beads,fps,share,within_us\n");
   print_row(options.csv, {"backend"},
             {"beads", "fps", "beads_per_s", "median_us", "p99_us", "p999_us", "dropped", "valid_share",
              "error_ratio", "from_cpu_px", "sending_us", "false_valid"});

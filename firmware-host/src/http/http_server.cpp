@@ -1,4 +1,4 @@
-#include "control/http_server.hpp"
+#include "http/http_server.hpp"
 
 // Boost 1.74 uses <utility> without including it.
 #include <utility>
@@ -15,7 +15,7 @@
 #include <thread>
 #include <tuple>
 
-#include "control/page.hpp"
+#include "http/page.hpp"
 
 namespace beadloop {
 namespace {

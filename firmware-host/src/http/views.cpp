@@ -1,19 +1,17 @@
-#include "control/views.hpp"
+#include "http/views.hpp"
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "analysis/allan.hpp"
+#include "engine/analysing.hpp"
 
 namespace beadloop {
 
 using nlohmann::json;
 
-std::string text_of(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace);
-}
-
-json status_view(Experiment& experiment, const std::string& camera, std::int64_t now_ns) {
+json status_view(Experiment& experiment) {
+  const std::int64_t now_ns = experiment.feed().clock().now_ns();
+  const std::string state_trouble = experiment.state_trouble();
   const Session& session = experiment.session();
   const auto state = session.state();
   const RunSetup& setup = state->setup;
@@ -23,11 +21,11 @@ json status_view(Experiment& experiment, const std::string& camera, std::int64_t
   const std::uint64_t dropped = loop.dropped.get();
   const std::uint64_t broken = loop.broken.get();
   return {{"version", BEADLOOP_VERSION},
-          {"camera", camera},
+          {"camera", session.camera()},
           {"width", setup.format.width},
           {"height", setup.format.height},
           {"full_scale", setup.format.full_scale},
-          {"roi_px", setup.calibration->roi_px / scale_of(setup.calibration->filters)},
+          {"roi_px", setup.sensor_roi_px()},
           {"may_write", experiment.may_write()},
           {"backend", state->backend},
           {"fault", state->fault.empty() ? json() : json(state->fault)},
@@ -48,15 +46,17 @@ json status_view(Experiment& experiment, const std::string& camera, std::int64_t
             {"p99", loop.latency.quantile_us(0.99)},
             {"p999", loop.latency.quantile_us(0.999)}}},
           {"recording", state->recorder ? recording_view(*state->recorder) : json()},
-          {"channels", experiment.channels()}};
+          {"channels", experiment.channels().values()},
+          {"state_trouble", state_trouble.empty() ? json() : json(state_trouble)}};
 }
 
 json beads_view(const Session& session) {
   const auto state = session.state();
-  std::map<std::uint32_t, Monitor::Bead> all_seen = session.monitor().beads();
+  const std::vector<Monitor::Bead> all_seen = session.monitor().beads(state->setup);
   json beads = json::array();
-  for (const TrackedBead& bead : state->setup.beads) {
-    const Monitor::Bead& seen = all_seen[bead.id];
+  for (std::size_t i = 0; i < all_seen.size(); ++i) {
+    const TrackedBead& bead = state->setup.beads[i];
+    const Monitor::Bead& seen = all_seen[i];
     const Point place = seen.last_valid.value_or(bead.start);
     const Physical& at = seen.physical;
     beads.push_back({{"bead", bead.id},
@@ -89,11 +89,11 @@ json camera_view(const std::vector<Knob>& knobs) {
 }
 
 json table_view(const RunSetup& setup, std::uint32_t bead) {
-  const int index = setup.beads[setup.index_of(bead)].model;
-  if (index < 0) throw InputError("bead {} has no calibration", bead);
-  const BeadModel& model = setup.calibration->models[index];
+  const TrackedBead& own = setup.beads[setup.index_of(bead)];
+  if (!own.calibration) throw InputError("bead {} has no calibration", bead);
+  const BeadModel& model = own.calibration->models[own.model];
   if (!model.usable()) throw InputError("bead {} could not be calibrated: {}", bead, model.failure);
-  const SplineGrid& grid = setup.calibration->grid;
+  const SplineGrid& grid = own.calibration->grid;
   json rows = json::array();
   for (int knot = 1; knot < grid.z_knots() - 1; ++knot)
     rows.push_back(std::span(model.intensity).subspan(knot * grid.radial_knots, grid.radial_knots - 2));
@@ -108,37 +108,23 @@ json allan_view(std::span<const History::Row> rows) {
   // A longer gap would only fill memory with missing values.
   constexpr double kMostFrames = 1 << 18;
   while (!rows.empty() && rows.back().frame - rows[0].frame >= kMostFrames) rows = rows.subspan(1);
-  std::map<std::size_t, json> points;
-  for (int axis = 0; axis < 3 && rows.size() > 1; ++axis) {
-    const double frames = rows.back().frame - rows[0].frame;
-    std::vector<double> um(static_cast<std::size_t>(frames) + 1, NAN);
-    for (const History::Row& row : rows)
-      um[static_cast<std::size_t>(row.frame - rows[0].frame)] = row.um[axis];
-    for (const AllanPoint& point : allan_variance(um, um.size() / 4)) {
-      json& entry =
-          points.try_emplace(point.frames, json{{"x_um", {}}, {"y_um", {}}, {"z_um", {}}}).first->second;
-      entry["tau_s"] = static_cast<double>(point.frames) * (rows.back().time_s - rows[0].time_s) / frames;
-      entry[fmt::format("{}_um", "xyz"[axis])] = std::sqrt(point.variance);
-    }
-  }
   json list = json::array();
-  for (const auto& point : points) list.push_back(point.second);
-  return {{"allan", list}};
-}
-
-json consumers_view(const Session::State& state) {
-  json consumers = json::array();
-  for (const std::shared_ptr<Outlet>& outlet : state.outlets) {
-    const ConsumerSettings& s = outlet->settings;
-    consumers.push_back({{"consumer", outlet->id},
-                         {"address", s.to.address},
-                         {"interface", s.to.interface},
-                         {"ttl", s.to.ttl},
-                         {"max_bytes", s.max_bytes},
-                         {"beads", s.beads},
-                         {"max_fps", s.max_fps > 0 ? json(s.max_fps) : json()}});
+  if (rows.size() < 2) return {{"allan", list}};
+  const double frames = rows.back().frame - rows[0].frame;
+  std::array<std::vector<double>, 3> um;
+  for (int axis = 0; axis < 3; ++axis) {
+    um[axis].assign(static_cast<std::size_t>(frames) + 1, NAN);
+    for (const History::Row& row : rows)
+      um[axis][static_cast<std::size_t>(row.frame - rows[0].frame)] = row.um[axis];
   }
-  return consumers;
+  const double period_s = (rows.back().time_s - rows[0].time_s) / frames;
+  for (const auto& [averaged, deviation] : allan_deviations(um)) {
+    list.push_back({{"tau_s", static_cast<double>(averaged) * period_s},
+                    {"x_um", deviation[0]},
+                    {"y_um", deviation[1]},
+                    {"z_um", deviation[2]}});
+  }
+  return {{"allan", list}};
 }
 
 json recording_view(const Recorder& recorder) {
@@ -167,20 +153,8 @@ json calibration_view(const Experiment::Calibrated& calibrated) {
   }
   return {{"file", calibrated.file.filename().string()},
           {"calibration_id", calibrated.calibration->id},
-          {"beads", beads}};
-}
-
-std::string context_of(const Config& config, const std::string& camera, const Session::State& state,
-                       std::int64_t now_ns) {
-  const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
-  return text_of({{"version", BEADLOOP_VERSION},
-                  {"configuration", config.text},
-                  {"camera", camera},
-                  {"camera_changes", state.knobs},
-                  {"backend", state.backend},
-                  {"consumers", consumers_view(state)},
-                  {"monotonic_ns", now_ns},
-                  {"unix_ns", unix_time.count()}});
+          {"beads", beads},
+          {"left_out", calibrated.left_out}};
 }
 
 }  // namespace beadloop

@@ -3,10 +3,10 @@
 
 #include <future>
 
-#include "commands.hpp"
+#include "cli/commands.hpp"
 #include "drained_port.hpp"
+#include "engine/live/session.hpp"
 #include "host/inspection.hpp"
-#include "session.hpp"
 #include "stopping.hpp"
 
 namespace beadloop {
@@ -53,7 +53,7 @@ Observation granted(const char* topic, bool asked, const std::optional<Refusal>&
                  : Observation{topic, "granted"};
 }
 
-void check_permissions(const Config& config, const Realtime& realtime, CheckReport& report) {
+void check_permissions(const RunSettings& config, const Realtime& realtime, CheckReport& report) {
   // On a thread of its own, so that this one stays as it is.
   const auto priority =
       std::async(std::launch::async, [&] { return realtime.take_priority(config.spinning_fps()); }).get();
@@ -103,19 +103,18 @@ Observation latency_seen(const LoopStatistics& loop, double seconds) {
           advice};
 }
 
-void try_the_loop(const Config& config, Feed& feed, double seconds, CheckReport& report) {
-  const auto session = report.needing(
-      "tracking", [&] { return std::make_unique<Session>(config, feed, first_setup(config, feed)); });
+void try_the_loop(const RunSettings& config, Feed& feed, double seconds, CheckReport& report) {
+  const auto session = report.needing("tracking", [&] {
+    return std::make_unique<Session>(
+        config, feed, RunState::of(first_setup(config, feed, console()), config.consumers), console());
+  });
   double positions = 0;
   double valid = 0;
   report.needing("tracking", [&] {
-    session->run(
-        seconds,
-        [&](const Message& frame, const RunSetup&) {
-          positions += static_cast<double>(frame.positions.size());
-          valid += static_cast<double>(std::ranges::count_if(frame.positions, &Position::valid));
-        },
-        [] {});
+    session->run(seconds, [&](const Message& frame, const RunSetup&) {
+      positions += static_cast<double>(frame.positions.size());
+      valid += static_cast<double>(std::ranges::count_if(frame.positions, &Position::valid));
+    });
   });
   if (interrupted()) throw std::runtime_error("interrupted while measuring");
   report.add(report.needing("frames", [&] { return frames_seen(session->statistics(), seconds); }));
@@ -130,17 +129,15 @@ void try_the_loop(const Config& config, Feed& feed, double seconds, CheckReport&
   report.add(latency_seen(session->statistics(), seconds));
 }
 
-}  // namespace
-
-void check_command(const CheckOptions& options) {
+/// Throws, after its report, if the run could not work.
+void check_run(const std::string& file, double seconds) {
   CheckReport report;
   const Inspection host;
   report.add({"beadloop", BEADLOOP_VERSION});
   report.add(host.system());
-  Config config = report.needing("configuration", [&] { return read_config(options.config); });
+  RunSettings config = report.needing("configuration", [&] { return read_config(file).run; });
   // A camera can be checked before there is anything to track.
-  if (!config.is_simulated() && config.source.file().empty() && config.source.roi_px == 0)
-    config.source.roi_px = kMinRoiPx;
+  if (!config.is_simulated() && config.source.is_empty()) config.source.roi_px = kMinRoiPx;
   // No controller may act on a trial.
   DrainedPort port;
   config.consumers = {{{port.address()}}};
@@ -149,13 +146,27 @@ void check_command(const CheckOptions& options) {
   for (const Observation& clock : host.clocks(realtime.cpus())) report.add(clock);
   report.add(gpu_mode());
   report.needing("back end", [&] { check_backend(config.backend); });
-  const auto feed = report.needing("camera", [&] { return std::make_unique<Feed>(config); });
+  const auto feed = report.needing("camera", [&] { return std::make_unique<Feed>(config, console()); });
   report.add(described_camera(*feed));
   const std::size_t frame_bytes = feed->format().row_bytes() * feed->format().height;
   report.add(host.socket_buffers(config.driver == Driver::genicam ? gige_socket_bytes(frame_bytes) : 0));
-  try_the_loop(config, *feed, options.seconds, report);
+  try_the_loop(config, *feed, seconds, report);
   check_permissions(config, realtime, report);
   report.finish();
+}
+
+}  // namespace
+
+void add_check(CLI::App& root) {
+  struct Options {
+    std::string config;
+    double seconds = 10;
+  };
+  const auto [app, o] =
+      add_command<Options>(root, "check", "Try a configuration on this host, and say what to change",
+                           [](const Options& options) { check_run(options.config, options.seconds); });
+  app->add_option("config", o->config, "TOML file")->required();
+  add_setting(app, kSecondsSetting.meaning_here("Length of the trial run"), o->seconds);
 }
 
 }  // namespace beadloop

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "control/experiment.hpp"
-#include "control/history.hpp"
-#include "control/http_server.hpp"
+#include "engine/live/experiment.hpp"
+#include "engine/live/history.hpp"
+#include "http/http_server.hpp"
 
 namespace beadloop {
 

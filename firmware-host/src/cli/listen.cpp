@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include "commands.hpp"
-#include "console.hpp"
+#include "cli/commands.hpp"
 #include "stopping.hpp"
 
 namespace beadloop {
@@ -16,9 +15,7 @@ void print_records(std::span<const std::byte> datagram, const beadloop_header& h
   }
 }
 
-}  // namespace
-
-void listen_command(const UdpAddress& at, std::optional<double> seconds) {
+void print_datagrams(const UdpAddress& at, std::optional<double> seconds) {
   UdpListener listener(at);
   say("listening on {}", listener.address());
   fmt::print("frame,bead,x_um,y_um,z_um,sigma_x_um,sigma_y_um,sigma_z_um,misfit,valid,status,age_us\n");
@@ -52,6 +49,22 @@ void listen_command(const UdpAddress& at, std::optional<double> seconds) {
   }
   say("received {} datagrams and missed {}{}", received, missed,
       foreign > 0 ? fmt::format("; {} more were not beadloop's", foreign) : "");
+}
+
+}  // namespace
+
+void add_listen(CLI::App& root) {
+  struct Options {
+    UdpAddress at{kDefaultAddress};
+    std::optional<double> seconds;
+  };
+  const auto [app, o] =
+      add_command<Options>(root, "listen", "Print the positions that a run sends, until it ends",
+                           [](const Options& options) { print_datagrams(options.at, options.seconds); });
+  app->add_option("address", o->at.address, "[HOST:]PORT")->capture_default_str();
+  app->add_option("--interface", o->at.interface, "Local address on which to join a multicast group")
+      ->capture_default_str();
+  add_setting(app, kSecondsSetting, o->seconds);
 }
 
 }  // namespace beadloop

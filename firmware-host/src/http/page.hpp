@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "control/http_server.hpp"
+#include "http/http_server.hpp"
 
 namespace beadloop {
 

@@ -1,4 +1,4 @@
-#include "control/page.hpp"
+#include "http/page.hpp"
 
 #include <map>
 

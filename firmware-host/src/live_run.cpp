@@ -1,15 +1,15 @@
-// run and demo.
+#include "live_run.hpp"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "commands.hpp"
 #include "console.hpp"
-#include "control/routes.hpp"
 #include "core/nearby.hpp"
-#include "host/scorecard.hpp"
+#include "engine/scorecard.hpp"
+#include "http/routes.hpp"
 #include "stopping.hpp"
 
 namespace beadloop {
@@ -86,24 +86,27 @@ std::string stages_line(const LoopStatistics& loop) {
 std::string recording_line(const Recorder& recorder) {
   const Recorder::Status status = recorder.status();
   std::string line = fmt::format("recorded {} frames in {}", status.frames, recorder.path().string());
-  return status.trouble.empty() ? line
-                                : line + fmt::format(", and not {} more: {}", status.missed, status.trouble);
+  if (status.missed > 0) line += fmt::format(", and not {} more", status.missed);
+  return status.trouble.empty() ? line : fmt::format("{}: {}", line, status.trouble);
 }
 
-void announce(const Config& config, const Session::State& state, const Camera& camera) {
+void announce(const RunState& state, const std::string& camera) {
   std::vector<std::string> addresses;
-  addresses.reserve(config.consumers.size());
-  for (const ConsumerSettings& consumer : config.consumers) addresses.push_back(consumer.to.address);
+  addresses.reserve(state.outlets.size());
+  for (const std::shared_ptr<Outlet>& outlet : state.outlets)
+    addresses.push_back(outlet->settings.to.address);
   say("tracking {} beads in {} frames from {} with {} on {}, sending to {}", state.setup.beads.size(),
-      state.setup.format.describe(), camera.description(), describe(state.setup.calibration->filters),
-      state.backend, fmt::join(addresses, ", "));
+      state.setup.format.describe(), camera, describe(state.setup.calibration->filters), state.backend,
+      fmt::join(addresses, ", "));
 }
 
-void run_and_report(Session& session, const RunOptions& options, Judge judge, History* history) {
+void run_and_report(Experiment& experiment, const RunOptions& options, History* history) {
+  const Session& session = experiment.session();
+  Judge judge(experiment.feed());
   const LoopStatistics& loop = session.statistics();
   auto shown_at = std::chrono::steady_clock::now();
   std::uint64_t shown_frames = 0;
-  session.run(
+  experiment.run(
       options.seconds,
       [&](const Message& frame, const RunSetup& setup) {
         judge.add(frame, setup);
@@ -133,36 +136,21 @@ void run_and_report(Session& session, const RunOptions& options, Judge judge, Hi
 
 }  // namespace
 
-void run_command(const Config& config, const RunOptions& options) {
-  // What is wrong with the settings is reported before the slow set-up.
-  check_backend(config.backend);
-  if (!config.is_simulated() && config.pixel_um == 0)
-    throw InputError("[camera] needs pixel_um, the size of a pixel in the sample");
-  if (!config.is_simulated() && config.source.file().empty() && config.source.roi_px == 0)
-    throw InputError("[tracking] needs a calibration, or beads and roi");
-  Feed feed(config);
-  Experiment experiment(config, feed, first_setup(config, feed));
+void run_live(const Config& config, const RunOptions& options) {
+  Experiment experiment(config.run, console());
   never_wait_for_the_console();
-  announce(config, *experiment.session().state(), feed.camera());
+  announce(*experiment.session().state(), experiment.session().camera());
   {
-    std::optional<TextListener> channels;
-    if (!config.data.channels.empty()) {
-      channels.emplace(config.data.channels, [&](const std::string& name, double value) {
-        experiment.set_channels({{name, value}});
-      });
-      say("channels are taken at {}", channels->address());
-    }
     const auto history = config.control ? std::make_unique<History>() : nullptr;
     std::optional<HttpServer> server;
     if (config.control)
       say("control is at http://{}/\nopen that in a browser for the live page",
           server.emplace(*config.control, routes_for(experiment, *history)).address());
-    run_and_report(experiment.session(), options, Judge(feed), history.get());
+    run_and_report(experiment, options, history.get());
   }
   const std::shared_ptr<Recorder> recorder = experiment.session().state()->recorder;
   if (!recorder) return;
-  recorder->finish();
-  if (recorder->status().missed > 0) throw std::runtime_error(recording_line(*recorder));
+  if (recorder->status().failed) throw std::runtime_error(recording_line(*recorder));
   say("{}", recording_line(*recorder));
 }
 

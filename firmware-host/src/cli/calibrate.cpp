@@ -1,0 +1,18 @@
+#include "cli/commands.hpp"
+#include "engine/calibrating.hpp"
+
+namespace beadloop {
+
+void add_calibrate(CLI::App& root) {
+  const auto [app, job] =
+      add_job(root, "calibrate", "Learn each bead's image from a focus stack", calibrate_file);
+  add_movie(app, "stack", job->stack, "The focus stack");
+  CLI::App* heights = app->add_option_group("Heights")->require_option(1);
+  heights->add_option("--z", job->heights, "CSV file with a z_um for each frame");
+  add_setting(heights, kZStepSetting, job->z_step_um);
+  add_bead_list(app, job->source);
+  add_out(app, job->out, "Calibration to write");
+  app->add_option("--report", job->report, "Web page about each bead; by default beside the calibration");
+}
+
+}  // namespace beadloop

@@ -1,0 +1,80 @@
+#include "cli/flags.hpp"
+
+#include <algorithm>
+
+#include "engine/analysing.hpp"
+
+namespace beadloop {
+
+std::string flag_of(const Setting& setting) {
+  std::string flag = fmt::format("--{}", setting.name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+CLI::Validator validator_of(const Setting& setting) {
+  const auto check = [setting](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    return *end == '\0' && setting.allows(value) ? ""
+                                                 : fmt::format("must be {}, not {}", setting.range(), text);
+  };
+  return {check, setting.range()};
+}
+
+void add_out(CLI::App* app, std::string& out, const char* meaning) {
+  app->add_option("--out", out, meaning)->required();
+}
+
+void add_movie(CLI::App* app, const char* name, MovieSource& movie, const char* meaning) {
+  app->add_option(name, movie.path, meaning)->required();
+  add_all(app, movie.options);
+}
+
+void add_filters(CLI::App* app, FilterSource& filters) {
+  add_setting(app, {"filter", "A filter such as gaussian:2.0; repeat it for a chain"}, filters.specs);
+}
+
+void add_bead_list(CLI::App* app, BeadSource& source) {
+  for (const char* name : {"beads", "roi"}) add_one(app, source, name)->required();
+  add_filters(app, source.filters);
+}
+
+void add_method(CLI::App* app, MethodSource& method) {
+  app->add_option("--method", method.name, kMethodSetting.meaning);
+  app->add_option("--config", method.config, "TOML file whose [method] table has the method's settings");
+}
+
+void add_scene(CLI::App* app, sim::Settings& scene) {
+  add_all(app, scene);
+  // It acts before the other flags are stored, so that they win wherever they stand.
+  app->add_flag_callback(
+         "--real-looking", [&scene] { scene = sim::real_looking(scene); },
+         "Start from the beads and the sensor of bench and demo")
+      ->trigger_on_parse();
+}
+
+CLI::Option* add_round(CLI::App* app, bool& round) {
+  return app->add_flag("--round", round, "Round beads on a clean sensor, with none lost and no neighbours");
+}
+
+void add_trace(CLI::App* app, TraceSource& trace) {
+  const auto set_time = [&trace](const std::string& text) {
+    const std::size_t colon = text.find(':');
+    const auto read = [&](const std::string& number, double& bound_s) {
+      char* end = nullptr;
+      const double value = std::strtod(number.c_str(), &end);
+      if (colon == std::string::npos || *end != '\0')
+        throw InputError("--time must be A:B in seconds, not '{}'", text);
+      if (!number.empty()) bound_s = value;
+    };
+    read(text.substr(0, colon), trace.from_s);
+    read(text.substr(colon + 1), trace.to_s);
+  };
+  app->add_option("trace", trace.path, "A CSV trace, or a recording")->required();
+  app->add_option_function<std::string>("--time", set_time, "A:B, from A up to B seconds");
+  app->add_option("--bead", trace.beads, "Just this bead; repeat it for several")->allow_extra_args(false);
+  add_all(app, trace.scales);
+}
+
+}  // namespace beadloop
