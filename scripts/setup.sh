@@ -8,7 +8,8 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libboost-dev libc
   libfmt-dev libhdf5-dev libhwy-dev libjs-dygraphs libkissfft-dev libmuparser-dev libpng-dev libpugixml-dev libtiff-dev
   libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev nlohmann-json3-dev ocl-icd-opencl-dev
   opencl-clhpp-headers zlib1g-dev)
-TEST_PACKAGES=(curl iproute2 libgmock-dev libgtest-dev libtiff-tools pocl-opencl-icd python3 time)
+TEST_PACKAGES=(curl iproute2 libgmock-dev libgtest-dev libtiff-tools pocl-opencl-icd pybind11-dev python3
+  python3-dev time)
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22)
 NEON_PACKAGES=(g++-aarch64-linux-gnu qemu-user)
@@ -90,6 +91,6 @@ build_everything() {
       echo "warning: Playwright could not get its Chromium, so the tests of the page will be skipped" >&2
   fi
   gpus=$(gpus_here)
-  cmake --preset "$PRESET" -DBEADLOOP_TESTS=ON ${gpus:+"-DCMAKE_CUDA_ARCHITECTURES=$gpus"}
+  cmake --preset "$PRESET" -DBEADLOOP_TESTS=ON -DPython_EXECUTABLE="$tools/python" ${gpus:+"-DCMAKE_CUDA_ARCHITECTURES=$gpus"}
   cmake --build --preset "$PRESET"
 }

@@ -28,17 +28,24 @@ target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_S
 
 add_executable(beadloop-tests
   analysis/force_test.cpp
+  bindings/c_api_test.cpp
   calibration/calibrate_test.cpp
   calibration/find_test.cpp
   campaign/campaign_test.cpp
-  clients/c_api_test.cpp
   clients/datagram_test.cpp
   core/physical_test.cpp
+  core/setting_test.cpp
   drivers/cameras_test.cpp
   drivers/frame_numbering_test.cpp
   drivers/image_files_test.cpp
   drivers/pixel_codes_test.cpp
   drivers/simulator_test.cpp
+  engine/experiment_test.cpp
+  engine/live_stack_test.cpp
+  engine/output_test.cpp
+  engine/resuming_test.cpp
+  engine/scene_calibration_test.cpp
+  engine/scorecard_test.cpp
   firmware-host/bad_input_test.cpp
   firmware-host/check_test.cpp
   firmware-host/closed_loop_test.cpp
@@ -50,10 +57,10 @@ add_executable(beadloop-tests
   firmware-host/opencl_test.cpp
   firmware-host/real_data_test.cpp
   firmware-host/recording_test.cpp
-  firmware-host/rig_test.cpp
-  firmware-host/scorecard_test.cpp
+  formats/damage_test.cpp
   formats/formats_test.cpp
   fuzz/parsers_test.cpp
+  kernels/changes_test.cpp
   kernels/conformance_test.cpp
   kernels/cuda_test.cpp
   kernels/faults_test.cpp
@@ -74,7 +81,7 @@ add_executable(beadloop-tests
   sim/instrument_test.cpp
   sim/real_looking_test.cpp
   sim/scene_test.cpp)
-target_link_libraries(beadloop-tests PRIVATE beadloop_test_support beadloop_binding nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
+target_link_libraries(beadloop-tests PRIVATE beadloop_test_support beadloop::analysis beadloop_c_api nlohmann_json::nlohmann_json PNG::PNG PkgConfig::OPENCL PkgConfig::TURBOJPEG TIFF::TIFF)
 target_include_directories(beadloop-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(beadloop-tests PRIVATE ${HDF5_LIBRARIES})
 target_compile_options(beadloop-tests PRIVATE -O0)

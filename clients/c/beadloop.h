@@ -2,8 +2,8 @@
  * SPDX-License-Identifier: MIT
  *
  * Every function that can fail returns one of the three codes below. It keeps no pointer that it was given,
- * and never writes to pixels. Text is UTF-8. Any thread may call any function, but a tracker takes one call
- * at a time.
+ * and never writes to pixels. Text is UTF-8. Any thread may call any function, but a tracker or a method
+ * takes one call at a time.
  *
  * x is the column and y the row, and the first pixel's centre is (0, 0). A list of beads is x, y, x, y, ...
  * `filters` has a filter such as gaussian:2.0 on each line, or is NULL.
@@ -46,6 +46,8 @@ struct beadloop_position {
 
 /* Beads, their region size and their filters, and what they look like at each height if that is known. */
 typedef struct beadloop_calibration beadloop_calibration;
+/* How beads are located, with its settings. */
+typedef struct beadloop_method beadloop_method;
 /* Follows the beads of a calibration from frame to frame. */
 typedef struct beadloop_tracker beadloop_tracker;
 
@@ -90,9 +92,34 @@ int beadloop_tracker_create(const beadloop_calibration* calibration, const void*
                             const struct beadloop_layout* layout, const char* method, const char* backend,
                             int32_t threads, beadloop_tracker** tracker);
 
+/* A method with its default settings. `name` is as above, or "formula". With NULL it is "fit" until it is
+ * given a formula. */
+int beadloop_method_create(const char* name, beadloop_method** method);
+
+/* The keys are those of a configuration's [method], such as "iterations", "radial_weights" and "formula". */
+int beadloop_method_set_number(beadloop_method* method, const char* key, double value);
+int beadloop_method_set_list(beadloop_method* method, const char* key, const double* values, int32_t count);
+int beadloop_method_set_text(beadloop_method* method, const char* key, const char* text);
+
+/* One that its formula uses, and where its fit starts. */
+int beadloop_method_add_parameter(beadloop_method* method, const char* name, double start);
+
+/* Takes NULL too. Trackers that were made with it go on working. */
+void beadloop_method_free(beadloop_method* method);
+
+/* As beadloop_tracker_create, with such a method. */
+int beadloop_tracker_create_with(const beadloop_calibration* calibration, const void* pixels,
+                                 const struct beadloop_layout* layout, const beadloop_method* method,
+                                 const char* backend, int32_t threads, beadloop_tracker** tracker);
+
 /* Tracks the next frames. `positions` has room for `capacity`, and gets each frame's beads in turn. */
 int beadloop_track(beadloop_tracker* tracker, const void* pixels, const struct beadloop_layout* layout,
                    struct beadloop_position* positions, int64_t capacity);
+
+/* What was fitted besides the position in the last frame, for each bead in turn: a formula's parameters in
+ * the order of adding, or the amplitude, width and background of "gauss". `count` becomes the number of
+ * values, and up to `capacity` of them are written. */
+int beadloop_tracker_parameters(beadloop_tracker* tracker, float* values, int32_t capacity, int32_t* count);
 
 /* Takes NULL too. */
 void beadloop_tracker_free(beadloop_tracker* tracker);

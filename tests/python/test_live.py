@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import socket
 import struct
 import subprocess
@@ -113,8 +114,10 @@ def test_the_client_changes_a_run(start, footage):
     client = start(footage.settings).client
     client.set_references(np.array([0]))
     assert client.zero([1], frames=5) == [1]
+    removed = client.beads()[2]
     client.remove_bead(np.int64(2))
-    assert client.find_beads() == [4]
+    assert client.find_beads() == []
+    assert client.add_beads([removed["x_px"], removed["y_px"]]) == [4]
     assert [(bead["bead"], bead["reference"]) for bead in client.beads()] == [
         (0, True),
         (1, False),
@@ -134,6 +137,20 @@ def test_the_client_changes_a_run(start, footage):
     assert client.camera() == {}
     with pytest.raises(beadloop.InputError, match="nothing to set"):
         client.set_camera("gain", 1)
+
+
+def test_the_client_changes_the_field(start, footage, tmp_path):
+    client = start(footage.settings).client
+    shutil.copy(footage.settings["tracking"]["calibration"], tmp_path / "data")
+    client.set_roi(24)
+    assert (client.status()["roi_px"], client.beads()[0]["calibrated"]) == (24, False)
+    assert client.load_calibration(client.calibrations()[0]) == [0, 1, 2, 3]
+    assert client.remove_lost_beads() == []
+    assert client.remove_all_beads() == [0, 1, 2, 3]
+    client.start_new_field()
+    assert client.load_calibration("cal.h5") == [4, 5, 6, 7]
+    z_um = eventually(lambda: client.beads()[0]["z_um"])
+    assert np.abs(footage.truth[:, 0, 2] - z_um).min() < 0.02
 
 
 def test_a_stored_recording_reads_as_it_exports(tmp_path):
@@ -180,6 +197,8 @@ def test_random_requests_are_answered_and_leave_the_run_tracking(start, footage)
         "POST channels",
         "DELETE consumers/",
         "POST calibration",
+        "PUT calibration",
+        "PUT roi",
     ]
     keys = [
         "beads",

@@ -30,14 +30,35 @@ def test_find_calibrate_and_track_reach_the_truth(scene, calibration):
 def test_it_gives_what_the_command_gives(scene, calibration, tmp_path):
     calibration.save(tmp_path / "cal.h5")
     tifffile.imwrite(tmp_path / "movie.tif", scene.movie)
-    arguments = "track movie.tif --calibration cal.h5 --method qi --backend cpu --out trace.csv"
+    (tmp_path / "qi.toml").write_text("[method]\nmax_radius_px = 11\nradial_weights = [1, 2]")
+    arguments = (
+        "track movie.tif --calibration cal.h5 --method qi --config qi.toml --backend cpu --out trace.csv"
+    )
     subprocess.run([PROGRAM, *arguments.split()], cwd=tmp_path, check=True)
     trace = np.genfromtxt(tmp_path / "trace.csv", delimiter=",", names=True)
     positions = beadloop.track(
-        scene.movie, beadloop.Calibration(tmp_path / "cal.h5"), method="qi", backend="cpu"
+        scene.movie,
+        beadloop.Calibration(tmp_path / "cal.h5"),
+        method="qi",
+        backend="cpu",
+        max_radius_px=11,
+        radial_weights=np.array([1, 2]),
     )
     for name, values in vars(positions).items():
         np.testing.assert_allclose(values.ravel(), trace[name], rtol=1e-3 if values.itemsize == 4 else 1e-7)
+
+
+def test_a_formula_gives_its_parameters():
+    y, x = np.mgrid[:32, :32]
+    light = [100 + 3000 * np.exp(-((x - 15.3) ** 2 + (y - 16) ** 2) / (2 * width**2)) for width in (2, 3)]
+    positions = beadloop.track(
+        np.random.default_rng(1).poisson(light),
+        beadloop.Calibration.without_z([(15, 16)], 24),
+        formula="h * exp(-(x^2 + y^2) / (2 * w^2)) + b",
+        parameters={"w": 2.5, "h": 2000, "b": 50},
+    )
+    np.testing.assert_allclose(positions.x_px, 15.3, atol=0.05)
+    np.testing.assert_allclose(positions.parameters["w"], [[2], [3]], atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -119,11 +140,14 @@ def test_a_bead_that_is_not_there_is_warned_of(scene):
     ("call", "cause"),
     [
         (lambda s, c: beadloop.find(np.zeros((2, 64, 64, 3)), ROI), "shape"),
-        (lambda s, c: beadloop.find(s.movie, 2**32 + ROI), "out of range"),
+        (lambda s, c: beadloop.find(s.movie, 2**32 + ROI), "from 16 to 256"),
         (lambda s, c: beadloop.find(s.movie, ROI, filters=["blur"]), "unknown filter"),
         (lambda s, c: beadloop.calibrate(s.stack, [1, 2], s.beads, ROI), "a z for each"),
         (lambda s, c: beadloop.calibrate(s.stack, s.stack_z_um, [(np.nan, 1)], ROI), "outside"),
         (lambda s, c: beadloop.track(s.movie, c, method="best"), "unknown method"),
+        (lambda s, c: beadloop.track(s.movie, c, iterations=0), "'iterations' must be a whole number"),
+        (lambda s, c: beadloop.track(s.movie, c, formula="x +"), "at character"),
+        (lambda s, c: beadloop.Calibration("a\0b"), "NUL"),
         (lambda s, c: beadloop.track(s.movie, c, bits=12), "does not suit uint8"),
         (lambda s, c: beadloop.track(s.movie[:, :40], c), "outside"),
         (lambda s, c: beadloop.Calibration("absent.h5"), "absent.h5"),

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._frames import as_beads
-from ._native import InputError
+from ._errors import InputError
 
 
 class Client:
@@ -72,6 +72,20 @@ class Client:
     def remove_bead(self, bead: int) -> None:
         self._request("DELETE", f"beads/{bead:d}")
 
+    def remove_all_beads(self) -> list[int]:
+        return list(self._request("DELETE", "beads/all")["removed"])
+
+    def remove_lost_beads(self) -> list[int]:
+        return list(self._request("DELETE", "beads/lost")["removed"])
+
+    def start_new_field(self) -> None:
+        """Forgets the beads, those that were removed, the calibrations and the drift."""
+        self._request("POST", "field")
+
+    def set_roi(self, roi: int) -> None:
+        """Another size leaves every bead without z."""
+        self._request("PUT", "roi", {"roi": roi})
+
     def trace(self, bead: int, first_frame: int = 0) -> NDArray[np.float64]:
         """Recent rows of frame, time_s, x_um, y_um, z_um and the three error bars."""
         return np.asarray(self._request("GET", f"trace/{bead:d}", {"first_frame": first_frame}))
@@ -115,5 +129,15 @@ class Client:
     def discard_planes(self) -> None:
         self._request("DELETE", "stack")
 
-    def calibrate(self, name: str = "calibration") -> dict[str, Any]:
-        return dict(self._request("POST", "calibration", {"name": name}))
+    def calibrate(self, name: str = "calibration", *, beads: Iterable[int] | None = None) -> dict[str, Any]:
+        """With `beads`, the others keep their calibrations and their zeros."""
+        values = {"name": name, "beads": None if beads is None else list(beads)}
+        return dict(self._request("POST", "calibration", values))
+
+    def calibrations(self) -> list[str]:
+        """The files in the run's data folder, the newest first."""
+        return list(self._request("GET", "calibrations")["files"])
+
+    def load_calibration(self, file: str) -> list[int]:
+        """Takes one of those, and gives the numbers of its beads."""
+        return list(self._request("PUT", "calibration", {"file": file})["beads"])

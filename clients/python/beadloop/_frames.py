@@ -1,12 +1,11 @@
 """Arrays as the core takes them."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import InputError, Layout
+from ._errors import InputError
 
 _BITS = {np.dtype(np.uint8): 8, np.dtype(np.uint16): 16, np.dtype(np.float32): 32}
 
@@ -20,29 +19,22 @@ def as_movie(frames: ArrayLike) -> NDArray[Any]:
     return movie[np.newaxis] if movie.ndim == 2 else movie
 
 
-class Pixels:
-    """Lends a movie to the core. It is copied only if its type or its order in memory does not suit."""
-
-    def __init__(self, movie: NDArray[Any], bits: int | None) -> None:
-        native = movie.dtype.newbyteorder("=")
-        dtype = native if native in _BITS else np.dtype(np.float32)
-        frame_step, row_step, step = movie.strides
-        in_order = (
-            step == dtype.itemsize
-            and row_step >= step * movie.shape[2]
-            and (frame_step != 0 or len(movie) == 1)
+def as_pixels(movie: NDArray[Any], bits: int | None) -> tuple[NDArray[Any], int]:
+    """A movie and its bits for the core. It is copied only if its type or order in memory does not suit."""
+    native = movie.dtype.newbyteorder("=")
+    dtype = native if native in _BITS else np.dtype(np.float32)
+    frame_step, row_step, step = movie.strides
+    in_order = (
+        step == dtype.itemsize and row_step >= step * movie.shape[2] and (frame_step != 0 or len(movie) == 1)
+    )
+    if movie.dtype != dtype or not in_order or not movie.flags.aligned:
+        movie = np.array(movie, dtype, order="C")
+    most = _BITS[dtype]
+    if bits is not None and not (most - 8 < bits <= most <= 16):
+        raise InputError(
+            f"bits={bits} does not suit {native}; it is 1 to 8 for uint8, and 9 to 16 for uint16"
         )
-        if movie.dtype != dtype or not in_order or not movie.flags.aligned:
-            movie = np.array(movie, dtype, order="C")
-        most = _BITS[dtype]
-        if bits is not None and not (most - 8 < bits <= most <= 16):
-            raise InputError(
-                f"bits={bits} does not suit {native}; it is 1 to 8 for uint8, and 9 to 16 for uint16"
-            )
-        self._movie = movie
-        count, height, width = movie.shape
-        layout = Layout(width, height, bits or most, count, movie.strides[1], movie.strides[0])
-        self.arguments = (movie.ctypes.data, ctypes.byref(layout))
+    return movie, bits or most
 
 
 def as_beads(beads: ArrayLike) -> NDArray[np.float64]:

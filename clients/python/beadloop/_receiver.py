@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import InputError
+from ._errors import InputError
 from ._status import HasStatus
 
 _HEADER = struct.Struct("<4s6H2IQ2q4I")

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import InputError, arrays_from
+from . import _native
+from ._errors import InputError
 from ._status import HasStatus
+
+_END = 2**62
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,16 +58,15 @@ def read_recording(
     stop: int | None = None,
 ) -> Recording:
     """The file may still be growing. To save memory, pick beads, or the rows from start up to stop."""
-    end = 2**62 if stop is None else stop
+    end = _END if stop is None else stop
     if min(start, end) < 0:
         raise InputError("start and stop count rows from 0")
-    if beads is not None and (len(beads) == 0 or not all(0 <= bead < 2**32 for bead in beads)):
+    if beads is not None and len(beads) == 0:
         raise InputError(f"expected some beads' numbers, not {beads}")
-    ids = np.array([] if beads is None else beads, np.uint32)
-    picked = None if beads is None else ids.ctypes.data
-    arrays = arrays_from("python_read_recording", os.fsencode(path), picked, len(ids), start, end)
-    if damaged := arrays.pop("damaged_bytes")[0]:
-        warnings.warn(f"{path}: {damaged} bytes are damaged, and their frames are left out", stacklevel=2)
+    arrays = _native.read_recording(
+        os.fsencode(path), [] if beads is None else list(beads), min(start, _END), min(end, _END)
+    )
+    for loss in arrays.pop("losses"):
+        warnings.warn(f"{path}: {loss}", stacklevel=2)
     channels = {key.partition("/")[2]: arrays.pop(key) for key in list(arrays) if "/" in key}
-    settings, ended = json.loads(arrays.pop("settings").tobytes()), bool(arrays.pop("ended")[0])
-    return Recording(settings=settings, channels=channels, ended=ended, **arrays)
+    return Recording(settings=json.loads(arrays.pop("settings")), channels=channels, **arrays)

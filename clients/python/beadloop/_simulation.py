@@ -1,11 +1,10 @@
-import ctypes
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import arrays_from
+from . import _native
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +22,4 @@ class Scene:
 
 def simulate(frames: int = 100, **settings: float) -> Scene:
     """A focus stack and a movie with known answers. The settings are the keys of [simulator]."""
-    count = len(settings)
-    keys = (ctypes.c_char_p * count)(*(key.encode() for key in settings))
-    return Scene(
-        **arrays_from("python_simulate", frames, keys, (ctypes.c_double * count)(*settings.values()), count)
-    )
+    return Scene(**_native.simulate(frames, settings))

@@ -36,6 +36,40 @@ class Fenced {
   std::byte* pixels_;
 };
 
+TEST_F(CApi, FitsAFormulaWithItsSettings) {
+  const Image spot = spot_image(ImageFormat::of_depth(32, 32, 16), {15.3, 16.4}, 3000, 2, 100, 1);
+  const beadloop_layout layout{32, 32, 16, 1};
+  const std::array xy{15.0, 16.0};
+  beadloop_calibration* beads = nullptr;
+  beadloop_method* method = nullptr;
+  beadloop_tracker* tracker = nullptr;
+  ASSERT_EQ(beadloop_calibration_without_z(xy.data(), 1, 24, nullptr, &beads), BEADLOOP_OK);
+  ASSERT_EQ(beadloop_method_create(nullptr, &method), BEADLOOP_OK);
+  EXPECT_EQ(beadloop_method_set_number(method, "iterations", 0), BEADLOOP_BAD_INPUT);
+  EXPECT_STREQ(beadloop_last_error(), "'iterations' must be a whole number from 1 to 100");
+  EXPECT_EQ(beadloop_method_set_list(method, "radial_weights", xy.data(), 2), BEADLOOP_OK);
+  EXPECT_EQ(beadloop_method_set_text(method, "formula", "h * exp(-(x^2 + y^2) / (2 * w^2)) + b"),
+            BEADLOOP_OK);
+  const auto create = [&] {
+    return beadloop_tracker_create_with(beads, spot.view().data, &layout, method, "cpu", 1, &tracker);
+  };
+  EXPECT_EQ(create(), BEADLOOP_BAD_INPUT) << "its parameters are still missing";
+  for (const auto& [name, start] : {std::pair("w", 3.0), {"h", 2000}, {"b", 50}})
+    EXPECT_EQ(beadloop_method_add_parameter(method, name, start), BEADLOOP_OK);
+  ASSERT_EQ(create(), BEADLOOP_OK) << beadloop_last_error();
+  beadloop_method_free(method);
+  beadloop_position position{};
+  std::array<float, 3> fitted{};
+  std::int32_t count = 0;
+  EXPECT_EQ(beadloop_track(tracker, spot.view().data, &layout, &position, 1), BEADLOOP_OK);
+  EXPECT_EQ(beadloop_tracker_parameters(tracker, fitted.data(), 3, &count), BEADLOOP_OK);
+  EXPECT_NEAR(position.x_px, 15.3, 0.05);
+  EXPECT_EQ(count, 3);
+  EXPECT_NEAR(fitted[0], 2, 0.05);
+  beadloop_tracker_free(tracker);
+  beadloop_calibration_free(beads);
+}
+
 TEST_F(CApi, ReadsNothingOutsideTheCallersPixels) {
   for (const int bits : {8, 16, 32}) {
     const ImageFormat format =

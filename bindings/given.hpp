@@ -1,28 +1,13 @@
+// What a caller in another language gives, as the engine takes it.
 #pragma once
 
 #pragma GCC visibility push(default)
 #include <beadloop.h>
 #pragma GCC visibility pop
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "core/calibration.hpp"
-#include "core/error.hpp"
-#include "core/movie.hpp"
-
-struct beadloop_calibration {
-  explicit beadloop_calibration(beadloop::Calibration given);
-
-  beadloop::Calibration calibration;
-  std::vector<std::string> warnings;
-};
+#include "engine/sources.hpp"
 
 namespace beadloop::binding {
-
-/// Runs `body`, and turns whatever it throws into a code and the thread's last error.
-int guarded(const std::function<void()>& body) noexcept;
 
 /// Throws InputError for a null pointer.
 template <class T>
@@ -31,12 +16,10 @@ T* needed(T* pointer, const char* name) {
   return pointer;
 }
 
-/// Long work on this thread ends early once this is set, and points to something other than 0.
-inline thread_local const std::int32_t* cancelled = nullptr;
-/// As a ProgressFn.
-void stop_if_cancelled(double fraction);
+/// From a spec on each line, or from null.
+FilterChain chain_of(const char* filters);
 
-std::vector<Point> points_of(const double* xy, std::int32_t count);
+std::vector<Point> points_of(const double* xy, std::int64_t count);
 
 /// The caller's frames.
 class Frames final : public Movie {

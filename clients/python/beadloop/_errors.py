@@ -1,0 +1,2 @@
+class InputError(ValueError):
+    """Something that the caller can mend: an argument, a file or a request."""
