@@ -24,6 +24,7 @@ beadloop_library(kernels
   src/filters/plan.cpp
   src/filters/recursion.cpp
   src/backends/gpu/frame_launches.cpp
+  src/backends/gpu/group_plan.cpp
   src/backends/gpu/source.cpp
   src/templates/baking.cpp
   src/templates/course.cpp

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/cuda/launch.hpp"
+#include "backends/gpu/group_plan.hpp"
 #include "backends/gpu/source.hpp"
 #include "core/parallel.hpp"
 
@@ -18,10 +19,6 @@ namespace {
 constexpr std::size_t kSharedBytes = std::size_t{48} * 1024 - 128;
 // What CUDA and the kernel itself take of a block's shared memory.
 constexpr std::size_t kReservedBytes = 2048;
-// A group has a thread for so many bytes of its room, or too few groups would fit to keep the GPU busy.
-constexpr std::size_t kBytesPerThread = 100;
-// Two such groups of the fit share a multiprocessor, and each computes while the other waits.
-constexpr int kMinFitGroupSize = 128;
 // Enough regions to keep the bus busy while others wait for their turn.
 constexpr std::size_t kBytesInFlight = std::size_t{224} * 1024;
 // A Thor, and any GPU that drives a display, ends a kernel after some seconds. With its wait for a frame, a
@@ -182,46 +179,41 @@ void GpuShare::copy(void* to, const void* from, std::size_t bytes) {
   check(cudaStreamSynchronize(stream_.get()), "copying tables");
 }
 
-// Few beads get many threads each, for latency. Many get few, so that less work is done twice.
 void GpuShare::plan_groups() {
-  const Job& job = tables_->job;
-  const std::size_t region_bytes = kernels::region_bytes(*tables_);
-  // The registers of a multiprocessor hold this many threads.
-  const int resident_threads = (tables_->by_fit() ? 256 : 512) * properties_.multiProcessorCount;
-  // While the bus is what limits, the threads have nothing better to do.
-  const int wanted =
-      may_stay_ && !frames_on_gpu_ && !tables_->by_fit()
-          ? kMaxGroupSize
-          : std::max(resident_threads / arguments_.bead_count,
-                     tables_->by_fit()
-                         ? kMinFitGroupSize
-                         : static_cast<int>((region_bytes + scratch_bytes(*tables_)) / kBytesPerThread));
-  const int busy = job.roi * job.roi / 8;
-  group_size_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(wanted, busy)))),
-                           32, kMaxGroupSize);
-  groups_ = arguments_.bead_count;
-  shared_bytes_ = kPartialSums * sizeof(float);
-  const std::size_t room_bytes = region_bytes + scratch_bytes(*tables_);
+  constexpr int kWarp = 32;
+  const bool by_fit = tables_->by_fit();
   // Only the fit's own kernel is given more than any block may use. Two of its blocks should fit side by
   // side.
-  const std::size_t limit = tables_->by_fit() ? std::min(properties_.sharedMemPerBlockOptin,
-                                                         properties_.sharedMemPerMultiprocessor / 2) -
-                                                    kReservedBytes
-                                              : kSharedBytes;
-  if (shared_bytes_ + room_bytes <= limit) {
-    shared_bytes_ += room_bytes;
-    if (tables_->by_fit()) {
+  const std::size_t limit =
+      by_fit ? std::min(properties_.sharedMemPerBlockOptin, properties_.sharedMemPerMultiprocessor / 2) -
+                   kReservedBytes
+             : kSharedBytes;
+  shared_bytes_ = kPartialSums * sizeof(float);
+  // While the bus is what limits, the threads have nothing better to do.
+  const bool bus_limits = may_stay_ && !frames_on_gpu_ && !by_fit;
+  const GroupPlan plan(*tables_, arguments_.bead_count,
+                       {.multiprocessors = properties_.multiProcessorCount,
+                        .threads_each = by_fit ? 256 : 512,
+                        .min_group_size = kWarp,
+                        .max_group_size = kMaxGroupSize,
+                        .local_bytes = limit - shared_bytes_,
+                        .fit_scratch_may_be_local = true,
+                        .threads_are_spare = bus_limits});
+  group_size_ = plan.group_size;
+  groups_ = plan.groups;
+  if (tables_->filters) patches_ = device_array<float>(plan.patch_floats);
+  if (plan.room_is_local) {
+    shared_bytes_ += plan.room_bytes;
+    if (by_fit) {
       check(cudaFuncSetAttribute(kernel(), cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  static_cast<int>(limit)),
             "planning the tracker");
     }
   } else {
-    groups_ = std::min(groups_, resident_threads / group_size_);
-    rooms_ = device_array<std::byte>(room_bytes * groups_);
+    rooms_ = device_array<std::byte>(plan.room_bytes * groups_);
     arguments_.rooms = rooms_.get();
-    arguments_.room_chunks = chunks(room_bytes);
+    arguments_.room_chunks = chunks(plan.room_bytes);
   }
-  if (patch_bytes(*tables_) > 0) groups_ = std::min(groups_, resident_threads / group_size_);
   if (!may_stay_) return;
   int each = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel(), group_size_, shared_bytes_),
@@ -232,7 +224,6 @@ void GpuShare::plan_groups() {
 void GpuShare::set_up_filters(const FilterPlan& plan) {
   passes_ = uploaded<Pass>(plan.passes);
   constants_ = uploaded<float>(plan.constants);
-  patches_ = device_array<float>(groups_ * patch_bytes(*tables_) / sizeof(float));
   if (tables_->filters_whole_frames())
     frame_filters_.emplace(plan, copy_.get(), constants_.get(), stream_.get());
   arguments_.filtering = {plan.job, passes_.get(), constants_.get(), patches_.get(),

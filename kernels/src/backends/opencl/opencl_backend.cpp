@@ -13,33 +13,26 @@
 namespace beadloop::kernels {
 namespace {
 
-/// The fit has enough work in each pass for a larger group.
-int gpu_group_size(const Tables& tables) {
-  return tables.by_fit() && tables.job.roi > 32 ? 128 : 64;
-}
-
 class OpenClFollower final : public Follower {
  public:
   OpenClFollower(std::shared_ptr<const Tables> tables, const BackendOptions& options)
       : tables_(std::move(tables)),
         cl_(options, tables_->format),
-        group_size_(is_gpu(cl_.device) && options.kernel_binary.empty() ? gpu_group_size(*tables_) : 1),
-        groups_(tables_->beads.size()),
+        plan_(plan_opencl_groups(*tables_,
+                                 static_cast<int>(cl_.device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
+                                 is_gpu(cl_.device) && options.kernel_binary.empty())),
         live_(options.live),
         results_(cl_, tables_->beads.size()),
         leads_(tables_->first_leads),
         leads_on_device_(cl_.holding(leads_)) {
-    const KernelText text(*tables_, group_size_);
+    const KernelText text(*tables_, plan_);
     kernel_ =
         options.kernel_binary.empty()
             ? cl::Kernel(build_program(cl_.context, cl_.device, text.name, text.source), text.name.c_str())
             : about_file(options.kernel_binary, [&] { return kernel_in(*cl_.binary, text); });
-    if (!text.region_is_local || tables_->by_fit() || patch_bytes(*tables_) > 0)
-      groups_ =
-          std::min<std::size_t>(groups_, std::size_t{8} * cl_.device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
     states_ = cl_.holding(tables_->first_states);
     const cl::Buffer regions(cl_.context, CL_MEM_READ_WRITE,
-                             text.region_is_local ? kChunkBytes : groups_ * region_bytes(*tables_));
+                             plan_.room_is_local ? kChunkBytes : plan_.groups * region_bytes(*tables_));
     const auto floats = [&](std::size_t count) {
       return cl::Buffer(cl_.context, CL_MEM_READ_WRITE, (count + 1) * sizeof(float));
     };
@@ -48,7 +41,7 @@ class OpenClFollower final : public Follower {
     const cl::Buffer beads = cl_.holding(tables_->beads);
     const cl::Buffer table = cl_.holding(tables_->floats);
     const cl::Buffer memory = floats(tables_->memory_floats());
-    const cl::Buffer scratches = floats(groups_ * scratch_pitch);
+    const cl::Buffer scratches = floats(plan_.groups * scratch_pitch);
     constants_ = {job, beads, table, memory, scratches, regions};
     set_arguments(kernel_, 0, job, static_cast<cl_int>(results_.size()), beads, table, leads_on_device_,
                   states_, memory, scratches, tables_->scratch_floats, static_cast<cl_int>(scratch_pitch),
@@ -82,8 +75,9 @@ class OpenClFollower final : public Follower {
         cl_.queue.enqueueWriteBuffer(leads_on_device_, CL_FALSE, 0, std::span(leads_).size_bytes(),
                                      leads_.data());
       hand_over(frame);
-      cl_.queue.enqueueNDRangeKernel(kernel_, cl::NullRange, cl::NDRange(groups_ * group_size_),
-                                     cl::NDRange(group_size_));
+      cl_.queue.enqueueNDRangeKernel(kernel_, cl::NullRange,
+                                     cl::NDRange(static_cast<std::size_t>(plan_.groups) * plan_.group_size),
+                                     cl::NDRange(plan_.group_size));
       results_.fetch(live_);
     });
     std::ranges::copy(results_.values(), findings.begin());
@@ -110,7 +104,7 @@ class OpenClFollower final : public Follower {
   void set_up_filters(const FilterPlan& plan) {
     const cl::Buffer passes = cl_.holding(plan.passes);
     const cl::Buffer constants = cl_.holding(plan.constants);
-    const cl::Buffer patches(cl_.context, CL_MEM_READ_WRITE, groups_ * patch_bytes(*tables_) + sizeof(float));
+    const cl::Buffer patches(cl_.context, CL_MEM_READ_WRITE, (plan_.patch_floats + 1) * sizeof(float));
     constants_.insert(constants_.end(), {passes, constants, patches});
     if (tables_->filters_whole_frames()) frame_filters_.emplace(plan, cl_.frame, constants, cl_.queue);
     set_arguments(kernel_, kFirstFilterArgument, plan.job, passes, constants, patches,
@@ -136,8 +130,7 @@ class OpenClFollower final : public Follower {
 
   std::shared_ptr<const Tables> tables_;
   OpenClDevice cl_;
-  int group_size_;
-  std::size_t groups_;
+  GroupPlan plan_;
   bool live_;
   OpenClResults results_;
   std::vector<Lead> leads_;

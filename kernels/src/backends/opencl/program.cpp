@@ -21,12 +21,6 @@ int local_scratch_floats(const Tables& tables) {
   return tables.by_fit() ? 0 : tables.scratch_floats;
 }
 
-/// Every device has 32 KiB of local memory, which also holds the group's sums.
-bool region_fits_locally(const Tables& tables, int group_size) {
-  const std::size_t floats = (BL_MAX_SUMS + 1) * (group_size + 1) + local_scratch_floats(tables);
-  return region_bytes(tables) + floats * sizeof(float) <= std::size_t{31} * 1024;
-}
-
 std::string fingerprint(std::string_view bytes) {
   boost::crc_32_type crc;
   crc.process_bytes(bytes.data(), bytes.size());
@@ -82,8 +76,24 @@ std::string mismatch(const std::string& theirs, const std::string& ours) {
 
 }  // namespace
 
-KernelText::KernelText(const Tables& tables, int group_size)
-    : region_is_local(region_fits_locally(tables, group_size)) {
+GroupPlan plan_opencl_groups(const Tables& tables, int compute_units, bool in_groups) {
+  // The size is part of the source, so it must not depend on the number of beads. The fit has enough work in
+  // each pass for a larger group.
+  const int size = !in_groups ? 1 : tables.by_fit() && tables.job.roi > 32 ? 128 : 64;
+  // Every device has 32 KiB of local memory, of which its driver may take a little.
+  constexpr std::size_t kLocalBytes = std::size_t{31} * 1024;
+  // OpenCL does not say how many groups run at once. This many keep a compute unit busy.
+  constexpr int kGroupsEach = 8;
+  return {tables,
+          static_cast<int>(tables.beads.size()),
+          {.multiprocessors = compute_units,
+           .threads_each = kGroupsEach * size,
+           .min_group_size = size,
+           .max_group_size = size,
+           .local_bytes = kLocalBytes - sizeof(float) * (BL_MAX_SUMS + 1) * (size + 1)}};
+}
+
+KernelText::KernelText(const Tables& tables, const GroupPlan& plan) {
   const std::string body = kernel_source("backends/opencl/kernel.cl");
   const int roi = tables.job.roi;
   const std::string settings =
@@ -92,7 +102,7 @@ KernelText::KernelText(const Tables& tables, int group_size)
           "#define BL_ROI {}\n#define BL_METHOD {}\n#define BL_BY_FIT {:d}\n#define BL_GROUP_SIZE {}\n"
           "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define "
           "BL_SCRATCH_FLOATS {}\n",
-          roi, tables.job.method, tables.by_fit(), group_size, region_pitch(tables), region_is_local,
+          roi, tables.job.method, tables.by_fit(), plan.group_size, region_pitch(tables), plan.room_is_local,
           local_scratch_floats(tables));
   constexpr std::array kPixels{"u8", "u16", "f32"};
   const bool uncalibrated_fit = tables.job.method == BL_FIT && !tables.by_fit();
@@ -162,7 +172,7 @@ std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool fi
   kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
   tables.job.z_intervals = calibrated ? 1 : 0;
   if (filtered) tables.filters = std::make_shared<kernels::FilterPlan>(FilterChain(), tables.format);
-  return kernels::KernelText(tables, 1).source;
+  return kernels::KernelText(tables, kernels::plan_opencl_groups(tables, 1, false)).source;
 }
 
 }  // namespace beadloop

@@ -2,21 +2,23 @@
 
 #include <string>
 
+#include "backends/gpu/group_plan.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "core/files.hpp"
 #include "tables.hpp"
 
 namespace beadloop::kernels {
 
+/// A CPU or an FPGA does not work `in_groups`: it gives each bead one work item.
+GroupPlan plan_opencl_groups(const Tables& tables, int compute_units, bool in_groups);
+
 /// The source of the kernel for one job, with nothing left to include or define.
 struct KernelText {
-  /// `group_size` is 1, or a multiple of 16.
-  KernelText(const Tables& tables, int group_size);
+  KernelText(const Tables& tables, const GroupPlan& plan);
 
   /// It spells out the source's version and the settings, so that a binary tells what it was made for.
   std::string name;
   std::string source;
-  bool region_is_local;
 };
 
 /// Builds the source, or takes an earlier build from the user's cache.
