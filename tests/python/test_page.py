@@ -204,4 +204,4 @@ def test_a_thousand_saturated_beads_behind_a_token(start, page, token):
         page.mouse.wheel(0, -500)
     page.fill("[name=fps]", "500")
     page.press("[name=fps]", "Enter")
-    expect(page.locator("#refusal")).to_have_text("fps must be 0.01 to 20")
+    expect(page.locator("#refusal")).to_have_text("'fps' must be a number from 0.01 to 20")
