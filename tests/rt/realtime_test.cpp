@@ -53,8 +53,10 @@ TEST(Realtime, LocksMemoryThatIsAllocatedLater) {
   constexpr long kLaterKb = 1 << 16;
   const std::optional<Refusal> refusal = Realtime({}).lock_memory();
   const long before_kb = locked_kb();
-  const std::vector<char> later(1024 * kLaterKb, 1);
+  // The heap could give some of it from pages that it has already.
+  void* later = mmap(nullptr, 1024 * kLaterKb, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const long after_kb = locked_kb();
+  munmap(later, 1024 * kLaterKb);
   munlockall();
   if (refusal || before_kb == 0) GTEST_SKIP() << "locking is not permitted";
   EXPECT_GE(after_kb - before_kb, kLaterKb);
