@@ -16,6 +16,7 @@ beadloop_library(calibration
   src/calibrate/spectra.cpp
   src/calibrate/surroundings.cpp
   src/calibrate/table_model.cpp
+  src/calibrate/visits.cpp
   src/calibrate/wobble.cpp
   src/find/appraisal.cpp
   src/find/centres.cpp

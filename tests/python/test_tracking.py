@@ -185,3 +185,19 @@ def test_the_manuals_example_works_as_written(tmp_path):
     code = "\n".join(line[4:] for line in text.splitlines() if line.startswith("    "))
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert 0 < float(result.stdout.split()[0]) < 5, result.stderr
+
+
+@pytest.mark.parametrize("hysteresis_um", [1e-4, 5e-3])
+def test_a_sweep_that_comes_back_to_nearly_the_same_heights_copes_with_drift(hysteresis_um):
+    fine = beadloop.simulate(
+        frames=1, beads=2, roi=48, z_min_um=3.2, z_max_um=5.2, z_step_um=0.005, frames_per_plane=4
+    )
+    logged_um = np.repeat(np.r_[33:51, 49:32:-1] / 10, 4)
+    true_um = logged_um + np.linspace(0, 0.05, len(logged_um))
+    frames = 4 * np.round((true_um - 3.2) / 0.005).astype(int) + np.arange(len(true_um)) % 4
+    logged_um[18 * 4 :] += hysteresis_um
+    calibration = beadloop.calibrate(fine.stack[frames], logged_um, fine.beads, 48)
+    inside = (fine.stack_z_um > 3.4) & (fine.stack_z_um < 4.9)
+    errors_um = beadloop.track(fine.stack[inside], calibration).z_um - fine.stack_z_um[inside, None]
+    # The noise alone is 1.8 nm.
+    assert errors_um.std(axis=0).max() < 0.0025

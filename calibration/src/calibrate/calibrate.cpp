@@ -11,6 +11,7 @@
 #include "calibrate/identity.hpp"
 #include "calibrate/surroundings.hpp"
 #include "calibrate/table_model.hpp"
+#include "calibrate/visits.hpp"
 #include "core/error.hpp"
 #include "filters/filtered_noise.hpp"
 #include "kernels/filterer.hpp"
@@ -113,8 +114,10 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
   Movie& stack = filters.empty() ? frames : filtered.emplace(frames, filters);
   const float grain = kernels::FilteredNoise(filters).grain();
   const kernels::Tables uncalibrated({roi_px, plan.beads_from_sensor(beads)}, stack.format(), {}, grain);
-  const SplineGrid grid = calibration.grid = grid_for(z_um, roi_px);
-  const std::vector<double> z = in_intervals(z_um, grid);
+  const std::vector<double> planes_um = calibrating::with_visits_joined(z_um);
+  check_heights(planes_um);
+  const SplineGrid grid = calibration.grid = grid_for(planes_um, roi_px);
+  const std::vector<double> z = in_intervals(planes_um, grid);
   const calibrating::StackFacts facts{
       grid, roi_px, grain, z, calibrating::AxialFit(grid, z), calibrating::Spectra(image_side(roi_px))};
 

@@ -25,6 +25,8 @@ constexpr double kMaxTrendDof = 12;
 constexpr std::array kMemories{0.0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97};
 // Motion counts when it is this many error bars.
 constexpr double kMinErrorBars = 1.5;
+// A sweep counts as coming back if its heights leave this share of the variance of its times unexplained.
+constexpr double kMinReturningShare = 0.5;
 // Fewer frames do not show how the bead moves.
 constexpr std::size_t kMinFrames = 20;
 
@@ -134,6 +136,19 @@ Eigen::MatrixXd slopes_over_steps(int intervals, const SplineGrid& grid) {
          (step * grid.z_intervals);
 }
 
+/// A sweep that goes up and back down shows a steady drift of the focus as a difference between its two ways.
+/// That cancels in the learnt image, so it is no wobble. In a sweep one way, it cannot be told from the
+/// scale.
+Eigen::VectorXd without_drift(const Eigen::VectorXd& strays, const Eigen::VectorXd& z,
+                              const Eigen::VectorXd& frames, int intervals) {
+  const Eigen::MatrixXd cubics = spline_basis(1, z / intervals);
+  const Eigen::VectorXd time =
+      frames - cubics * (cubics.transpose() * cubics).ldlt().solve(cubics.transpose() * frames);
+  if (!(time.squaredNorm() > kMinReturningShare * (frames.array() - frames.mean()).square().sum()))
+    return strays;
+  return strays - time * time.dot(strays) / time.squaredNorm();
+}
+
 /// From one height to the next. It is 0 where most planes have several frames.
 double usual_gap(std::vector<double> heights) {
   std::ranges::sort(heights);
@@ -149,15 +164,19 @@ Wobble find_wobble(const BeadModel& model, std::span<const Sighting> sightings, 
   std::vector<double> logged;
   std::vector<double> fitted;
   std::vector<double> error_bars;
+  std::vector<double> frames;
   for (const Sighting& sighting : sightings) {
     if (!sighting.fitted()) continue;
+    frames.push_back(static_cast<double>(&sighting - sightings.data()));
     logged.push_back(sighting.z);
     fitted.push_back(sighting.poses[0].z);
     error_bars.push_back(sighting.result.sigma_z);
   }
   if (logged.size() < kMinFrames) return {};
   const Eigen::Map<const Eigen::VectorXd> z(logged.data(), std::ssize(logged));
-  const Eigen::VectorXd strays = Eigen::Map<const Eigen::VectorXd>(fitted.data(), z.size()) - z;
+  const Eigen::VectorXd strays =
+      without_drift(Eigen::Map<const Eigen::VectorXd>(fitted.data(), z.size()) - z, z,
+                    Eigen::Map<const Eigen::VectorXd>(frames.data(), z.size()), grid.z_intervals);
   // The strays are the bead's motion less what the model has taken up, and that is in the summed pace.
   const Eigen::VectorXd pace = summed_pace(model, grid, roi_px);
   const Trend trend = most_likely_trend(spline_basis(kTrendIntervals, z * kTrendIntervals / grid.z_intervals),
