@@ -24,6 +24,15 @@ endif()
 if(BEADLOOP_PROGRAM)
   beadloop_library(drivers
     src/instrument.cpp
+    src/axes/axes.cpp
+    src/axes/gcs.cpp
+    src/axes/gcs_controller.cpp
+    src/axes/line_link.cpp
+    src/axes/line_server.cpp
+    src/axes/udp_axis.cpp
+    src/axes/udp_device.cpp
+    src/axes/zaber.cpp
+    src/axes/zaber_chain.cpp
     src/cameras/frame_numbering.cpp
     src/cameras/genicam.cpp
     src/cameras/genicam_setup.cpp

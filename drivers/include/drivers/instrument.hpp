@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "drivers/axis_servers.hpp"
 #include "drivers/cameras.hpp"
 #include "sim/instrument.hpp"
 
@@ -22,7 +23,12 @@ class InstrumentMovie final : public Movie {
   bool command(const std::string& name, double value);
   [[nodiscard]] std::vector<Knob> knobs();
 
+  /// The piezo and then the magnet. They are thread-safe, and it must outlive them.
+  [[nodiscard]] std::vector<ServedAxis> axes();
+
  private:
+  class Actuator;
+
   const sim::Scene* scene_;
   std::mutex mutex_;
   sim::Instrument instrument_;

@@ -91,6 +91,11 @@ class Instrument {
             {"piezo_um", piezo_goal_um_, -settings_.piezo_range_um, settings_.piezo_range_um}};
   }
 
+  /// Where one of those is now.
+  [[nodiscard]] double position(const std::string& name) const {
+    return name == "magnet_mm" ? magnet_mm_ : piezo_um_;
+  }
+
   [[nodiscard]] double force_pn() const;
   /// How far the drift and the piezo together have moved the surface along z.
   [[nodiscard]] double defocus_um() const {
