@@ -107,7 +107,7 @@ void calibrate_file(const CalibrateJob& job, const FrontEnd& user) {
   const std::vector<BeadSummary> summaries = summaries_of(calibration);
   tell_of_beads(calibration, summaries, user);
   if (report) {
-    write_report(*report, calibration, summaries);
+    report->write(report_page(calibration, summaries));
     report->commit();
     user.tell(fmt::format("the report is in {}", page.string()));
   }

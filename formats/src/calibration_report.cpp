@@ -76,11 +76,12 @@ std::string what_was_learnt(const BeadModel& model) {
 
 }  // namespace
 
-void write_report(AtomicFile& file, const Calibration& calibration, std::span<const BeadSummary> summaries) {
+std::string report_page(const Calibration& calibration, std::span<const BeadSummary> summaries,
+                        std::span<const std::string> names) {
   const SplineGrid& grid = calibration.grid;
-  file.write(kHead);
+  std::string page(kHead);
   const double scale = scale_of(calibration.filters);
-  file.print(
+  page += fmt::format(
       "<h1>Calibration {}</h1>\n<p>Regions of {:g} px, after {}. In each table r runs to the right, from 0 "
       "to {:g} px, and z upwards, from {:g} to {:g} µm. Precision is the standard error in one frame, at the "
       "stack's light. The scale is the standard error of a step of {:g} nm, if the focus moved as "
@@ -91,12 +92,13 @@ void write_report(AtomicFile& file, const Calibration& calibration, std::span<co
   for (std::size_t i = 0; i < summaries.size(); ++i) {
     const BeadModel& model = calibration.models[i];
     const BeadSummary& summary = summaries[i];
-    file.print("<tr><td>{}<td>{:.1f}, {:.1f}", i, calibration.beads[i].x_px, calibration.beads[i].y_px);
+    page += fmt::format("<tr><td>{}<td>{:.1f}, {:.1f}", names.empty() ? std::to_string(i) : names[i],
+                        calibration.beads[i].x_px, calibration.beads[i].y_px);
     if (!model.usable()) {
-      file.print("<td colspan=5 class=warning>Set aside: {}\n", model.failure);
+      page += fmt::format("<td colspan=5 class=warning>Set aside: {}\n", model.failure);
       continue;
     }
-    file.print(
+    page += fmt::format(
         "<td>{}<td>{:.2f} to {:.2f}<td>x and y {:.2g} px<br>z {:.1f} nm, at worst {:.1f}<br>scale "
         "{}<td>{}<td "
         "class=warning>{}\n",
@@ -105,7 +107,7 @@ void write_report(AtomicFile& file, const Calibration& calibration, std::span<co
         model.scale_error > 0 ? fmt::format("{:.1f}%", 100 * model.scale_error) : "unknown",
         what_was_learnt(model), boost::replace_all_copy(model.warnings, "\n", "<br>"));
   }
-  file.write("</table>\n");
+  return page + "</table>\n";
 }
 
 }  // namespace beadloop

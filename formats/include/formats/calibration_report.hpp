@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/calibration.hpp"
-#include "formats/atomic_file.hpp"
 
 namespace beadloop {
 
@@ -19,7 +18,9 @@ struct BeadSummary {
   double worst_z_um = 0;
 };
 
-/// A web page that needs no other file, with a row for each bead. `summaries` has one for each too.
-void write_report(AtomicFile& file, const Calibration& calibration, std::span<const BeadSummary> summaries);
+/// A web page that needs no other file, with a row for each bead. `summaries` has one for each too. They are
+/// numbered from 0, unless they are given `names`.
+std::string report_page(const Calibration& calibration, std::span<const BeadSummary> summaries,
+                        std::span<const std::string> names = {});
 
 }  // namespace beadloop
