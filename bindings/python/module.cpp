@@ -242,6 +242,9 @@ py::dict read_recording(const std::string& path, const py::list& beads, std::int
   py::list losses;
   for (const std::string& loss : whole.losses()) losses.append(loss);
   all["losses"] = losses;
+  py::list notes;
+  for (const Note& note : whole.notes) notes.append(py::make_tuple(note.time_s, python_text(note.text)));
+  all["notes"] = notes;
   all["settings"] = python_text(fmt::format("[{}]", fmt::join(whole.setups, ",")));
   all["ended"] = whole.ended;
   return all;

@@ -17,7 +17,8 @@ enum ChunkKind : std::uint8_t {
   kEndChunk,
   kLateFrameChunk,
   kSetupCopyChunk,
-  kChannelCopyChunk
+  kChannelCopyChunk,
+  kNoteChunk
 };
 
 template <class T>

@@ -37,17 +37,18 @@ Contents::Contents(RecordingReader& recording, const ProgressFn& progress) {
 void export_csv(RecordingReader& recording, const Contents& contents, AtomicFile& file,
                 const ProgressFn& progress) {
   file.write(kCsvColumns);
-  for (const auto& channel : contents.all.channels) file.print(",{}", channel.first);
+  std::vector<ChannelHistory> channels;
+  for (const auto& [name, samples] : contents.all.channels) {
+    file.print(",{}", name);
+    channels.emplace_back(samples);
+  }
   file.write("\n");
   fmt::memory_buffer rows;
   for_each_frame(recording, progress, [&](const Message& frame) {
     const RunSetup& setup = recording.setup();
-    const auto& channels = recording.so_far().channels;
     std::string shared = fmt::format("{:.9g}", setup.exposure_s > 0 ? setup.exposure_s : kUnknown);
-    for (const auto& channel : contents.all.channels) {
-      const auto samples = channels.find(channel.first);
-      shared += fmt::format(",{}", samples == channels.end() ? kUnknown : samples->second.back().value);
-    }
+    for (const ChannelHistory& channel : channels)
+      shared += fmt::format(",{}", channel.at(frame.report.complete_ns));
     rows.clear();
     for (const TrackedBead& bead : setup.beads) {
       const auto [raw, at] = ExportRow(setup, frame, bead.id);
@@ -80,9 +81,22 @@ void export_hdf5(RecordingReader& recording, const Contents& contents, AtomicFil
   out.set_text("format", "beadloop trace");
   out.set_attribute("version", 1);
   out.set_dataset("bead", {contents.beads.size()}, contents.beads);
-  std::size_t longest = 0;
-  for (const std::string& setup : contents.all.setups) longest = std::max(longest, setup.size());
-  out.set_strings("settings", contents.all.setups, longest + 1);
+  const auto set_texts = [&](const char* name, const std::vector<std::string>& texts) {
+    std::size_t longest = 0;
+    for (const std::string& text : texts) longest = std::max(longest, text.size());
+    out.set_strings(name, texts, longest + 1);
+  };
+  set_texts("settings", contents.all.setups);
+  std::vector<double> note_times_s;
+  std::vector<std::string> note_texts;
+  for (const Note& note : contents.all.notes) {
+    note_times_s.push_back(note.time_s);
+    note_texts.push_back(note.text);
+  }
+  if (!note_texts.empty()) {
+    out.set_dataset("notes/time_s", {note_times_s.size()}, note_times_s);
+    set_texts("notes/text", note_texts);
+  }
 
   write_arrays(recording, contents, out, progress);
   out.flush();

@@ -13,7 +13,28 @@ constexpr std::string_view kMagic("BEADLOG\n");
 constexpr std::uint64_t kRecordingVersion = 1;
 constexpr std::uint64_t kStartBytes = 16;
 
+void keep_latest(std::map<std::string, ChannelSample>& latest, const std::string& name,
+                 const ChannelSample& sample) {
+  ChannelSample& kept = latest.try_emplace(name, sample).first->second;
+  if (sample.time_ns >= kept.time_ns) kept = sample;
+}
+
+/// The first time that is later than a frame.
+std::int64_t just_after(const Report& frame) {
+  return frame.complete_ns + (frame.complete_ns < std::numeric_limits<std::int64_t>::max() ? 1 : 0);
+}
+
 }  // namespace
+
+ChannelHistory::ChannelHistory(std::vector<ChannelSample> samples) : samples_(std::move(samples)) {
+  // Of two with the same time, the one that was written later holds.
+  std::ranges::stable_sort(samples_, {}, &ChannelSample::time_ns);
+}
+
+double ChannelHistory::at(std::int64_t time_ns) const {
+  const auto next = std::ranges::upper_bound(samples_, time_ns, {}, &ChannelSample::time_ns);
+  return next == samples_.begin() ? kUnknown : std::prev(next)->value;
+}
 
 RecordingEncoder::RecordingEncoder() : bytes(std::string(kMagic).append(bytes_of(kRecordingVersion))) {}
 
@@ -32,7 +53,12 @@ void RecordingEncoder::add_frame(const Message& message) {
 }
 
 void RecordingEncoder::add_channel(const std::string& name, const ChannelSample& sample) {
-  append_chunk(bytes, kChannelChunk, bytes_of(channels_[name] = sample), name);
+  append_chunk(bytes, kChannelChunk, bytes_of(sample), name);
+  keep_latest(channels_, name, sample);
+}
+
+void RecordingEncoder::add_note(const Note& note) {
+  append_chunk(bytes, kNoteChunk, bytes_of(note.time_ns), note.text);
 }
 
 void RecordingEncoder::repeat() {
@@ -76,6 +102,7 @@ void RecordingReader::rewind() {
   has_setup_ = false;
   sought_generation_.reset();
   damage_ = damage_by_last_frame_ = {};
+  latest_.clear();
   so_far_ = {};
 }
 
@@ -117,10 +144,15 @@ void RecordingReader::note_damage(std::uint64_t start, std::uint64_t end) {
   if (is_one_long_chunk && claim->kind == kFrameChunk) ++so_far_.damaged_frames;
   if (is_one_long_chunk || end == file_->size()) return;
   so_far_.may_lack_channel_values = true;
-  for (auto& [name, samples] : so_far_.channels) {
-    if (!std::isnan(samples.back().value))
-      samples.push_back({std::max(samples.back().time_ns, so_far_.last.complete_ns), kUnknown});
+  for (const auto& [name, last] : latest_) {
+    if (!std::isnan(last.value))
+      add_sample(name, {std::max(last.time_ns, just_after(so_far_.last)), kUnknown});
   }
+}
+
+void RecordingReader::add_sample(const std::string& name, const ChannelSample& sample) {
+  so_far_.channels[name].push_back(sample);
+  keep_latest(latest_, name, sample);
 }
 
 std::optional<Chunk> RecordingReader::next_chunk() {
@@ -169,12 +201,16 @@ void RecordingReader::take_note_of(const Chunk& chunk) {
     use_setup(rest);
   } else if (chunk.kind == kChannelChunk || chunk.kind == kChannelCopyChunk) {
     auto sample = taken<ChannelSample>(rest);
-    std::vector<ChannelSample>& samples = so_far_.channels[std::string(rest)];
+    const std::string name(rest);
     if (chunk.kind == kChannelCopyChunk) {
-      if (!samples.empty() && samples.back().value == sample.value) return;
-      sample.time_ns = std::max(sample.time_ns, so_far_.last.complete_ns);
+      const ChannelSample last = latest_.contains(name) ? latest_.at(name) : ChannelSample{0, kUnknown};
+      if (last.value == sample.value || (std::isnan(last.value) && std::isnan(sample.value))) return;
+      sample.time_ns = std::max({sample.time_ns, last.time_ns, just_after(so_far_.last)});
     }
-    samples.push_back(sample);
+    add_sample(name, sample);
+  } else if (chunk.kind == kNoteChunk) {
+    const auto time_ns = taken<std::int64_t>(rest);
+    so_far_.notes.push_back({time_ns, std::string(rest), so_far_.frames > 0 ? time_s(time_ns) : kUnknown});
   } else if (chunk.kind == kEndChunk) {
     so_far_.missed = taken<std::uint64_t>(rest);
     so_far_.ended = true;
@@ -212,6 +248,9 @@ std::optional<Message> RecordingReader::as_frame(const Chunk& chunk) {
     so_far_.time_ns += by_camera_ns > 0 && so_far_.last.camera_time_ns != 0 ? by_camera_ns : by_host_ns;
   so_far_.last = report;
   so_far_.missed = report.missed;
+  if (so_far_.frames == 1) {
+    for (Note& note : so_far_.notes) note.time_s = time_s(note.time_ns);
+  }
   return Message(std::as_bytes(std::span(chunk.payload)));
 }
 

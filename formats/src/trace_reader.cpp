@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "csv.hpp"
-#include "formats/recording.hpp"
+#include "formats/exports.hpp"
 
 namespace beadloop {
 namespace {
@@ -12,11 +12,14 @@ namespace {
 using TraceRowFn = std::function<void(const TraceRow&)>;
 
 void read_recorded(RecordingReader& recording, const std::string& channel, const TraceRowFn& use) {
+  ChannelHistory history;
+  if (!channel.empty()) {
+    const auto channels = Contents(recording, [](double) {}).all.channels;
+    if (channels.contains(channel)) history = ChannelHistory(channels.at(channel));
+  }
   while (const std::optional<Message> frame = recording.next()) {
     const RunSetup& setup = recording.setup();
-    const auto samples = recording.so_far().channels.find(channel);
-    const double value =
-        samples == recording.so_far().channels.end() ? kUnknown : samples->second.back().value;
+    const double value = history.at(frame->report.complete_ns);
     for (std::size_t i = 0; i < setup.beads.size(); ++i) {
       const Physical at = physical(setup, i, frame->positions[i], frame->report.drift);
       use({static_cast<std::int64_t>(frame->report.frame),

@@ -105,9 +105,7 @@ TEST_F(Recording, AFullDiskIsToldAndCountedWhileDatagramsFlow) {
 TEST_F(Recording, AStalledDiskCostsOnlyTheFramesThatDoNotFit) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
-  MonotonicClock clock;
-  auto recorder =
-      std::make_unique<Recorder>("pipe", File(fdopen(ends[1], "w")), false, 1 << 16, clock, FrontEnd());
+  auto recorder = std::make_unique<Recorder>("pipe", File(fdopen(ends[1], "w")), false, 1 << 16, FrontEnd());
   recorder->announce(RunSetup::of({.roi_px = 32, .beads = std::vector<Point>(20)}, {64, 64}, 1), "{}");
   std::uint64_t offered = 0;
   const auto offer = [&] {
@@ -132,8 +130,7 @@ TEST_F(Recording, AStalledDiskCostsOnlyTheFramesThatDoNotFit) {
 }
 
 TEST_F(Recording, ADeletedFileIsTold) {
-  MonotonicClock clock;
-  Recorder recorder(at("gone"), File(std::fopen(at("gone").c_str(), "w")), false, 1 << 16, clock, {});
+  Recorder recorder(at("gone"), File(std::fopen(at("gone").c_str(), "w")), false, 1 << 16, {});
   EXPECT_FALSE(recorder.status().failed);
   remove(at("gone"));
   EXPECT_TRUE(eventually([&] { return recorder.status().failed; }));

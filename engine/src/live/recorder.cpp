@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "core/guarded.hpp"
-#include "formats/recording.hpp"
 
 namespace beadloop {
 namespace {
@@ -41,6 +40,7 @@ class Recorder::Writer {
     /// Each waits for the frame that it precedes: that of its generation, or the first after its time.
     std::deque<Announcement> setups;
     std::deque<ChannelValue> values;
+    std::deque<Note> notes;
     Status status;
     bool deleted = false;
     FrontEnd user;
@@ -65,6 +65,7 @@ class Recorder::Writer {
       const auto now = std::chrono::steady_clock::now();
       if (!write_waiting_frames()) continue;
       release(&Shared::values, [&](const ChannelValue& value) { return now - value.arrived > kLatestFrame; });
+      release(&Shared::notes, [](const Note&) { return true; });
       if (now - repeated < kRepeatInterval) continue;
       encoder_.repeat();
       repeated = now;
@@ -72,6 +73,7 @@ class Recorder::Writer {
     if (write_waiting_frames()) {
       release(&Shared::setups, [](const Announcement&) { return true; });
       release(&Shared::values, [](const ChannelValue&) { return true; });
+      release(&Shared::notes, [](const Note&) { return true; });
       encoder_.end(tap.missed());
       write_out();
     }
@@ -99,6 +101,7 @@ class Recorder::Writer {
  private:
   void encode(const Announcement& next) { encoder_.add_setup(next.setup, next.context); }
   void encode(const ChannelValue& next) { encoder_.add_channel(next.name, next.sample); }
+  void encode(const Note& next) { encoder_.add_note(next); }
 
   /// Encodes those at the front of a queue that are due. That may take long, so it holds no lock meanwhile.
   template <class Item>
@@ -163,10 +166,8 @@ class Recorder::Writer {
   std::deque<std::uint64_t> frame_ends_;
 };
 
-Recorder::Recorder(Path path, File file, bool pixels, std::size_t tap_bytes, Clock& clock,
-                   const FrontEnd& user)
+Recorder::Recorder(Path path, File file, bool pixels, std::size_t tap_bytes, const FrontEnd& user)
     : pixels_(pixels),
-      clock_(&clock),
       writer_(std::make_shared<Writer>(std::move(path), std::move(file), tap_bytes, user)),
       writing_(std::bind_front(&Writer::keep_writing, writer_)),
       syncing_(std::bind_front(&Writer::keep_syncing, writer_)) {}
@@ -183,14 +184,18 @@ void Recorder::announce(const RunSetup& setup, std::string context) {
   writer_->shared.with([&](Writer::Shared& s) { s.setups.push_back({setup, std::move(context)}); });
 }
 
-void Recorder::add_channel(const std::string& name, double value) {
+void Recorder::add_channel(const std::string& name, const ChannelSample& sample) {
   const bool has_room = writer_->shared.with([&](Writer::Shared& s) {
     if (s.values.size() == kMostWaitingValues) return false;
-    s.values.push_back({name, {clock_->now_ns(), value}});
+    s.values.push_back({name, sample});
     return true;
   });
   if (!has_room)
     writer_->report("values of channels come faster than the disk takes them, and some are lost");
+}
+
+void Recorder::add_note(const Note& note) {
+  writer_->shared.with([&](Writer::Shared& s) { s.notes.push_back(note); });
 }
 
 Recorder::Status Recorder::status() const {

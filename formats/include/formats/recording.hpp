@@ -20,6 +20,24 @@ struct ChannelSample {
   double value;
 };
 
+/// A channel at any time. Its samples may have been recorded later than the frames that they belong to.
+class ChannelHistory {
+ public:
+  explicit ChannelHistory(std::vector<ChannelSample> samples = {});
+  /// NaN before its first sample.
+  [[nodiscard]] double at(std::int64_t time_ns) const;
+
+ private:
+  std::vector<ChannelSample> samples_;
+};
+
+struct Note {
+  std::int64_t time_ns;
+  std::string text;
+  /// The same time on the trace's clock. A reader fills it in.
+  double time_s = kUnknown;
+};
+
 /// Makes the bytes of a recording. docs/recording.md has the format.
 class RecordingEncoder {
  public:
@@ -32,6 +50,7 @@ class RecordingEncoder {
   void add_setup(const RunSetup& setup, const std::string& context);
   void add_frame(const Message& message);
   void add_channel(const std::string& name, const ChannelSample& sample);
+  void add_note(const Note& note);
   /// Says again what later frames depend on, so that damage to it costs little: each set-up since the last
   /// call, and each channel's value.
   void repeat();
@@ -69,12 +88,18 @@ class RecordingReader {
   [[nodiscard]] const RunSetup& setup() const { return setup_; }
   /// From the first frame, by the camera's clock wherever that runs on.
   [[nodiscard]] double time_s() const { return 1e-9 * static_cast<double>(so_far_.time_ns); }
+  /// The same for a time on the host's clock, which should be near that frame.
+  [[nodiscard]] double time_s(std::int64_t host_ns) const {
+    return time_s() + 1e-9 * static_cast<double>(host_ns - so_far_.last.complete_ns);
+  }
 
   struct SoFar {
     std::int64_t frames = 0;
     std::int64_t time_ns = 0;
     Report last;
+    /// In the order of the file.
     std::map<std::string, std::vector<ChannelSample>> channels;
+    std::vector<Note> notes;
     /// The JSON text of each set-up.
     std::vector<std::string> setups;
     std::uint64_t damaged_bytes = 0;
@@ -98,6 +123,7 @@ class RecordingReader {
   std::optional<Chunk> next_chunk();
   void note_damage(std::uint64_t start, std::uint64_t end);
   void take_note_of(const Chunk& chunk);
+  void add_sample(const std::string& name, const ChannelSample& sample);
   void use_setup(std::string_view text);
   /// Looks for the set-up of a generation whose own chunk is damaged.
   void recover_setup(std::uint32_t generation);
@@ -114,6 +140,8 @@ class RecordingReader {
   std::pair<std::uint64_t, std::uint64_t> damage_;
   /// The counts of damaged bytes and frames as of the last whole frame.
   std::pair<std::uint64_t, std::uint64_t> damage_by_last_frame_;
+  /// Each channel's sample with the latest time.
+  std::map<std::string, ChannelSample> latest_;
   SoFar so_far_;
 };
 

@@ -76,15 +76,12 @@ void write_arrays(RecordingReader& recording, const Contents& contents, Sink& ou
   Columns<float, Sink> errors(out, {"sigma_x_um", "sigma_y_um", "sigma_z_um", "misfit"}, table);
   Columns<std::uint32_t, Sink> states(out, {"status"}, table);
   // The host's clock is brought to the trace's at the frame that follows a value.
-  std::map<std::string, std::vector<double>> channels;
+  std::map<std::string, std::multimap<std::int64_t, std::array<double, 2>>> channels;
   const auto add_channels = [&] {
     for (const auto& [name, samples] : recording.so_far().channels) {
-      std::vector<double>& rows = channels[name];
-      for (const auto& [time_ns, value] : std::span(samples).subspan(rows.size() / 2))
-        rows.insert(
-            rows.end(),
-            {recording.time_s() + 1e-9 * static_cast<double>(time_ns - recording.so_far().last.complete_ns),
-             value});
+      auto& rows = channels[name];
+      for (const auto& [time_ns, value] : std::span(samples).subspan(rows.size()))
+        rows.emplace_hint(rows.end(), time_ns, std::array{recording.time_s(time_ns), value});
     }
   };
   for_each_frame(recording, progress, [&](const Message& frame) {
@@ -103,7 +100,9 @@ void write_arrays(RecordingReader& recording, const Contents& contents, Sink& ou
   });
   counts.flush(), times.flush(), places.flush(), errors.flush(), states.flush();
   add_channels();
-  for (const auto& [name, rows] : channels) {
+  for (const auto& [name, by_time] : channels) {
+    std::vector<double> rows;
+    for (const auto& row : by_time) rows.insert(rows.end(), row.second.begin(), row.second.end());
     const std::string dataset = "channels/" + name;
     out.template declare_dataset<double>(dataset.c_str(), {static_cast<Length>(rows.size() / 2), 2}, 32'768);
     out.set_rows(dataset.c_str(), 0, rows);

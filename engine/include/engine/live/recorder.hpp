@@ -4,6 +4,7 @@
 #include "core/files.hpp"
 #include "engine/front_end.hpp"
 #include "engine/live/disk_thread.hpp"
+#include "formats/recording.hpp"
 #include "rt/tap.hpp"
 
 namespace beadloop {
@@ -23,8 +24,7 @@ class Recorder {
     bool failed = false;
   };
 
-  /// The clock must outlive it.
-  Recorder(Path path, File file, bool pixels, std::size_t tap_bytes, Clock& clock, const FrontEnd& user);
+  Recorder(Path path, File file, bool pixels, std::size_t tap_bytes, const FrontEnd& user);
   ~Recorder() { finish(); }
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -35,7 +35,9 @@ class Recorder {
 
   /// Before the loop gets a set-up. `context` is a JSON object of whatever else describes the run.
   void announce(const RunSetup& setup, std::string context);
-  void add_channel(const std::string& name, double value);
+  /// Its time must not lie ahead.
+  void add_channel(const std::string& name, const ChannelSample& sample);
+  void add_note(const Note& note);
   [[nodiscard]] Status status() const;
 
   /// Once the loop has let go of the tap: writes the rest, and waits for the disk unless that hangs.
@@ -45,7 +47,6 @@ class Recorder {
   class Writer;
 
   bool pixels_;
-  Clock* clock_;
   std::shared_ptr<Writer> writer_;
   std::once_flag finished_;
   DiskThread writing_;
