@@ -133,6 +133,7 @@ struct UdpListener::Socket {
   asio::io_context context;
   udp::socket socket{context};
   std::array<std::byte, 65536> buffer{};
+  udp::endpoint sender;
 };
 
 UdpListener::UdpListener(const UdpAddress& at) : socket_(std::make_unique<Socket>()) {
@@ -157,7 +158,24 @@ std::span<const std::byte> UdpListener::receive(std::chrono::milliseconds timeou
   pollfd waiting{.fd = socket_->socket.native_handle(), .events = POLLIN};
   if (poll(&waiting, 1, static_cast<int>(timeout.count())) <= 0) return {};
   boost::system::error_code error;
-  return {socket_->buffer.data(), socket_->socket.receive(asio::buffer(socket_->buffer), 0, error)};
+  return {socket_->buffer.data(),
+          socket_->socket.receive_from(asio::buffer(socket_->buffer), socket_->sender, 0, error)};
+}
+
+std::string plain_ip(const std::string& text) {
+  boost::system::error_code error;
+  const asio::ip::address ip = asio::ip::make_address(text, error);
+  if (error) throw InputError("'{}' is not an IP address", text);
+  if (ip.is_v4() || !ip.to_v6().is_v4_mapped()) return ip.to_string();
+  return asio::ip::make_address_v4(asio::ip::v4_mapped, ip.to_v6()).to_string();
+}
+
+std::string UdpListener::sender() const {
+  return plain_ip(socket_->sender.address().to_string());
+}
+
+bool UdpListener::sender_is_local() const {
+  return socket_->sender.address().is_loopback();
 }
 
 bool UdpListener::is_local() const {

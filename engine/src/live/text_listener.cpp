@@ -1,17 +1,20 @@
 #include "engine/live/text_listener.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "core/error.hpp"
 
 namespace beadloop {
 
-TextListener::TextListener(const std::string& address, Handler handler, FrontEnd::SayFn warn)
+TextListener::TextListener(const std::string& address, Handler handler, FrontEnd::SayFn warn,
+                           const std::vector<std::string>& senders)
     : listener_({address}),
       address_(listener_.address()),
       handler_(std::move(handler)),
       warn_(std::move(warn)) {
-  if (!listener_.is_local())
+  for (const std::string& sender : senders) senders_.push_back(plain_ip(sender));
+  if (!listener_.is_local() && senders.empty())
     throw InputError("'{}' must be a loopback address, since whoever can send to it is obeyed", address);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
@@ -26,14 +29,18 @@ void TextListener::handle(std::string_view text) {
   std::istringstream lines{std::string(text)};
   for (std::string line; std::getline(lines, line);) {
     std::istringstream words(line);
-    std::string name;
-    std::optional<double> value;
-    if (!(words >> name)) continue;
+    if ((words >> std::ws).eof()) continue;
     try {
-      const bool understood =
-          (words >> std::ws).eof() || (words >> value.emplace() && (words >> std::ws).eof());
-      if (!understood) throw InputError("a line must be a name and a number with a decimal point");
-      handler_(name, value);
+      if (!listener_.sender_is_local() && std::ranges::count(senders_, listener_.sender()) == 0)
+        throw InputError("{} is not among those that may send here", listener_.sender());
+      Line items;
+      for (std::string name; words >> name;) {
+        Item& item = items.emplace_back(Item{name});
+        if (!(words >> std::ws).eof() &&
+            !(words >> item.value.emplace() && (words.eof() || std::isspace(words.peek()) != 0)))
+          throw InputError("a line must be a name and a number with a decimal point");
+      }
+      handler_(items);
     } catch (const InputError& error) {
       if (warnings_ == kMostWarnings) continue;
       warn_(fmt::format("{} ignores \"{}\": {}{}", address_, line.substr(0, 80), error.what(),

@@ -33,6 +33,9 @@ class DatagramSink {
 /// Throws InputError for an address that is malformed or unknown.
 std::unique_ptr<DatagramSink> open_udp_sink(const UdpAddress& to);
 
+/// The one way to write an IP address. Throws InputError if it is none.
+std::string plain_ip(const std::string& text);
+
 class UdpListener {
  public:
   /// Port 0 picks a free one. Throws InputError if the address cannot be used.
@@ -47,6 +50,9 @@ class UdpListener {
   [[nodiscard]] std::string address() const;
   /// Whether only this host can reach it.
   [[nodiscard]] bool is_local() const;
+  /// The IP address that the last datagram came from, as plain_ip() writes it, and whether that is loopback.
+  [[nodiscard]] std::string sender() const;
+  [[nodiscard]] bool sender_is_local() const;
 
  private:
   struct Socket;
