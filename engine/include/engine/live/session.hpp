@@ -52,6 +52,7 @@ class Session {
 
   [[nodiscard]] const LoopStatistics& statistics() const { return loop_.statistics(); }
   [[nodiscard]] const Monitor& monitor() const { return monitor_; }
+  [[nodiscard]] Monitor& monitor() { return monitor_; }
   /// For people to read.
   [[nodiscard]] const std::string& camera() const { return camera_; }
   [[nodiscard]] bool ended() const { return loop_.ended(); }
