@@ -13,6 +13,11 @@ namespace {
 
 constexpr const char* kCalibrationExtension = ".h5";
 
+void check_stack_frames(std::int64_t frames) {
+  constexpr int kMostFrames = 20'000;
+  if (frames > kMostFrames) throw InputError("a stack may have at most {} frames", kMostFrames);
+}
+
 /// For the same regions, with no beads.
 std::shared_ptr<const Calibration> blank_like(const Calibration& calibration) {
   return std::make_shared<const Calibration>(
@@ -51,19 +56,47 @@ void Experiment::set_roi(int roi_px) {
   commit_regions(resize, false);
 }
 
-void Experiment::add_plane(const PlaneRequest& request) {
-  constexpr int kMostFrames = 20'000;
-  if (!request.z_um) throw InputError("'z_um' is needed");
-  const std::scoped_lock lock(stack_mutex_);
-  if (stack_frames_ + request.frames > kMostFrames)
-    throw InputError("a stack may have at most {} frames", kMostFrames);
+void Experiment::take_plane(int frames, const std::function<double()>& z_um) {
   if (stack_frames_ == 0) stack_ = std::make_unique<LiveStack>(folder_.scratch(), feed_.format());
   const auto take = [&, is_first = true](const MutableImageView& into) mutable {
     return (std::exchange(is_first, false) ? session_.take_fresh_frame(into) : session_.take_frame(0, into))
         .state.setup;
   };
-  politely([&] { stack_->add_plane(*request.z_um, request.frames, take); });
+  const double before_um = z_um();
+  politely([&] { stack_->add_plane(before_um, frames, take); });
   stack_frames_ = stack_->frames();
+  stack_->average_last_height_with(z_um());
+}
+
+void Experiment::add_plane(const PlaneRequest& request) {
+  if (!request.z_um) throw InputError("'z_um' is needed");
+  if (sweep_progress().second > 0) throw InputError("a sweep is under way");
+  const std::scoped_lock lock(stack_mutex_);
+  check_stack_frames(stack_frames_ + request.frames);
+  take_plane(request.frames, [z_um = *request.z_um] { return z_um; });
+}
+
+Experiment::Calibrated Experiment::sweep(const SweepRequest& request, const CalibrationRequest& calibration,
+                                         Instant asked) {
+  folder_.check(calibration.name);
+  const RunSetup setup = session_.state()->setup;
+  if (setup.beads.empty()) throw InputError("there are no beads to calibrate");
+  for (const std::uint32_t id : calibration.beads.value_or(Ids())) std::ignore = setup.index_of(id);
+  Sweep sweep(rig_.axis(request.axis), request, asked);
+  check_stack_frames(std::int64_t{sweep.planes()} * request.frames);
+  const std::scoped_lock lock(stack_mutex_);
+  const auto end = [](Experiment* own) {
+    own->clear_stack();
+    own->sweep_progress_.with([](auto& progress) { progress = {}; });
+  };
+  const std::unique_ptr<Experiment, decltype(end)> ending(this);
+  clear_stack();
+  sweep_progress_.with([&](auto& progress) { progress = {0, sweep.planes()}; });
+  sweep.run([&](const std::function<double()>& z_um) {
+    take_plane(request.frames, z_um);
+    sweep_progress_.with([](auto& progress) { ++progress.first; });
+  });
+  return calibrate_from_stack(calibration);
 }
 
 void Experiment::discard_planes() {
@@ -73,6 +106,10 @@ void Experiment::discard_planes() {
 
 Experiment::Calibrated Experiment::calibrate(const CalibrationRequest& request) {
   const std::scoped_lock lock(stack_mutex_);
+  return calibrate_from_stack(request);
+}
+
+Experiment::Calibrated Experiment::calibrate_from_stack(const CalibrationRequest& request) {
   folder_.check(request.name);
   if (stack_frames_ == 0) throw InputError("the stack has no planes yet");
   const RunSetup setup = session_.present().state.setup;
@@ -100,7 +137,7 @@ Experiment::Calibrated Experiment::calibrate(const CalibrationRequest& request) 
     result.summaries = summaries_of(*result.calibration);
     result.file = folder_.free_path(request.name, kCalibrationExtension);
     Output report(result.file.string() + ".html", FileKind::report);
-    write_report(report, *result.calibration, result.summaries);
+    report.write(report_page(*result.calibration, result.summaries));
     save_calibration(result.file, *result.calibration);
     files.add(result.file);
     report.commit();
@@ -117,6 +154,17 @@ Experiment::Calibrated Experiment::calibrate(const CalibrationRequest& request) 
   files.keep();
   clear_stack();
   return result;
+}
+
+std::string Experiment::calibration_report() const {
+  const auto state = session_.state();
+  const Calibration& newest = *state->setup.calibration;
+  if (newest.models.empty()) throw InputError("there is no calibration yet");
+  std::vector<std::string> names(newest.models.size(), "not tracked");
+  for (const TrackedBead& bead : state->setup.beads) {
+    if (bead.calibration.get() == &newest) names[bead.model] = std::to_string(bead.id);
+  }
+  return politely([&] { return report_page(newest, summaries_of(newest), names); });
 }
 
 std::vector<std::string> Experiment::calibration_files() const {

@@ -113,6 +113,11 @@ void LiveStack::add_plane(double z_um, int frames, const TakeFn& take) {
     throw;
   }
   ++planes_;
+  last_plane_frames_ = frames;
+}
+
+void LiveStack::average_last_height_with(double z_um) {
+  for (Entry& entry : std::span(entries_).last(last_plane_frames_)) entry.z_um = (entry.z_um + z_um) / 2;
 }
 
 std::vector<double> LiveStack::heights() const {

@@ -24,6 +24,9 @@ class LiveStack final : public Movie {
   /// If anything throws, no frame has been added.
   void add_plane(double z_um, int frames, const TakeFn& take);
 
+  /// Takes the mean of the last plane's height and one that was measured after its frames.
+  void average_last_height_with(double z_um);
+
   [[nodiscard]] std::vector<double> heights() const;
   /// Whether every frame shows this bead. One that was added later may lie outside the regions.
   [[nodiscard]] bool shows(std::uint32_t id) const;
@@ -57,6 +60,7 @@ class LiveStack final : public Movie {
   std::vector<std::byte> patches_;
   std::vector<Entry> entries_;
   int planes_ = 0;
+  std::size_t last_plane_frames_ = 0;
   /// From each bead to its neighbours.
   std::map<std::uint32_t, std::vector<Point>> neighbours_;
   Image background_;
