@@ -57,7 +57,8 @@ function(beadloop_embed target output folder)
             -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake
     DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake)
   # As one of the target's sources, it could not be made until all that the target links was built.
-  add_custom_target(${target}_embedded DEPENDS ${output})
-  add_dependencies(${target} ${target}_embedded)
+  cmake_path(GET output STEM name)
+  add_custom_target(${name} DEPENDS ${output})
+  add_dependencies(${target} ${name})
   target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()

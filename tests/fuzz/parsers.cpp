@@ -13,6 +13,7 @@
 #include "formats/peer_tables.hpp"
 #include "formats/trace_reader.hpp"
 #include "host/config.hpp"
+#include "host/protocol_file.hpp"
 #include "kernels/filterer.hpp"
 #include "support/files.hpp"
 #include "support/tiff_stack.hpp"
@@ -142,6 +143,7 @@ enum Parser : std::uint8_t {
   kRecording,
   kDatagram,
   kRing,
+  kProtocol,
   kParsers
 };
 
@@ -169,6 +171,8 @@ void parse(Parser parser, const Path& file, const std::string& text) {
           {.kind = MethodKind::formula, .formula = text, .parameters = {{"a", 1}, {"w", 2}}});
     case kConfig:
       return use_config(file, text);
+    case kProtocol:
+      return void(parse_protocol("fuzzed", text));
     case kRecording:
       return use_recording(file);
     case kDatagram:
@@ -221,10 +225,12 @@ std::vector<std::string> parser_seeds() {
   add(kFilter, {"dark:a", "bin:2", "resize:1.5:nearest", "convolve:0,1,0/1,4,1/0,1,0:2",
                 "recursive:0.5,-0.4,0.1:right,up", "gaussian:2", "flatten:9", "bandpass:3,20"});
   add(kFormula, {"a * exp(-(x^2 + y^2) / (2 * w^2))", "a * cos(sqrt(x*x + y*y) / w) + abs(-a) + log(w)"});
-  add(kConfig, {read_text(source_path("examples/instrument.toml")),
-                "camera = {driver = 'ring', device = 'a'}\n[method]\nname = 'qi'\niterations = "
-                "2\nmin_radius_px = 1\nmax_radius_px = 7\nradial_coverage = 1\nangular_coverage = 1\nband_px "
-                "= 4\nradial_weights = [1, 2]\n"});
+  add(kConfig,
+      {read_text(source_path("examples/instrument.toml")), read_text(source_path("examples/rig.toml")),
+       "camera = {driver = 'ring', device = 'a'}\n[method]\nname = 'qi'\niterations = "
+       "2\nmin_radius_px = 1\nmax_radius_px = 7\nradial_coverage = 1\nangular_coverage = 1\nband_px "
+       "= 4\nradial_weights = [1, 2]\n"});
+  add(kProtocol, {read_text(source_path("examples/protocols/force-ramp.toml"))});
   add(kRecording, {recording_halves()[1]});
   add(kDatagram, {"BEAD\1\0\x40\0\x30\0\1"s + std::string(101, '\0')});
   add(kRing, {"BEADRING" + packed(1, 4, 2, 64 << 16 | 8, 4, 2, 8L, 192L) + std::string(160, '\0')});

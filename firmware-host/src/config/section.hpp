@@ -11,7 +11,15 @@
 
 namespace beadloop {
 
-/// One table of a configuration. It remembers which keys were asked for, so that any other can be refused.
+/// Throws InputError, naming the line.
+inline toml::table parse_toml(const std::string& text) try {
+  return toml::parse(text);
+} catch (const toml::parse_error& error) {
+  throw InputError("line {}: {}", error.source().begin.line, error.description());
+}
+
+/// One table of a configuration or a protocol. It remembers which keys were asked for, so that any other can
+/// be refused.
 class Section {
  public:
   Section(const toml::node* node, std::string name) : name_(std::move(name)) {
