@@ -1,8 +1,5 @@
 #include "engine/live/feed.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "drivers/v4l2.hpp"
 
 namespace beadloop {
@@ -47,24 +44,12 @@ Feed::Feed(const RunSettings& run, const FrontEnd& user, const Footage* footage)
 
 void Feed::open_instrument(const RunSettings& run, const CameraHost& host, const FrontEnd& user) {
   const InstrumentDevice& own = run.instrument;
-  const double period_s = 1 / run.fps;
-  const double exposure_s = std::min(1e-6 * run.camera.exposure_us.value_or(INFINITY), period_s);
-  auto movie = std::make_unique<InstrumentMovie>(
-      *scene_, sim::Instrument(own.physics, run.simulator, period_s, exposure_s));
+  std::unique_ptr<InstrumentMovie> movie = make_instrument(run, *scene_);
+  knobs_are_axes_ = run.axes.empty();
   instrument_ = movie.get();
   camera_ = own.lockstep ? open_lockstep(std::move(movie), run.fps, steps_, clock_)
                          : open_replay(std::move(movie), run.fps, false, host);
-  actuators_ = std::make_unique<TextListener>(own.address, std::bind_front(&Feed::obey, this), user.warn);
-  user.tell("the instrument takes commands at " + actuators_->address());
-}
-
-void Feed::obey(const std::string& name, std::optional<double> value) {
-  if (name == "step") {
-    steps_ += static_cast<std::int64_t>(std::clamp(value.value_or(1), 0.0, 1e9));
-  } else if (!value || !instrument_->command(name, *value)) {
-    throw InputError(
-        "the commands are magnet_mm and piezo_um with a number, break with a bead's number, and step");
-  }
+  ports_ = std::make_unique<InstrumentPorts>(*instrument_, own, steps_, user);
 }
 
 double Feed::exposure_s() const {
@@ -78,7 +63,7 @@ void Feed::turn(const std::string& name, double value) {
     names += " " + knob.name;
     if (knob.name != name) continue;
     check_setting({name.c_str(), knob.lowest, knob.highest, ""}, value);
-    instrument_ != nullptr ? void(instrument_->command(name, value)) : camera_->turn(name, value);
+    knobs_are_axes_ ? void(instrument_->command(name, value)) : camera_->turn(name, value);
     if (name == "exposure_us") set_exposure_s_ = 1e-6 * value;
     return;
   }

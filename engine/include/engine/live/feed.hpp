@@ -1,9 +1,7 @@
 #pragma once
 
-#include "drivers/instrument.hpp"
 #include "drivers/simulator.hpp"
-#include "engine/live/run_settings.hpp"
-#include "engine/live/text_listener.hpp"
+#include "engine/live/instrument_ports.hpp"
 
 namespace beadloop {
 
@@ -25,17 +23,19 @@ class Feed {
   /// As the camera tells it, or else as it was set, or 0. Thread-safe.
   [[nodiscard]] double exposure_s() const;
 
-  /// The camera's, or the simulated instrument's. Both are thread-safe.
+  /// Null unless the camera is the simulated instrument.
+  [[nodiscard]] InstrumentMovie* instrument() { return instrument_; }
+
+  /// The camera's, or the simulated instrument's axes if the run lists none. Both are thread-safe.
   [[nodiscard]] std::vector<Knob> knobs() {
-    return instrument_ != nullptr ? instrument_->knobs() : camera_->knobs();
+    return knobs_are_axes_ ? instrument_->knobs() : camera_->knobs();
   }
+  [[nodiscard]] bool knobs_are_axes() const { return knobs_are_axes_; }
   /// Throws InputError for a knob that it lacks, or a value out of range.
   void turn(const std::string& name, double value);
 
  private:
   void open_instrument(const RunSettings& run, const CameraHost& host, const FrontEnd& user);
-  /// A line for the simulated instrument.
-  void obey(const std::string& name, std::optional<double> value);
 
   Realtime realtime_;
   std::int64_t spin_ns_;
@@ -48,7 +48,8 @@ class Feed {
   ImageFormat format_;
   std::atomic<double> set_exposure_s_;
   InstrumentMovie* instrument_ = nullptr;
-  std::unique_ptr<TextListener> actuators_;
+  bool knobs_are_axes_ = false;
+  std::unique_ptr<InstrumentPorts> ports_;
 };
 
 }  // namespace beadloop

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "drivers/cameras.hpp"
+#include "engine/rig/axis.hpp"
 #include "engine/sources.hpp"
 #include "rt/publisher.hpp"
 #include "rt/realtime.hpp"
@@ -21,10 +22,16 @@ struct InstrumentDevice {
   sim::InstrumentSettings physics;
   std::string address = "127.0.0.1:47810";
   bool lockstep = false;
+  std::string gcs;
+  std::string zaber;
+  std::string udp;
 
   static void declare(auto& s, auto&& visit) {
     visit({"address", "The loopback [HOST:]PORT at which it takes commands"}, s.address);
     visit({"lockstep", "Make each frame only when told to step"}, s.lockstep);
+    visit({"gcs", "A loopback [HOST:]PORT at which its axes are a PI controller"}, s.gcs);
+    visit({"zaber", "One at which they are Zaber devices"}, s.zaber);
+    visit({"udp", "One at which they speak the axes' text protocol"}, s.udp);
     for_each_setting(s.physics, visit);
   }
 };
@@ -40,13 +47,15 @@ struct DataSettings {
   bool record = false;
   bool pixels = false;
   std::string channels;
+  std::vector<std::string> channels_from;
   bool resume = false;
 
   static void declare(auto& s, auto&& visit) {
     visit({"folder", "The only place where the run writes"}, s.folder);
     visit({"record", "Record from the start"}, s.record);
     visit({"pixels", "Keep the pixels in that recording"}, s.pixels);
-    visit({"channels", "A loopback [HOST:]PORT at which to take channels"}, s.channels);
+    visit({"channels", "A [HOST:]PORT at which to take channels"}, s.channels);
+    visit({"channels_from", "The IP addresses that may send them, if that is not loopback"}, s.channels_from);
     visit({"resume", "Carry on from the state that was last saved in the data folder"}, s.resume);
   }
 };
@@ -71,6 +80,7 @@ struct RunSettings {
   BackendOptions backend;
   OutputSettings output;
   std::vector<ConsumerSettings> consumers{{{kDefaultAddress}}};
+  std::vector<AxisSettings> axes;
   DataSettings data;
   RealtimeSettings realtime;
   /// As the user wrote them, for recordings to keep.

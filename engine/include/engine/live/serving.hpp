@@ -27,5 +27,8 @@ struct ServeJob {
 };
 /// Plays the simulator as a GigE Vision camera.
 void serve_simulator(const ServeJob& job, const FrontEnd& user);
+/// Likewise a run's simulated instrument, with its scene and at its rate. Its time passes only while a client
+/// takes frames.
+void serve_instrument(const RunSettings& run, const ServeJob& job, const FrontEnd& user);
 
 }  // namespace beadloop
