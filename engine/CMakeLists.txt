@@ -27,17 +27,26 @@ if(BEADLOOP_PROGRAM)
     src/live/feed.cpp
     src/live/grabbing.cpp
     src/live/history.cpp
+    src/live/instrument_ports.cpp
     src/live/keeper.cpp
     src/live/live_stack.cpp
     src/live/matching.cpp
     src/live/monitor.cpp
+    src/live/motion_meter.cpp
     src/live/recorder.cpp
     src/live/run_state.cpp
     src/live/saved_run.cpp
     src/live/serving.cpp
     src/live/session.cpp
     src/live/state_store.cpp
-    src/live/text_listener.cpp)
+    src/live/text_listener.cpp
+    src/live/timeline.cpp
+    src/rig/axis.cpp
+    src/rig/protocol.cpp
+    src/rig/protocol_runner.cpp
+    src/rig/regulator.cpp
+    src/rig/rig.cpp
+    src/rig/sweep.cpp)
   target_link_libraries(beadloop_live
     PUBLIC beadloop::drivers beadloop::engine beadloop::rt nlohmann_json::nlohmann_json
     PRIVATE Boost::headers)

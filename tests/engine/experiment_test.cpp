@@ -73,7 +73,7 @@ TEST_F(Changes, WhatWasRemovedStaysSoThroughDriftUntilANewField) {
   settings.instrument.physics.shift_x_um = -3;
   start();
   experiment->find_beads();
-  experiment->remove_bead(0);
+  experiment->remove_beads({0});
   const double x_px = next_valid(1).um[0] / 0.25;
   // Further than a bead is taken for the same one.
   ASSERT_TRUE(eventually([&] { return seen(1).raw.x_px > x_px + 10; }));

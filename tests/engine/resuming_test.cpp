@@ -23,7 +23,7 @@ TEST_F(Resuming, EverythingThatWasSetUpComesBack) {
   const Consumer consumer;
   start();
   experiment->find_beads();
-  experiment->remove_bead(1);
+  experiment->remove_beads({1});
   take_stack(-4, 4);
   experiment->calibrate({.beads = Ids{0, 2}});
   take_stack(-5, 5);

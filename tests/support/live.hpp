@@ -26,8 +26,11 @@ class Live : public InFolder {
     stop();
     stopping_ = false;
     experiment = std::make_unique<Experiment>(settings, user);
-    running_ = std::async(std::launch::async,
-                          [this] { experiment->run(std::nullopt, [](const Message&, const RunSetup&) {}); });
+    running_ = std::async(std::launch::async, [this] {
+      experiment->run(
+          std::nullopt, [](const Message&, const RunSetup&) {},
+          [this] { const std::scoped_lock lock(silence_mutex); });
+    });
   }
 
   void end_the_loop() {
@@ -92,6 +95,8 @@ class Live : public InFolder {
                        .consumers = {},
                        .realtime = {.priority = 0, .lock_memory = false}};
   FrontEnd user;
+  /// While a test holds it, no frame reaches the monitor.
+  std::mutex silence_mutex;
   std::unique_ptr<Experiment> experiment;
 
  private:

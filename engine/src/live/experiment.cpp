@@ -12,12 +12,14 @@ namespace {
 // How often the state is looked at: until the first frame, and after that.
 constexpr std::chrono::milliseconds kFirstRefresh{50};
 constexpr std::chrono::milliseconds kRefreshInterval{1000};
+constexpr std::chrono::milliseconds kMonitorCheck{5};
 // Debris that hides a bead has passed by then.
 constexpr std::int64_t kLostForGoodNs = kNsPerSecond;
 
 /// What is wrong with the settings is reported before the slow set-up.
 const RunSettings& checked(const RunSettings& run) {
   check_backend(run.backend);
+  check_axes(run.axes);
   if (!run.is_simulated() && run.pixel_um == 0)
     throw InputError("[camera] needs pixel_um, the size of a pixel in the sample");
   if (!run.is_simulated() && run.source.is_empty())
@@ -32,13 +34,16 @@ Experiment::Experiment(const RunSettings& run, const FrontEnd& user)
       feed_(checked(run), user),
       folder_(run.data.folder),
       keeper_(run, feed_.format(), user),
-      session_(first_session(run)) {
+      channels_(feed_.clock()),
+      session_(first_session(run)),
+      rig_(run.axes, feed_.instrument(), channels_, user),
+      focus_lock_(session_, feed_.clock(), rig_, channels_, user),
+      clamp_(session_, feed_.clock(), rig_, channels_, user),
+      protocol_(*this, user) {
   if (run.data.channels.empty()) return;
-  const auto set = [this](const std::string& name, std::optional<double> value) {
-    if (!value) throw InputError("a channel needs a value");
-    channels_.set({{name, *value}});
-  };
-  channel_listener_ = std::make_unique<TextListener>(run.data.channels, set, user.warn);
+  channel_listener_ =
+      std::make_unique<TextListener>(run.data.channels, std::bind_front(&Experiment::take_channel_line, this),
+                                     user.warn, run.data.channels_from);
   user.tell("channels are taken at " + channel_listener_->address());
 }
 
@@ -63,7 +68,16 @@ void Experiment::run(std::optional<double> seconds, const Session::SeeFn& see,
     first_files_.keep();
     see(frame, setup);
   };
-  session_.run(seconds, see_frame, idle);
+  try {
+    session_.run(seconds, see_frame, idle);
+  } catch (...) {
+    rig_.close();
+    throw;
+  }
+  rig_.close();
+  protocol_.stop();
+  clamp_.release();
+  focus_lock_.release();
   first_files_.keep();
   refresher = {};
   user_->still_ending();
@@ -76,9 +90,53 @@ void Experiment::commit(const std::function<void(RunState&)>& edit) {
   keeper_.save(session_);
 }
 
-void Experiment::turn(const std::string& knob, double value) {
+void Experiment::stop() {
+  rig_.stop();
+  channels_.add_note("Stop");
+}
+
+void Experiment::set_channels(const Channels::Values& values, const ChannelStamp& stamp) {
+  // A controller has a frame's datagram before the monitor has the frame, and two clocks never quite agree.
+  constexpr std::int64_t kLeadNs = kNsPerSecond / 2;
+  if (stamp.frame && stamp.time_s) throw InputError("give 'frame' or 'time_s', not both");
+  const std::int64_t now_ns = feed_.clock().now_ns();
+  std::optional<std::int64_t> time_ns;
+  if (stamp.time_s) time_ns = std::llround(*stamp.time_s * kNsPerSecond);
+  while (stamp.frame &&
+         !(time_ns = session_.monitor().complete_ns(static_cast<std::uint64_t>(*stamp.frame)))) {
+    if (feed_.clock().now_ns() > now_ns + kLeadNs)
+      throw InputError("frame {} has not come yet", *stamp.frame);
+    std::this_thread::sleep_for(kMonitorCheck);
+  }
+  if (stamp.time_s && time_ns > now_ns + kLeadNs)
+    throw InputError("'time_s' lies ahead of the tracker's clock, which reads {:.3f}",
+                     1e-9 * static_cast<double>(now_ns));
+  channels_.set(values, stamp.time_s ? std::min(time_ns, std::optional(now_ns)) : time_ns);
+}
+
+void Experiment::take_channel_line(const TextListener::Line& line) {
+  Channels::Values values;
+  ChannelStamp stamp;
+  for (const auto& [name, value] : line) {
+    if (!value) throw InputError("a channel needs a value");
+    if (name == "frame" || name == "time_s") {
+      assign_by_name(stamp, name, {*value});
+    } else {
+      values[name] = *value;
+    }
+  }
+  if (values.empty()) throw InputError("it has no channel");
+  set_channels(values, stamp);
+}
+
+void Experiment::turn(const std::string& knob, double value, Instant asked) {
   const std::scoped_lock lock(camera_mutex_);
-  feed_.turn(knob, value);
+  const std::vector<Knob> axes = feed_.knobs_are_axes() ? feed_.knobs() : std::vector<Knob>();
+  if (std::ranges::count(axes, knob, &Knob::name) > 0) {
+    rig_.move({{knob, value}}, asked, Axis::Stage::sent);
+  } else {
+    feed_.turn(knob, value);
+  }
   const double exposure_s = feed_.exposure_s();
   commit([&](RunState& state) {
     state.knobs[knob] = value;
@@ -112,8 +170,8 @@ Experiment::Found Experiment::find_beads() {
   return found;
 }
 
-void Experiment::remove_bead(std::uint32_t id) {
-  commit([&](RunState& state) { state.remove_beads({id}); });
+void Experiment::remove_beads(const Ids& ids) {
+  commit([&](RunState& state) { state.remove_beads(ids); });
 }
 
 Experiment::Ids Experiment::remove_all_beads() {
@@ -147,31 +205,29 @@ void Experiment::set_references(const Ids& ids) {
   commit([&](RunState& state) { state.setup.set_references(ids); });
 }
 
-void Experiment::await(const std::function<bool(std::int64_t frames, const Report& last)>& is_enough) const {
+Monitor::Survey Experiment::survey(Monitor::Survey wanted, const std::function<void()>& meanwhile) {
+  const std::int64_t all = wanted.most_frames;
+  const Monitor::SurveyPtr survey = session_.monitor().start_survey(std::move(wanted));
   auto heard = std::chrono::steady_clock::now();
-  for (auto seen = session_.monitor().progress(); !is_enough(seen.first, seen.second);
-       std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
-    const std::int64_t before = std::exchange(seen, session_.monitor().progress()).first;
-    if (seen.first != before) heard = std::chrono::steady_clock::now();
+  for (std::int64_t frames = 0; frames < all; std::this_thread::sleep_for(kMonitorCheck)) {
+    meanwhile();
+    const std::int64_t before =
+        std::exchange(frames, survey->with([](const Monitor::Survey& own) { return own.frames; }));
+    if (frames != before) heard = std::chrono::steady_clock::now();
     if (session_.ended() || std::chrono::steady_clock::now() - heard > kCameraPatience)
       throw std::runtime_error("the camera gives no frames");
   }
+  return survey->copy();
 }
 
-Experiment::Ids Experiment::zero(const ZeroRequest& request) {
+Experiment::Ids Experiment::zero(const ZeroRequest& request, const std::function<void()>& meanwhile) {
   const Ids chosen = request.beads.value_or(Ids());
   if (request.beads && chosen.empty()) throw InputError("'beads' is empty; leave it out to zero all");
-  const Monitor& monitor = session_.monitor();
   const RunSetup first = session_.state()->setup;
   for (const std::uint32_t id : chosen) std::ignore = first.index_of(id);
-  await([now_ns = feed_.clock().now_ns()](std::int64_t, const Report& last) {
-    return last.complete_ns > now_ns;
-  });
-  const std::vector<Monitor::Bead> before = monitor.beads(first);
-  await([end = monitor.progress().first + request.frames](std::int64_t frames, const Report&) {
-    return frames >= end;
-  });
-  const std::vector<Monitor::Bead> after = monitor.beads(first);
+  Monitor::Survey wanted{feed_.clock().now_ns(), request.frames};
+  for (const TrackedBead& bead : first.beads) wanted.beads[bead.id];
+  const Monitor::Survey seen = survey(std::move(wanted), meanwhile);
   Ids zeroed;
   commit([&](RunState& state) {
     zeroed.clear();
@@ -179,10 +235,11 @@ Experiment::Ids Experiment::zero(const ZeroRequest& request) {
       const std::optional<std::size_t> i = first.find(bead.id);
       if (!i || (chosen.empty() ? bead.reference : std::ranges::count(chosen, bead.id) == 0)) continue;
       if (!bead.has_model_of(first.beads[*i])) throw InputError("the calibration changed meanwhile");
-      const auto heights = static_cast<double>(after[*i].heights - before[*i].heights);
-      if (heights <= 0 && !chosen.empty()) throw InputError("bead {} had no valid z meanwhile", bead.id);
-      if (heights <= 0) continue;
-      bead.zero_um = (after[*i].sum_um - before[*i].sum_um) / heights - request.z_um;
+      const Monitor::Heights& heights = seen.beads.at(bead.id);
+      if (heights.count == 0 && !chosen.empty())
+        throw InputError("bead {} had no valid z meanwhile", bead.id);
+      if (heights.count == 0) continue;
+      bead.zero_um = (request.lowest ? heights.lowest_um : heights.mean_um()) - request.z_um;
       zeroed.push_back(bead.id);
     }
     if (zeroed.empty()) throw InputError("no bead had a valid z meanwhile");
@@ -211,7 +268,7 @@ std::shared_ptr<Recorder> Experiment::new_recorder(const RecordingRequest& reque
   files.add(path);
   auto recorder = std::make_shared<Recorder>(
       path, std::move(file), request.pixels,
-      request.pixels ? 4 * kTapBytes + 8 * feed_.format().bytes() : kTapBytes, feed_.clock(), *user_);
+      request.pixels ? 4 * kTapBytes + 8 * feed_.format().bytes() : kTapBytes, *user_);
   channels_.record_in(recorder);
   return recorder;
 }
@@ -232,10 +289,14 @@ std::shared_ptr<Recorder> Experiment::start_recording(const RecordingRequest& re
 
 std::shared_ptr<Recorder> Experiment::stop_recording() {
   std::shared_ptr<Recorder> recorder;
-  session_.change([&](RunState& state) {
-    if (!state.recorder) throw InputError("nothing is being recorded");
-    recorder = std::exchange(state.recorder, nullptr);
-  });
+  {
+    const std::scoped_lock lock(recording_mutex_);
+    session_.change([&](RunState& state) {
+      if (!state.recorder) throw InputError("nothing is being recorded");
+      recorder = std::exchange(state.recorder, nullptr);
+    });
+    channels_.record_in(nullptr);
+  }
   // A disk that hangs then costs one wait, not two.
   const std::future<void> saving = std::async(std::launch::async, [&] { keeper_.save(session_); });
   recorder->finish();

@@ -4,53 +4,12 @@
 #include "engine/live/data_folder.hpp"
 #include "engine/live/keeper.hpp"
 #include "engine/live/live_stack.hpp"
+#include "engine/rig/protocol_runner.hpp"
+#include "engine/rig/regulator.hpp"
+#include "engine/rig/sweep.hpp"
 #include "formats/calibration_report.hpp"
 
 namespace beadloop {
-
-struct ZeroRequest {
-  /// By default all but the references that have a height meanwhile.
-  std::optional<RunState::Ids> beads;
-  int frames = 100;
-  double z_um = 0;
-
-  static void declare(auto& s, auto&& visit) {
-    visit(kBeadsSetting, s.beads);
-    visit({"frames", 1, 1e6, "How many to take the mean height over"}, s.frames);
-    visit({"z_um", -kMaxHeightUm, kMaxHeightUm, "What that height is to read as"}, s.z_um);
-  }
-};
-
-struct PlaneRequest {
-  std::optional<double> z_um;
-  int frames = 10;
-
-  static void declare(auto& s, auto&& visit) {
-    visit({"z_um", -kMaxHeightUm, kMaxHeightUm, "The height at which the stage has settled"}, s.z_um);
-    visit({"frames", 1, 1000, "How many to take there"}, s.frames);
-  }
-};
-
-struct CalibrationRequest {
-  std::string name = "calibration";
-  /// By default all that the stack shows.
-  std::optional<RunState::Ids> beads;
-
-  static void declare(auto& s, auto&& visit) {
-    visit({"name", "What the file's name starts with"}, s.name);
-    visit(kBeadsSetting, s.beads);
-  }
-};
-
-struct RecordingRequest {
-  std::string name = kRecordingName;
-  bool pixels = false;
-
-  static void declare(auto& s, auto&& visit) {
-    visit({"name", "What the file's name starts with"}, s.name);
-    visit({"pixels", "Keep the pixels around each bead"}, s.pixels);
-  }
-};
 
 /// A live run, and each thing that a user can do to it. All of that is thread-safe, and is saved before it
 /// returns. A bad request throws InputError. Whatever throws has changed nothing, and has left no file
@@ -62,18 +21,28 @@ class Experiment {
   /// Opens the camera and sets up the tracker. Both must outlive it.
   Experiment(const RunSettings& run, const FrontEnd& user);
 
-  /// As Session::run(). It then saves the state, and ends any recording.
+  /// As Session::run(). It then stops whatever moves, saves the state, and ends any recording.
   void run(
       std::optional<double> seconds, const Session::SeeFn& see, const std::function<void()>& idle = [] {});
 
   [[nodiscard]] Session& session() { return session_; }
   [[nodiscard]] Feed& feed() { return feed_; }
   [[nodiscard]] Channels& channels() { return channels_; }
-  [[nodiscard]] bool may_write() const { return folder_.exists(); }
+  [[nodiscard]] const DataFolder& folder() const { return folder_; }
+  [[nodiscard]] Rig& rig() { return rig_; }
+  [[nodiscard]] Regulator& focus_lock() { return focus_lock_; }
+  [[nodiscard]] Regulator& clamp() { return clamp_; }
+  [[nodiscard]] ProtocolRunner& protocol() { return protocol_; }
   /// Why the state cannot be saved, or nothing.
   [[nodiscard]] std::string state_trouble() const { return keeper_.trouble(); }
 
-  void turn(const std::string& knob, double value);
+  /// A knob that is an axis is only sent on its way.
+  void turn(const std::string& knob, double value, Instant asked = std::chrono::steady_clock::now());
+
+  /// Stops every axis, and with them any sweep, lock and protocol. It waits for nothing.
+  void stop();
+
+  void set_channels(const Channels::Values& values, const ChannelStamp& stamp);
 
   Ids add_beads(const std::vector<Point>& places);
   struct Found {
@@ -83,7 +52,7 @@ class Experiment {
   };
   /// Adds those that are in view, and neither tracked nor removed.
   Found find_beads();
-  void remove_bead(std::uint32_t id);
+  void remove_beads(const Ids& ids);
   /// These two return which those were.
   Ids remove_all_beads();
   Ids remove_lost_beads();
@@ -93,8 +62,8 @@ class Experiment {
   void set_roi(int roi_px);
 
   void set_references(const Ids& ids);
-  /// Returns the beads that were zeroed.
-  Ids zero(const ZeroRequest& request);
+  /// Returns the beads that were zeroed. `meanwhile` is called often, and may throw to give up.
+  Ids zero(const ZeroRequest& request, const std::function<void()>& meanwhile = [] {});
 
   int add_consumer(const ConsumerSettings& settings);
   void remove_consumer(int id);
@@ -120,6 +89,13 @@ class Experiment {
   /// Calibrates beads from the stack, saves that, and tracks with it. Their zeros are cleared, and the other
   /// beads stay as they are.
   Calibrated calibrate(const CalibrationRequest& request);
+  /// Takes a new stack by moving the focus, and calibrates from it. If it fails, no stack is left.
+  Calibrated sweep(const SweepRequest& request, const CalibrationRequest& calibration, Instant asked);
+  /// How many of its planes are done, and of how many. Both are 0 while there is no sweep.
+  [[nodiscard]] std::pair<int, int> sweep_progress() const { return sweep_progress_.copy(); }
+
+  /// The HTML of the newest calibration's report. Throws InputError if there is none.
+  [[nodiscard]] std::string calibration_report() const;
   /// The files in the data folder that load_calibration() takes, the newest first.
   [[nodiscard]] std::vector<std::string> calibration_files() const;
   /// As adopt_calibration().
@@ -130,11 +106,15 @@ class Experiment {
   /// Session::change(), and then saving.
   void commit(const std::function<void(RunState&)>& edit);
   std::shared_ptr<Recorder> new_recorder(const RecordingRequest& request, TentativeFiles& files);
-  /// Waits until the monitor has seen enough frames.
-  void await(const std::function<bool(std::int64_t frames, const Report& last)>& is_enough) const;
+  /// Waits for all of its frames.
+  Monitor::Survey survey(Monitor::Survey wanted, const std::function<void()>& meanwhile);
+  void take_channel_line(const TextListener::Line& line);
   /// Commits a change that may make the stack useless.
   void commit_regions(const std::function<void(RunState&)>& edit, bool always_discard);
+  // These three need the stack's lock.
   void clear_stack();
+  void take_plane(int frames, const std::function<double()>& z_um);
+  Calibrated calibrate_from_stack(const CalibrationRequest& request);
 
   const FrontEnd* user_;
   Feed feed_;
@@ -154,6 +134,13 @@ class Experiment {
   /// Guarded by the last.
   std::unique_ptr<LiveStack> stack_;
   std::atomic<std::int64_t> stack_frames_ = 0;
+  Guarded<std::pair<int, int>> sweep_progress_;
+
+  // The threads of these use what stands above them.
+  Rig rig_;
+  Regulator focus_lock_;
+  Regulator clamp_;
+  ProtocolRunner protocol_;
   std::unique_ptr<TextListener> channel_listener_;
 };
 
