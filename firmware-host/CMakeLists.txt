@@ -6,12 +6,16 @@ beadloop_library(host
   src/bench/filters.cpp
   src/bench/tracking.cpp
   src/config/config.cpp
+  src/config/protocol_file.cpp
   src/http/http_server.cpp
   src/http/page.cpp
+  src/http/rig_routes.cpp
+  src/http/rig_views.cpp
   src/http/routes.cpp
   src/http/views.cpp)
 target_link_libraries(beadloop_host PUBLIC beadloop::live PRIVATE Boost::headers tomlplusplus::tomlplusplus)
 beadloop_embed(beadloop_host page_files.inc page page/* ${DYGRAPHS_DIR}/dygraph.min.js ${DYGRAPHS_DIR}/dygraph.min.css)
+beadloop_embed(beadloop_host shipped_protocols.inc page ${PROJECT_SOURCE_DIR}/examples/protocols/*.toml)
 set_source_files_properties(src/http/http_server.cpp PROPERTIES COMPILE_OPTIONS ${BEADLOOP_LIGHTLY})
 
 beadloop_library(cli

@@ -100,19 +100,25 @@ void announce(const RunState& state, const std::string& camera) {
       fmt::join(addresses, ", "));
 }
 
-void run_and_report(Experiment& experiment, const RunOptions& options, History* history) {
+void run_and_report(Experiment& experiment, const RunOptions& options, Traces* traces) {
   const Session& session = experiment.session();
   Judge judge(experiment.feed());
   const LoopStatistics& loop = session.statistics();
   auto shown_at = std::chrono::steady_clock::now();
   std::uint64_t shown_frames = 0;
+  Path recording;
   experiment.run(
       options.seconds,
       [&](const Message& frame, const RunSetup& setup) {
         judge.add(frame, setup);
-        if (history != nullptr) history->add(frame, setup);
+        if (traces == nullptr) return;
+        traces->history.add(frame, setup);
+        traces->timeline.add(frame, setup);
       },
       [&] {
+        const std::shared_ptr<Recorder> recorder = session.state()->recorder;
+        if (traces != nullptr && recorder && std::exchange(recording, recorder->path()) != recorder->path())
+          traces->timeline.restart();
         const auto now = std::chrono::steady_clock::now();
         const std::uint64_t frames = loop.tracked.get();
         // The rate counts from the first frame, not from the loop's set-up.
@@ -120,7 +126,6 @@ void run_and_report(Experiment& experiment, const RunOptions& options, History* 
         if (now - shown_at < std::chrono::seconds(1)) return;
         const double rate = static_cast<double>(frames - shown_frames) /
                             std::chrono::duration<double>(now - shown_at).count();
-        const std::shared_ptr<Recorder> recorder = session.state()->recorder;
         say("{:.0f} frames/s | {}{}", rate, status_line(loop, judge),
             recorder ? " | " + recording_line(*recorder) : "");
         if (options.stages) say("{}", stages_line(loop));
@@ -141,12 +146,12 @@ void run_live(const Config& config, const RunOptions& options) {
   never_wait_for_the_console();
   announce(*experiment.session().state(), experiment.session().camera());
   {
-    const auto history = config.control ? std::make_unique<History>() : nullptr;
+    const auto traces = config.control ? std::make_unique<Traces>(experiment.channels()) : nullptr;
     std::optional<HttpServer> server;
     if (config.control)
       say("control is at http://{}/\nopen that in a browser for the live page",
-          server.emplace(*config.control, routes_for(experiment, *history)).address());
-    run_and_report(experiment, options, history.get());
+          server.emplace(*config.control, routes_for(experiment, *traces)).address());
+    run_and_report(experiment, options, traces.get());
   }
   const std::shared_ptr<Recorder> recorder = experiment.session().state()->recorder;
   if (!recorder) return;

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "config/section.hpp"
+#include "engine/rig/rig.hpp"
 #include "engine/table_files.hpp"
 
 namespace beadloop {
@@ -137,18 +138,21 @@ void read_consumers(const toml::node* list, std::vector<ConsumerSettings>& consu
   }
 }
 
+void read_axes(const toml::node* list, std::vector<AxisSettings>& axes) {
+  if (list == nullptr) return;
+  if (!list->is_array()) throw InputError("line {}: write each axis as [[axis]]", list->source().begin.line);
+  for (const toml::node& node : *list->as_array()) read_whole({&node, "[[axis]]"}, axes.emplace_back());
+  check_axes(axes);
+}
+
 toml::table parse(const std::string& text) {
-  try {
-    toml::table document = toml::parse(text);
-    Section root(&document, "the file");
-    for (const char* table : {"camera", "simulator", "instrument", "tracking", "method", "output", "consumer",
-                              "control", "data", "realtime"})
-      root.find(table);
-    root.refuse_other_keys();
-    return document;
-  } catch (const toml::parse_error& error) {
-    throw InputError("line {}: {}", error.source().begin.line, error.description());
-  }
+  toml::table document = parse_toml(text);
+  Section root(&document, "the file");
+  for (const char* table : {"camera", "simulator", "instrument", "tracking", "method", "output", "consumer",
+                            "axis", "control", "data", "realtime"})
+    root.find(table);
+  root.refuse_other_keys();
+  return document;
 }
 
 }  // namespace
@@ -169,6 +173,7 @@ Config read_config(const Path& path) {
     read_tracking(table("tracking"), folder, config);
     run.backend.method = method_in(table("method"));
     read_consumers(document.get("consumer"), run.consumers);
+    read_axes(document.get("axis"), run.axes);
     read_whole(table("realtime"), run.realtime);
     const Realtime checks_the_cores(run.realtime);
     return config;

@@ -27,7 +27,8 @@ using boost::system::error_code;
 
 constexpr std::size_t kMostBodyBytes = std::size_t{1} << 20;
 constexpr int kMostConnections = 64;
-constexpr int kHandlers = 8;
+// A move keeps one until it has arrived.
+constexpr int kHandlers = 16;
 constexpr auto kPatience = std::chrono::seconds(30);
 
 /// The host of HOST[:PORT], without brackets.
@@ -136,7 +137,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_header(error_code error) {
     if (failed(error)) return;
-    if (one_too_many_)
+    if (one_too_many_ && !is_urgent(std::string(parser_->get().target())))
       return send(Response::error(503, fmt::format("there may be at most {} connections", kMostConnections)),
                   false);
     if (std::optional<Response> refusal = refusal_of(parser_->get(), shared_->config))
@@ -149,13 +150,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_body(error_code error) {
     if (failed(error)) return;
     timer_.cancel();
-    asio::post(shared_->handlers, [self = shared_from_this()]() mutable {
-      auto& message = self->parser_->get();
-      const std::string target(message.target());
-      const std::size_t mark = std::min(target.find('?'), target.size());
-      Response response =
-          self->shared_->handler({std::string(message.method_string()), target.substr(0, mark),
-                                  target.substr(mark), std::move(message.body())});
+    auto& message = parser_->get();
+    const std::string target(message.target());
+    const std::size_t mark = std::min(target.find('?'), target.size());
+    Request request{std::string(message.method_string()), target.substr(0, mark), target.substr(mark),
+                    std::move(message.body())};
+    if (is_urgent(request.path))
+      return send(shared_->handler(request), message.keep_alive() && !one_too_many_);
+    asio::post(shared_->handlers, [self = shared_from_this(), request = std::move(request)]() mutable {
+      Response response = self->shared_->handler(request);
       asio::io_context& context = self->shared_->context;
       asio::post(context, [self = std::move(self), response = std::move(response)]() mutable {
         self->send(std::move(response), self->parser_->get().keep_alive());

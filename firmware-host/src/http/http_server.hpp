@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -13,6 +14,7 @@ struct Request {
   std::string path;
   std::string query;
   std::string body;
+  std::chrono::steady_clock::time_point received = std::chrono::steady_clock::now();
 };
 
 struct Response {
@@ -22,6 +24,11 @@ struct Response {
 
   static Response error(int status, const std::string& cause);
 };
+
+/// Whether a request is answered at once, ahead of any that wait. Its route must wait for nothing.
+inline bool is_urgent(std::string_view path) {
+  return path == "/api/stop" || path == "/api/clock";
+}
 
 /// Serves on threads of its own, and lets through only requests from those who may control the run.
 class HttpServer {

@@ -13,23 +13,6 @@ namespace {
 
 using nlohmann::json;
 
-struct Call {
-  Experiment& experiment;
-  const History& history;
-  const std::string& query;
-  json body;
-  /// For a route that ends in a number.
-  std::uint32_t id;
-};
-
-template <class Member>
-struct OneSetting {
-  Setting setting;
-  std::optional<Member> value;
-
-  static void declare(auto& s, auto&& visit) { visit(s.setting, s.value); }
-};
-
 struct PlaceRequest {
   std::optional<double> x_px;
   std::optional<double> y_px;
@@ -58,33 +41,29 @@ struct WindowRequest {
   }
 };
 
-/// The numbers of ?KEY=NUMBER&..., as if they were a body.
+struct TimelineRequest {
+  Experiment::Ids beads;
+  std::optional<double> seconds;
+
+  static void declare(auto& s, auto&& visit) {
+    visit(kBeadsSetting, s.beads);
+    visit({"seconds", 1, 1e9, "How far back; by default to the start of the recording"}, s.seconds);
+  }
+};
+
+/// The numbers of ?KEY=NUMBER&..., where a key that is repeated gives a list, as if they were a body.
 json query_of(const Call& call) {
   json object = json::object();
   std::istringstream items(call.query.substr(call.query.empty() ? 0 : 1));
   for (std::string key, value; std::getline(items, key, '=') && std::getline(items, value, '&');) {
     char* end = nullptr;
     const double number = std::strtod(value.c_str(), &end);
-    object[key] = value.empty() || *end != '\0' ? NAN : number;
+    object[key].push_back(value.empty() || *end != '\0' ? NAN : number);
+  }
+  for (json& values : object) {
+    if (values.size() == 1) values = values[0].get<double>();
   }
   return object;
-}
-
-/// A request with just one setting. Without a default, it must be there.
-template <class Member>
-Member only_setting(const json& object, const Setting& setting, std::optional<Member> value = {}) {
-  value = settings_from(object, OneSetting<Member>{setting, std::move(value)}).value;
-  if (!value) throw InputError("'{}' is needed", setting.name);
-  return std::move(*value);
-}
-
-/// An object whose keys are the user's own, with a number for each.
-std::map<std::string, double> numbers_in(const json& object) {
-  if (!object.is_object()) throw InputError("expected a JSON object, with a number for each name");
-  std::map<std::string, double> numbers;
-  for (const auto& item : object.items())
-    assign({item.key().c_str(), -1e300, 1e300, ""}, numbers[item.key()], value_of(item.value()));
-  return numbers;
 }
 
 /// A table of numbers in NumPy's .npy format.
@@ -110,7 +89,7 @@ Response image(Call& call) {
 
 std::vector<History::Row> recent_rows(const Call& call) {
   std::ignore = call.experiment.session().state()->setup.index_of(call.id);
-  return call.history.of(
+  return call.traces.history.of(
       call.id,
       only_setting<double>(query_of(call), {"first_frame", 0, 1e19, "The oldest that is wanted"}, 0));
 }
@@ -123,7 +102,7 @@ Response trace(Call& call) {
 json set_camera(Call& call) {
   const std::map<std::string, double> numbers = numbers_in(call.body);
   if (numbers.size() != 1) throw InputError("expected a JSON object, with one setting and its number");
-  call.experiment.turn(numbers.begin()->first, numbers.begin()->second);
+  call.experiment.turn(numbers.begin()->first, numbers.begin()->second, call.received);
   return camera_view(call.experiment.feed().knobs());
 }
 
@@ -154,19 +133,34 @@ json load_calibration(Call& call) {
   return {{"beads", call.experiment.load_calibration(file)}};
 }
 
-/// The answer of a route that has nothing to tell.
-json done() {
-  return json::object();
+json set_channels(Call& call) {
+  Channels::Values values = numbers_in(call.body);
+  ChannelStamp stamp;
+  for_each_setting(stamp, [&](const Setting& setting, auto& member) {
+    if (const auto given = values.extract(setting.name)) assign(setting, member, {given.mapped()});
+  });
+  call.experiment.set_channels(values, stamp);
+  return done();
 }
 
-struct Route {
-  std::string_view method;
-  /// One that ends in a slash is followed by a number.
-  std::string_view path;
-  json (*answer)(Call&);
-  /// For a route whose answer is not JSON.
-  Response (*respond)(Call&) = nullptr;
-};
+json timeline(Call& call) {
+  json query = query_of(call);
+  if (query.contains("beads") && !query["beads"].is_array()) query["beads"] = json::array({query["beads"]});
+  const auto asked = settings_from<TimelineRequest>(query);
+  constexpr std::size_t kMostBeads = 32;
+  if (asked.beads.size() > kMostBeads) throw InputError("a timeline has at most {} beads", kMostBeads);
+  return timeline_view(
+      call.traces.timeline.view(call.experiment.session().state()->setup, asked.beads, asked.seconds));
+}
+
+json clock_now(Call& call) {
+  const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
+  return {{"monotonic_ns", call.experiment.feed().clock().now_ns()}, {"unix_ns", unix_time.count()}};
+}
+
+Response report(Call& call) {
+  return {200, call.experiment.calibration_report(), "text/html; charset=utf-8"};
+}
 
 constexpr std::array kRoutes{
     Route{"GET", "/api/status", [](Call& c) { return status_view(c.experiment); }},
@@ -180,7 +174,11 @@ constexpr std::array kRoutes{
     Route{"GET", "/api/beads", [](Call& c) { return json{{"beads", beads_view(c.experiment.session())}}; }},
     Route{"POST", "/api/beads", add_beads},
     Route{"POST", "/api/beads/find", find_all},
-    Route{"DELETE", "/api/beads/", [](Call& c) { return c.experiment.remove_bead(c.id), done(); }},
+    Route{"DELETE", "/api/beads/", [](Call& c) { return c.experiment.remove_beads({c.id}), done(); }},
+    Route{"DELETE", "/api/beads",
+          [](Call& c) {
+            return c.experiment.remove_beads(only_setting<Experiment::Ids>(c.body, kBeadsSetting)), done();
+          }},
     Route{"DELETE", "/api/beads/all",
           [](Call& c) { return json{{"removed", c.experiment.remove_all_beads()}}; }},
     Route{"DELETE", "/api/beads/lost",
@@ -208,8 +206,18 @@ constexpr std::array kRoutes{
             return recording_view(*c.experiment.start_recording(settings_from<RecordingRequest>(c.body)));
           }},
     Route{"DELETE", "/api/recording", [](Call& c) { return recording_view(*c.experiment.stop_recording()); }},
-    Route{"POST", "/api/channels",
-          [](Call& c) { return c.experiment.channels().set(numbers_in(c.body)), done(); }},
+    Route{"POST", "/api/channels", set_channels},
+    Route{"GET", "/api/notes",
+          [](Call& c) { return json{{"notes", notes_view(c.experiment.channels().notes())}}; }},
+    Route{"POST", "/api/notes",
+          [](Call& c) {
+            return c.experiment.channels().add_note(
+                       only_setting<std::string>(c.body, {"text", "What it says"})),
+                   done();
+          }},
+    Route{"GET", "/api/timeline", timeline},
+    Route{"GET", "/api/clock", clock_now},
+    Route{"GET", "/api/report", nullptr, report},
     Route{"POST", "/api/stack", add_plane},
     Route{"DELETE", "/api/stack", [](Call& c) { return c.experiment.discard_planes(), done(); }},
     Route{"POST", "/api/calibration",
@@ -238,21 +246,28 @@ Response Response::error(int status, const std::string& cause) {
   return {status, text_of({{"error", cause}}) + '\n'};
 }
 
-HttpServer::Handler routes_for(Experiment& experiment, const History& history) {
-  return [&experiment, &history](const Request& request) -> Response {
+HttpServer::Handler routes_for(Experiment& experiment, const Traces& traces) {
+  std::vector<Route> routes(kRoutes.begin(), kRoutes.end());
+  routes.insert(routes.end(), rig_routes().begin(), rig_routes().end());
+  return [&experiment, &traces, routes](const Request& request) -> Response {
     if (std::optional<Response> file = page_file(request.path); file && request.method == "GET") return *file;
     const std::size_t digits = request.path.size() - (request.path.find_last_not_of("0123456789") + 1);
     const std::string path = request.path.substr(0, request.path.size() - (digits < 10 ? digits : 0));
     std::vector<std::string_view> methods;
-    for (const Route& route : kRoutes) {
+    for (const Route& route : routes) {
       if (route.path != path || path.ends_with('/') != (digits > 0)) continue;
       if (methods.emplace_back(route.method) != request.method) continue;
       try {
-        Call call{experiment, history, request.query, parsed(request.body),
-                  static_cast<std::uint32_t>(std::strtoul(&request.path[path.size()], nullptr, 10))};
+        Call call{experiment,
+                  traces,
+                  request.query,
+                  parsed(request.body),
+                  static_cast<std::uint32_t>(std::strtoul(&request.path[path.size()], nullptr, 10)),
+                  request.received};
         return route.answer == nullptr ? route.respond(call)
                                        : Response{200, text_of(route.answer(call)) + '\n'};
       } catch (const std::exception& error) {
+        if (dynamic_cast<const Stopped*>(&error) != nullptr) return Response::error(409, error.what());
         return Response::error(dynamic_cast<const InputError*>(&error) != nullptr ? 400 : 503, error.what());
       }
     }

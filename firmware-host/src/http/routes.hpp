@@ -1,12 +1,10 @@
 #pragma once
 
-#include "engine/live/experiment.hpp"
-#include "engine/live/history.hpp"
-#include "http/http_server.hpp"
+#include "http/call.hpp"
 
 namespace beadloop {
 
-/// The routes of docs/control.md. Both must outlive the handler.
-HttpServer::Handler routes_for(Experiment& experiment, const History& history);
+/// The routes of docs/control.md, and the page. Both must outlive it.
+HttpServer::Handler routes_for(Experiment& experiment, const Traces& traces);
 
 }  // namespace beadloop

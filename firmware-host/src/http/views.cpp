@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/analysing.hpp"
+#include "http/rig_views.hpp"
 
 namespace beadloop {
 
@@ -20,34 +21,37 @@ json status_view(Experiment& experiment) {
   const std::uint64_t tracked = loop.tracked.get();
   const std::uint64_t dropped = loop.dropped.get();
   const std::uint64_t broken = loop.broken.get();
-  return {{"version", BEADLOOP_VERSION},
-          {"camera", session.camera()},
-          {"width", setup.format.width},
-          {"height", setup.format.height},
-          {"full_scale", setup.format.full_scale},
-          {"roi_px", setup.sensor_roi_px()},
-          {"may_write", experiment.may_write()},
-          {"backend", state->backend},
-          {"fault", state->fault.empty() ? json() : json(state->fault)},
-          {"beads", setup.beads.size()},
-          {"pixel_um", setup.pixel_um},
-          {"axial_scale", setup.axial_scale},
-          {"calibration_id", setup.calibration->id},
-          {"stack_frames", experiment.stack_frames()},
-          {"frame", frames > 0 ? json(last.frame) : json()},
-          {"frame_age_s", frames > 0 ? json(1e-9 * static_cast<double>(now_ns - last.complete_ns)) : json()},
-          {"captured", tracked + dropped + broken},
-          {"tracked", tracked},
-          {"dropped", dropped},
-          {"broken", broken},
-          {"unsent_datagrams", loop.unsent_datagrams.get()},
-          {"latency_us",
-           {{"median", loop.latency.quantile_us(0.5)},
-            {"p99", loop.latency.quantile_us(0.99)},
-            {"p999", loop.latency.quantile_us(0.999)}}},
-          {"recording", state->recorder ? recording_view(*state->recorder) : json()},
-          {"channels", experiment.channels().values()},
-          {"state_trouble", state_trouble.empty() ? json() : json(state_trouble)}};
+  json view{
+      {"version", BEADLOOP_VERSION},
+      {"camera", session.camera()},
+      {"width", setup.format.width},
+      {"height", setup.format.height},
+      {"full_scale", setup.format.full_scale},
+      {"roi_px", setup.sensor_roi_px()},
+      {"may_write", experiment.folder().exists()},
+      {"backend", state->backend},
+      {"fault", state->fault.empty() ? json() : json(state->fault)},
+      {"beads", setup.beads.size()},
+      {"pixel_um", setup.pixel_um},
+      {"axial_scale", setup.axial_scale},
+      {"calibration_id", setup.calibration->id},
+      {"stack_frames", experiment.stack_frames()},
+      {"frame", frames > 0 ? json(last.frame) : json()},
+      {"frame_age_s", frames > 0 ? json(1e-9 * static_cast<double>(now_ns - last.complete_ns)) : json()},
+      {"captured", tracked + dropped + broken},
+      {"tracked", tracked},
+      {"dropped", dropped},
+      {"broken", broken},
+      {"unsent_datagrams", loop.unsent_datagrams.get()},
+      {"latency_us",
+       {{"median", loop.latency.quantile_us(0.5)},
+        {"p99", loop.latency.quantile_us(0.99)},
+        {"p999", loop.latency.quantile_us(0.999)}}},
+      {"recording", state->recorder ? recording_view(*state->recorder) : json()},
+      {"channels", experiment.channels().values()},
+      {"state_trouble", state_trouble.empty() ? json() : json(state_trouble)}};
+  view.update(rig_status_view(experiment));
+  return view;
 }
 
 json beads_view(const Session& session) {
@@ -59,24 +63,31 @@ json beads_view(const Session& session) {
     const Monitor::Bead& seen = all_seen[i];
     const Point place = seen.last_valid.value_or(bead.start);
     const Physical& at = seen.physical;
-    beads.push_back({{"bead", bead.id},
-                     {"x_px", place.x_px},
-                     {"y_px", place.y_px},
-                     {"x_um", at.um[0]},
-                     {"y_um", at.um[1]},
-                     {"z_um", at.um[2]},
-                     {"sigma_x_um", at.sigma_um[0]},
-                     {"sigma_y_um", at.sigma_um[1]},
-                     {"sigma_z_um", at.sigma_um[2]},
-                     {"raw_z_um", seen.raw.z_um},
-                     {"misfit", seen.raw.misfit},
-                     {"valid", at.valid()},
-                     {"status", at.status},
-                     {"calibrated", bead.model >= 0},
-                     {"reference", bead.reference},
-                     {"left_out", seen.raw.standing == Standing::left_out},
-                     {"in_doubt", seen.raw.standing == Standing::in_doubt},
-                     {"zero_um", bead.zero_um}});
+    const MotionMeter::Summary& lately = seen.meter.summary();
+    beads.push_back(
+        {{"bead", bead.id},
+         {"x_px", place.x_px},
+         {"y_px", place.y_px},
+         {"x_um", at.um[0]},
+         {"y_um", at.um[1]},
+         {"z_um", at.um[2]},
+         {"sigma_x_um", at.sigma_um[0]},
+         {"sigma_y_um", at.sigma_um[1]},
+         {"sigma_z_um", at.sigma_um[2]},
+         {"raw_z_um", seen.raw.z_um},
+         {"misfit", seen.raw.misfit},
+         {"valid", at.valid()},
+         {"status", at.status},
+         {"calibrated", bead.model >= 0},
+         {"reference", bead.reference},
+         {"left_out", seen.raw.standing == Standing::left_out},
+         {"in_doubt", seen.raw.standing == Standing::in_doubt},
+         {"zero_um", bead.zero_um},
+         {"warnings", bead.calibration ? bead.calibration->models[bead.model].warnings + bead.failure() : ""},
+         {"valid_share", lately.valid_share},
+         {"mean_z_um", lately.mean_z_um - bead.zero_um},
+         {"noise_um", lately.noise_um},
+         {"stuck", lately.stuck ? json(*lately.stuck) : json()}});
   }
   return beads;
 }
@@ -125,6 +136,30 @@ json allan_view(std::span<const History::Row> rows) {
                     {"z_um", deviation[2]}});
   }
   return {{"allan", list}};
+}
+
+json timeline_view(const Timeline::View& view) {
+  const auto series = [](const std::vector<Timeline::Cell>& cells) {
+    json rows = json::array();
+    for (const Timeline::Cell& cell : cells) rows.push_back({cell.min, cell.mean, cell.max});
+    return rows;
+  };
+  json beads = json::object();
+  json channels = json::object();
+  for (const auto& [id, cells] : view.beads) beads[std::to_string(id)] = series(cells);
+  for (const auto& [name, cells] : view.channels) channels[name] = series(cells);
+  return {{"start_s", 1e-9 * static_cast<double>(view.start_ns)},
+          {"bin_s", 1e-9 * static_cast<double>(view.bin_ns)},
+          {"bins", view.bins},
+          {"beads", beads},
+          {"channels", channels}};
+}
+
+json notes_view(const std::vector<Note>& notes) {
+  json list = json::array();
+  for (const Note& note : notes)
+    list.push_back({{"time_s", 1e-9 * static_cast<double>(note.time_ns)}, {"text", note.text}});
+  return list;
 }
 
 json recording_view(const Recorder& recorder) {

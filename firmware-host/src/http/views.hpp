@@ -4,6 +4,7 @@
 
 #include "engine/live/experiment.hpp"
 #include "engine/live/history.hpp"
+#include "engine/live/timeline.hpp"
 
 namespace beadloop {
 
@@ -15,6 +16,8 @@ nlohmann::json camera_view(const std::vector<Knob>& knobs);
 /// Throws InputError if the bead has no table.
 nlohmann::json table_view(const RunSetup& setup, std::uint32_t bead);
 nlohmann::json allan_view(std::span<const History::Row> rows);
+nlohmann::json timeline_view(const Timeline::View& view);
+nlohmann::json notes_view(const std::vector<Note>& notes);
 nlohmann::json recording_view(const Recorder& recorder);
 nlohmann::json calibration_view(const Experiment::Calibrated& calibrated);
 
