@@ -3,6 +3,24 @@
 export const element = id => document.getElementById(id);
 export const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
+const LABELS = {exposure_us: 'Exposure, µs', gain: 'Gain', fps: 'Frames/s', magnet_mm: 'Magnet, mm', piezo_um: 'Piezo, µm'};
+/** For a camera's setting or an axis. */
+export const labelFor = name => LABELS[name] ?? name;
+
+export function made(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+/** Gives a list these options, and keeps the user's choice. */
+export function offer(id, values) {
+  const list = element(id);
+  const choice = list.value;
+  if (values.join('/') === [...list.options].map(option => option.value).join('/')) return;
+  list.replaceChildren(...values.map(value => made('option', {value, selected: value === choice}, value)));
+}
+
 export function show(id, text) {
   // Leaving equal text alone lets it be selected.
   if (element(id).textContent !== text) element(id).textContent = text;
@@ -19,21 +37,22 @@ function fromNpy(buffer) {
   return {rows: Number(rows), columns: Number(columns), values: new Values(buffer, start)};
 }
 
-export async function call(method, route, body) {
+export async function call(method, route, body, patienceMs = 5000) {
   const {token} = sessionStorage;
   const response = await fetch(`api/${route}`, {
     method,
     body: body && JSON.stringify(body),
     headers: token ? {Authorization: `Bearer ${token}`} : {},
-    signal: method === 'GET' ? AbortSignal.timeout(5000) : null,
+    signal: method === 'GET' ? AbortSignal.timeout(patienceMs) : null,
   });
   // A refusal can arrive after another token was typed, and says nothing about that one.
   if (response.status === 401 && token === sessionStorage.token && !element('login').open)
     element('login').showModal();
+  if (response.headers.get('Content-Type').startsWith('text/')) return response.text();
   if (response.headers.get('Content-Type') !== 'application/json')
     return fromNpy(await response.arrayBuffer());
   const answer = await response.json();
-  if (!response.ok) throw new Refusal(answer.error);
+  if (!response.ok) throw Object.assign(new Refusal(answer.error), {wasStopped: response.status === 409});
   return answer;
 }
 
@@ -60,7 +79,7 @@ export async function attempt(work) {
   try {
     await work();
   } catch (error) {
-    tell(error instanceof Refusal ? error.message : 'The run did not answer.');
+    if (!error.wasStopped) tell(error instanceof Refusal ? error.message : 'The run did not answer.');
   }
 }
 

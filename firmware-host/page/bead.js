@@ -72,7 +72,7 @@ export function showBead() {
         `${100 * (bead.raw_z_um - table.z_min_um) / (table.z_max_um - table.z_min_um)}%`;
 }
 
-function select(bead) {
+export function select(bead) {
   if (!bead) return;
   run.selected = bead.bead;
   reveal(bead);

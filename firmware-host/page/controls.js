@@ -1,24 +1,19 @@
 // The camera, calibration and recording panels.
-import {attempt, call, element, on, show, tell} from './api.js';
+import {attempt, call, element, labelFor, made, offer, on, show, tell} from './api.js';
+import {ask} from './question.js';
+import {hasAxisFor} from './rig.js';
 import {run} from './run.js';
 
-const LABELS = {
-  exposure_us: 'Exposure, µs',
-  gain: 'Gain',
-  fps: 'Frames/s',
-  magnet_mm: 'Magnet, mm',
-  piezo_um: 'Piezo, µm'
-};
 const MOST_WARNINGS = 100;
+// The report of a thousand beads takes a while to make.
+const REPORT_PATIENCE_MS = 120_000;
 
 let calibrating = false;
 let lastRecording = null;
 let shownRoi = null;
 
-const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
-
 export async function showCamera() {
-  const knobs = Object.entries(await call('GET', 'camera'));
+  const knobs = Object.entries(await call('GET', 'camera')).filter(([name]) => !(name in run.status.axes));
   if (knobs.length === 0)
     return element('knobs').replaceChildren(made('p', {textContent: 'It has nothing to set from here.'}));
   for (const [name, {value, lowest, highest}] of knobs) {
@@ -28,7 +23,7 @@ export async function showCamera() {
       input.onchange = () => attempt(() => call('PUT', 'camera', {[name]: input.valueAsNumber})
                                                .finally(() => input.blur())
                                                .finally(showCamera));
-      element('knobs').appendChild(made('label', {textContent: LABELS[name] ?? name})).append(input);
+      element('knobs').appendChild(made('label', {textContent: labelFor(name)})).append(input);
     }
     input.title = `${lowest} to ${highest}`;
     if (document.activeElement !== input) input.value = Number(value.toPrecision(7));
@@ -37,10 +32,8 @@ export async function showCamera() {
 
 export async function showCalibrationFiles() {
   const {files} = await call('GET', 'calibrations');
-  const list = element('calibration-file');
   element('loader').hidden = files.length === 0;
-  if (files.join('/') !== [...list.options].map(option => option.value).join('/'))
-    list.replaceChildren(...files.map(value => made('option', {value, textContent: value})));
+  offer('calibration-file', files);
 }
 
 function describeRecording({file, frames, bytes}) {
@@ -48,7 +41,7 @@ function describeRecording({file, frames, bytes}) {
 }
 
 export function showControls() {
-  const {calibration_id, stack_frames, recording, may_write, roi_px, state_trouble} = run.status;
+  const {calibration_id, stack_frames, recording, may_write, roi_px, state_trouble, sweep} = run.status;
   if (shownRoi !== roi_px) element('roi').value = shownRoi = roi_px;
   const without = run.beads.filter(bead => !bead.calibrated).length;
   show('calibrated',
@@ -59,12 +52,22 @@ export function showControls() {
                                     'Move the stage, and add a plane at each height.';
   show('stack', calibrating ? 'Calibrating…' : (may_write ? advice : ''));
   element('calibrate').disabled = element('discard').disabled = stack_frames === 0 || calibrating;
-  element('zero').disabled = !calibration_id;
+  element('zero').disabled = element('show-report').disabled = !calibration_id;
+  element('sweep').hidden = !hasAxisFor('focus');
+  if (!hasAxisFor('focus')) element('by-hand').open = true;
+  element('sweeping').hidden = !sweep;
+  // Without a value, the bar shows that the planes are done and the calibration is being learnt.
+  if (sweep?.plane < sweep?.planes) {
+    element('sweeping').value = sweep.plane / sweep.planes;
+  } else {
+    element('sweeping').removeAttribute('value');
+  }
   for (const button of document.querySelectorAll('.writes')) button.disabled = !may_write;
+  if (sweep) element('start-sweep').disabled = element('calibrate').disabled = element('discard').disabled = true;
 
   document.body.classList.toggle('recording', Boolean(recording));
   element('name').disabled = element('pixels').disabled = Boolean(recording);
-  show('record', recording ? 'Stop' : 'Record');
+  show('record', recording ? 'End' : 'Record');
   const latest = recording ?? lastRecording;
   const needs =
       may_write ? '' : 'Recording and calibrating need a folder: set it in [data], or give the demo --data.';
@@ -76,10 +79,10 @@ export function showControls() {
   show('disk', troubles.filter(Boolean).join(' '));
 }
 
-async function calibrate() {
+async function calibrate(route, request) {
   calibrating = true;
   const chosen = element('only-selected').checked ? {beads: [run.selected]} : {};
-  const {beads, left_out} = await call('POST', 'calibration', chosen).finally(() => calibrating = false);
+  const {beads, left_out} = await call('POST', route, {...request, ...chosen}).finally(() => calibrating = false);
   const lines = [
     ...left_out.map(bead => `Bead ${bead}: the stack does not show it.`),
     ...beads.flatMap(({bead, warnings}) => warnings.split('\n').filter(Boolean).map(line => `Bead ${bead}: ${line}`))
@@ -99,12 +102,12 @@ export function startControls(refresh) {
       tell('No new bead was found. A region must be wide enough for the first bright ring.');
     }
   });
-  const afterAsking = (question, work) => async () => (run.beads.length === 0 || confirm(question)) && work();
+  const afterAsking = (question, work) => async () => (run.beads.length === 0 || await ask(question, 'Yes')) && work();
   act('remove-lost', 'click', () => call('DELETE', 'beads/lost'));
   act('remove-all', 'click', afterAsking('Remove every bead?', () => call('DELETE', 'beads/all')));
   act('new-field', 'click', afterAsking('Forget every bead, and the calibration?', () => call('POST', 'field')));
   act('region', 'submit', async () => {
-    if (!run.status.calibration_id || confirm('With another size, the beads must be calibrated again. Resize?'))
+    if (!run.status.calibration_id || await ask('With another size, the beads must be calibrated again.', 'Resize'))
       await call('PUT', 'roi', {roi: element('roi').valueAsNumber});
   });
   act('loader', 'submit', afterAsking('Load it, and clear the zeros of its beads?', () => call('PUT', 'calibration', {file: element('calibration-file').value})));
@@ -113,7 +116,16 @@ export function startControls(refresh) {
     await call('POST', 'stack', {z_um});
     element('plane-z').value = Number((z_um + element('plane-step').valueAsNumber).toFixed(6));
   });
-  act('calibrate', 'click', calibrate);
+  act('calibrate', 'click', () => calibrate('calibration'));
+  act('start-sweep', 'click', async () => {
+    const [from, to, step] = ['from', 'to', 'step'].map(key => element(`sweep-${key}`).valueAsNumber);
+    if (element('sweep').reportValidity()) await calibrate('sweep', {from, to, step});
+  });
+  on('show-report', 'click', async () => {
+    element('report-page').srcdoc = await call('GET', 'report', undefined, REPORT_PATIENCE_MS);
+    element('report').hidden = false;
+  });
+  element('close-report').onclick = () => element('report').hidden = true;
   act('discard', 'click', () => call('DELETE', 'stack'));
   act('zero', 'click', () => call('POST', 'zero'));
   act('recorder', 'submit', async () => {

@@ -1,9 +1,14 @@
 // Keeps what is known of the run up to date, and says when it is not.
 import {call, element, poll, Refusal, show} from './api.js';
 import {showBead, startBead} from './bead.js';
+import {startCharts} from './charts.js';
 import {showCalibrationFiles, showCamera, showControls, startControls} from './controls.js';
+import {showLists, startLists} from './lists.js';
 import {forgetTraces, startPlots} from './plots.js';
+import {showProtocol, showProtocolNames, startProtocols} from './protocols.js';
+import {rigSummary, showRig, startRig} from './rig.js';
 import {run, selectedBead} from './run.js';
+import {showScreening, startScreening} from './screening.js';
 import {redraw, startViewer} from './viewer.js';
 
 const SILENT_S = 2;
@@ -43,14 +48,19 @@ async function refresh() {
   Object.assign(run, {status, beads});
   if (run.selected === selected && !selectedBead()) run.selected = beads[0]?.bead ?? null;
   const silent = status.frame_age_s === null || status.frame_age_s > SILENT_S;
-  setAlarm(silent ? `The camera has given no frame${
-                        status.frame_age_s ? ` for ${status.frame_age_s.toFixed(0)} s` : ' yet'}.` :
-               status.fault                ? `Warning: ${status.fault}.` :
-                                             '',
-           !silent);
+  const {doing, trouble} = rigSummary();
+  const alarms = [
+    silent && `The camera has given no frame${status.frame_age_s ? ` for ${status.frame_age_s.toFixed(0)} s` : ' yet'}.`,
+    status.fault && `Warning: ${status.fault}.`, trouble
+  ];
+  setAlarm(alarms.filter(Boolean).join(' '), !silent);
+  show('doing', doing);
   showCounters(status);
   showBead();
   showControls();
+  showRig();
+  showProtocol();
+  showScreening();
 }
 
 /** The next answer may come from another run. */
@@ -67,10 +77,25 @@ function onFailure(error) {
            false);
 }
 
+function showTabs() {
+  for (const panel of document.querySelectorAll('[data-tab]'))
+    panel.hidden = document.querySelector(`[name=${panel.dataset.tab}]:checked`).value !== panel.id;
+  showScreening();
+}
+
+element('view-tabs').onchange = element('side-tabs').onchange = showTabs;
+showTabs();
 startViewer(refresh);
+startScreening(refresh);
+startCharts();
+startRig(refresh);
+startProtocols(refresh);
+startLists();
 startBead();
 startPlots();
 startControls(refresh);
 poll(250, refresh, onFailure);
 poll(1000, async () => run.live && showCamera());
+poll(1000, showLists);
 poll(3000, showCalibrationFiles);
+poll(3000, showProtocolNames);

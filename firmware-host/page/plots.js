@@ -16,7 +16,7 @@ let plots = null;
 const spanSeconds = () => Number(element('span').value);
 const lastOf = (block, column) => block[block.length - COLUMNS + column];
 
-function makePlot(id, options) {
+export function makePlot(id, options) {
   const plot = new Dygraph(element(id),
                            [[1, ...options.labels.slice(1).map(() => options.customBars ? [1, 1, 1] : 1)]], {
                              legend: 'never',
@@ -32,19 +32,21 @@ function makePlot(id, options) {
   return plot;
 }
 
+const short = value => String(Number(value.toPrecision(7)));
+
+export const shortAxes = (x, y) => ({
+  x: {axisLabelFormatter: short, ...x},
+  y: {axisLabelFormatter: short, axisLabelWidth: 46, pixelsPerLabel: 18, ...y}
+});
+
 function makePlots() {
-  const short = value => String(Number(value.toPrecision(7)));
-  const axes = (x, y) => ({
-    x: {axisLabelFormatter: short, ...x},
-    y: {axisLabelFormatter: short, axisLabelWidth: 46, pixelsPerLabel: 18, ...y}
-  });
   const made = AXES.map(
       axis => makePlot(`${axis}-plot`, {
         labels: ['s', axis],
         customBars: true,
         fillAlpha: 0.35,
         color: colour(axis),
-        axes: axes({drawAxis: axis === 'z', axisLabelFormatter: seconds => `${short(seconds)}\u00a0s`}),
+        axes: shortAxes({drawAxis: axis === 'z', axisLabelFormatter: seconds => `${short(seconds)}\u00a0s`}),
       }));
   const decades = (lowest, highest) => {
     const first = Math.ceil(Math.log10(lowest) - 1e-9);
@@ -56,7 +58,7 @@ function makePlots() {
     labels: ['s', ...AXES],
     colors: AXES.map(colour),
     drawPoints: true,
-    axes: axes(logarithmic, logarithmic)
+    axes: shortAxes(logarithmic, logarithmic)
   }));
   return made;
 }
@@ -124,6 +126,22 @@ async function updateAllan() {
   plots.at(-1).updateOptions(
       {file: file.length > 1 ? file : [[0.01, null, null, null], [1, null, null, null]], valueRange});
   drawnFor(bead, 'allan-plot');
+}
+
+/** Some thousand pairs of the selected bead's x and y, from the stretch that is shown. */
+export function recentPlaces() {
+  const MOST = 4000;
+  if (trace.bead !== run.selected || trace.blocks.length === 0) return [];
+  const start = lastOf(trace.blocks.at(-1), TIME) - spanSeconds();
+  const blocks = trace.blocks.filter(block => lastOf(block, TIME) > start);
+  const stride = COLUMNS * Math.ceil(blocks.reduce((sum, block) => sum + block.length, 0) / COLUMNS / MOST);
+  const places = [];
+  for (const block of blocks) {
+    for (let row = 0; row < block.length; row += stride) {
+      if (block[row + TIME] > start && !Number.isNaN(block[row + UM])) places.push([block[row + UM], block[row + UM + 1]]);
+    }
+  }
+  return places;
 }
 
 export function forgetTraces() { trace = {bead: run.selected, blocks: []}; }

@@ -7,6 +7,8 @@ export const run = {
   /** Whether they are of the present. */
   live: false,
   selected: null,
+  /** The numbers of the beads that are ticked in the table. */
+  ticked: new Set(),
 };
 
 export const SATURATED = 32;

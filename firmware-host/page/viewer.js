@@ -73,7 +73,7 @@ function drawBeads(pen) {
 
 function draw() {
   drawing = false;
-  if (!run.status) return;
+  if (!run.status || element('viewer').hidden) return;
   if (view.fitted)
     Object.assign(view, {x: run.status.width / 2, y: run.status.height / 2, scale: fitScale()});
   canvas.width = canvas.clientWidth * devicePixelRatio;
@@ -113,6 +113,7 @@ function zoom(factor, across = canvas.clientWidth / 2, down = canvas.clientHeigh
 
 /** Moves the view if the bead is not in it. */
 export function reveal(bead) {
+  if (view.fitted) return redraw();
   const [x, y] = onCanvas(bead.x_px, bead.y_px);
   if (x < 0 || y < 0 || x > canvas.clientWidth || y > canvas.clientHeight)
     moveView(bead.x_px, bead.y_px, view.scale);
@@ -121,7 +122,7 @@ export function reveal(bead) {
 
 /** Asks for no more pixels than the canvas can show. */
 async function fetchPicture() {
-  if (!run.live) return;
+  if (!run.live || element('viewer').hidden) return;
   const step = Math.max(Math.round(1 / view.scale), 1);
   const [x0, y0] = placeAt(0, 0);
   const [x1, y1] = placeAt(canvas.clientWidth, canvas.clientHeight);

@@ -1,11 +1,15 @@
 import dataclasses
+import os
 
 import numpy as np
 import pytest
 import tifffile
+from playwright.sync_api import expect, sync_playwright
 from support import ROI, Run
 
 import beadloop
+
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")
@@ -77,3 +81,27 @@ def start(tmp_path):
     yield start
     for run in runs:
         run.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        # On Ubuntu, scripts/test gets Playwright's own.
+        paths = ["/usr/bin/chromium", playwright.chromium.executable_path]
+        path = next(filter(os.path.exists, paths), None) or pytest.skip("there is no Chromium")
+        # Chromium's own background requests get nowhere.
+        yield playwright.chromium.launch(
+            executable_path=path,
+            args=["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+        )
+
+
+@pytest.fixture
+def page(browser):
+    page, errors, hosts = browser.new_page(viewport={"width": 1366, "height": 768}), [], set()
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
+    yield page
+    page.close()
+    assert errors == []
+    assert len(hosts) == 1

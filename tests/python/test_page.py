@@ -1,10 +1,9 @@
-import os
 import re
 import signal
 import socket
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import eventually
 
 INSTRUMENT = {
@@ -13,31 +12,6 @@ INSTRUMENT = {
     "instrument": {"address": "127.0.0.1:0", "stuck": 2, "magnet_mm": 0},
     "tracking": {"roi": 32, "backend": "cpu"},
 }
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        # On Ubuntu, scripts/test gets Playwright's own.
-        paths = ["/usr/bin/chromium", playwright.chromium.executable_path]
-        path = next(filter(os.path.exists, paths), None) or pytest.skip("there is no Chromium")
-        # Chromium's own background requests get nowhere.
-        yield playwright.chromium.launch(
-            executable_path=path,
-            args=["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-        )
-
-
-@pytest.fixture
-def page(browser):
-    page, errors, hosts = browser.new_page(viewport={"width": 1366, "height": 768}), [], set()
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-    yield page
-    page.close()
-    assert errors == []
-    assert len(hosts) == 1
 
 
 @pytest.fixture
@@ -87,6 +61,7 @@ def test_an_experiment_is_run_from_the_page(start, page):
     expect(page.locator("#valid")).to_have_text("3 of 3")
     assert eventually(lambda: shows_colour(page, run, (72, 72), "flat"))
 
+    page.get_by_text("Move the stage by hand").click()
     page.fill("#plane-z", "-0.6")
     for plane in range(12):
         z_um = page.input_value("#plane-z")
@@ -106,6 +81,7 @@ def test_an_experiment_is_run_from_the_page(start, page):
     expect(page.locator("#state")).to_have_text("valid, reference")
 
     name = '<img src=x onerror="x()">&amp;'
+    page.get_by_text("Measure", exact=True).click()
     page.fill("#name", name)
     page.click("#record")
     expect(page.locator("#recording")).to_contain_text(f"Recording {name}-")
@@ -128,6 +104,55 @@ def test_an_experiment_is_run_from_the_page(start, page):
     run.process.send_signal(signal.SIGCONT)
     expect(page.locator("#alarm")).to_be_hidden()
     run.stop()
+
+
+def test_only_a_deliberate_action_moves_the_magnet(start, page):
+    run = start(INSTRUMENT)
+    page.goto(run.url)
+    page.fill("[name=magnet_mm]", "6")
+    page.press("[name=magnet_mm]", "Enter")
+    expect(page.locator("[data-axis=magnet_mm] output")).to_have_text("6")
+    moves = []
+    page.on("request", lambda request: request.method != "GET" and moves.append(request.url.split("/")[-1]))
+    box = page.locator("[name=magnet_mm]")
+    for key in ("Enter", "Control+z", "Control+z", "ArrowDown", "1", "Tab"):
+        box.press(key)
+        page.click("h1")
+    box.fill("16")
+    box.press("Enter")
+    page.press("#sweep-from", "Enter")
+    page.get_by_text("Measure", exact=True).click()
+    page.click("#run-protocol")
+    expect(page.locator("#question")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.locator("#question")).to_be_hidden()
+    # Stop stays within reach of an open question.
+    page.click("#run-protocol")
+    expect(page.locator("#question")).to_be_visible()
+    page.click("#stop")
+    eventually(lambda: page.wait_for_timeout(10) or "stop" in moves)
+    assert moves == ["check", "check", "stop"]
+    assert run.client.axes()["magnet_mm"] == pytest.approx(6, abs=1e-3)
+
+
+def test_the_table_sorts_and_removes_the_ticked(start, page):
+    run = start(INSTRUMENT)
+    run.client.find_beads()
+    page.goto(run.url)
+    page.get_by_text("Beads", exact=True).click()
+    expect(page.locator("#ticked")).to_contain_text("2 stuck")
+    for _ in range(2):
+        page.get_by_text("x and y, nm").click()
+    numbers = page.locator("#rows td:nth-child(2)")
+    assert sorted(numbers.all_inner_texts()[:2]) == ["2", "3"]
+    numbers.first.click()
+    for key in ("Space", "ArrowDown", "Space"):
+        page.keyboard.press(key)
+    expect(page.locator("#number")).to_have_value(numbers.all_inner_texts()[1])
+    page.click("#remove-ticked")
+    page.click("#yes")
+    expect(page.locator("#valid")).to_have_text("2 of 2")
+    assert [bead["bead"] for bead in run.client.beads()] == [0, 1]
 
 
 def test_only_a_refusal_of_the_present_token_asks_again(start, page, token):
