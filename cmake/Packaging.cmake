@@ -7,6 +7,7 @@ install(TARGETS beadloop)
 install(TARGETS beadloop_shared beadloop_clients EXPORT beadloop INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY clients/c/ TYPE INCLUDE)
 install(DIRECTORY docs examples TYPE DOC PATTERN scene EXCLUDE PATTERN data EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY clients/matlab DESTINATION ${CMAKE_INSTALL_DATADIR}/beadloop)
 install(FILES README.md firmware-host/beadloop.service TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 
