@@ -4,17 +4,20 @@ x is the column and y the row, and the first pixel's centre is (0, 0). What is u
 """
 
 from ._client import Client
+from ._clock import Clock
 from ._errors import InputError
-from ._native import VERSION as __version__
 from ._receiver import Frame, Receiver
 from ._recording import Recording, read_recording
 from ._simulation import Scene, simulate
 from ._status import Status
 from ._tracking import Calibration, FittedPositions, Positions, Tracker, calibrate, find, track
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Calibration",
     "Client",
+    "Clock",
     "FittedPositions",
     "Frame",
     "InputError",

@@ -1,22 +1,44 @@
+import contextlib
+import http.client
 import io
 import json
+import os
 import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._frames import as_beads
+from ._clock import Clock, measure_clock
 from ._errors import InputError
+from ._frames import as_beads
+
+# A request that was in order, but that a Stop has ended.
+_STOPPED = 409
+# A reading that takes longer is of no use.
+_CLOCK_PATIENCE_S = 5
+
+
+def _failure(status: int, cause: str) -> Exception:
+    return (InputError if status < 500 and status != _STOPPED else RuntimeError)(cause)
+
+
+def _protocol(protocol: str | os.PathLike[str]) -> dict[str, str]:
+    path = Path(protocol)
+    if path.suffix != ".toml":
+        return {"name": str(protocol)}
+    return {"name": path.stem, "text": path.read_text(encoding="utf-8-sig")}
 
 
 class Client:
     """Controls a live run. Each method is one route; the manual has the keys of the answers.
 
-    A request that is at fault raises InputError, and a camera or disk that is raises RuntimeError.
+    A request that is at fault raises InputError, and a camera, disk or axis that is raises RuntimeError. So
+    does a move that is stopped.
     """
 
     def __init__(
@@ -34,7 +56,7 @@ class Client:
         if method != "GET":
             body = json.dumps(given, default=lambda value: value.tolist()).encode()
         elif given:
-            url += "?" + urllib.parse.urlencode(given)
+            url += "?" + urllib.parse.urlencode(given, doseq=True)
         try:
             with self._opener.open(
                 urllib.request.Request(url, body, self._headers, method=method), timeout=self._timeout_s
@@ -42,7 +64,9 @@ class Client:
                 content = answer.read()
         except urllib.error.HTTPError as error:
             with error:
-                raise (InputError if error.code < 500 else RuntimeError)(json.load(error)["error"]) from None
+                raise _failure(error.code, json.load(error)["error"]) from None
+        if route == "report":
+            return content.decode()
         return np.load(io.BytesIO(content)) if content.startswith(b"\x93NUMPY") else json.loads(content)
 
     def status(self) -> dict[str, Any]:
@@ -72,6 +96,9 @@ class Client:
     def remove_bead(self, bead: int) -> None:
         self._request("DELETE", f"beads/{bead:d}")
 
+    def remove_beads(self, beads: Iterable[int]) -> None:
+        self._request("DELETE", "beads", {"beads": list(beads)})
+
     def remove_all_beads(self) -> list[int]:
         return list(self._request("DELETE", "beads/all")["removed"])
 
@@ -99,8 +126,15 @@ class Client:
     def set_references(self, beads: Iterable[int]) -> None:
         self._request("PUT", "references", {"beads": list(beads)})
 
-    def zero(self, beads: Iterable[int] | None = None, *, frames: int = 100, z_um: float = 0) -> list[int]:
-        values = {"beads": None if beads is None else list(beads), "frames": frames, "z_um": z_um}
+    def zero(
+        self, beads: Iterable[int] | None = None, *, frames: int = 100, z_um: float = 0, lowest: bool = False
+    ) -> list[int]:
+        values = {
+            "beads": None if beads is None else list(beads),
+            "frames": frames,
+            "z_um": z_um,
+            "lowest": lowest,
+        }
         return list(self._request("POST", "zero", values)["zeroed"])
 
     def consumers(self) -> list[dict[str, Any]]:
@@ -120,7 +154,34 @@ class Client:
         return dict(self._request("DELETE", "recording"))
 
     def set_channels(self, /, **values: float) -> None:
+        """They hold from now, from a `frame`, or from a `time_s` on the tracker's clock."""
         self._request("POST", "channels", values)
+
+    def add_note(self, text: str) -> None:
+        self._request("POST", "notes", {"text": text})
+
+    def notes(self) -> list[dict[str, Any]]:
+        return list(self._request("GET", "notes")["notes"])
+
+    def timeline(self, beads: Iterable[int] = (), *, seconds: float | None = None) -> dict[str, Any]:
+        return dict(self._request("GET", "timeline", {"beads": list(beads), "seconds": seconds}))
+
+    def clock(self) -> Clock:
+        """Relates the tracker's clock to this computer's."""
+        url = urllib.parse.urlsplit(self._root + "clock")
+        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        # One connection serves all readings, since making one would lengthen only the way there.
+        with contextlib.closing(kind(url.netloc, timeout=self._timeout_s or _CLOCK_PATIENCE_S)) as connection:
+
+            def read_ns() -> int:
+                connection.request("GET", url.path, headers=self._headers)
+                answer = connection.getresponse()
+                content = json.load(answer)
+                if "error" in content:
+                    raise _failure(answer.status, content["error"])
+                return int(content["monotonic_ns"])
+
+            return measure_clock(read_ns)
 
     def add_plane(self, z_um: float, *, frames: int = 10) -> None:
         """Adds to the focus stack. Call it once the stage has settled."""
@@ -141,3 +202,59 @@ class Client:
     def load_calibration(self, file: str) -> list[int]:
         """Takes one of those, and gives the numbers of its beads."""
         return list(self._request("PUT", "calibration", {"file": file})["beads"])
+
+    def report(self) -> str:
+        """The newest calibration's report, in HTML."""
+        return str(self._request("GET", "report"))
+
+    def axes(self) -> dict[str, float | None]:
+        """Each axis's position. status() has the rest."""
+        return dict(self._request("GET", "axes"))
+
+    def move(self, /, **targets: float) -> dict[str, float | None]:
+        """Takes each axis by its name or its role, and returns once all have arrived."""
+        return dict(self._request("PUT", "axes", targets))
+
+    def home(self, axis: str) -> None:
+        self._request("POST", "home", {"axis": axis})
+
+    def stop(self) -> None:
+        """Stops every axis, and any sweep, lock or protocol. The tracking goes on."""
+        self._request("POST", "stop")
+
+    def sweep(self, start: float, end: float, **settings: Any) -> dict[str, Any]:
+        """Calibrates by moving the focus through this range, counted from where it is."""
+        return dict(self._request("POST", "sweep", {"from": start, "to": end, **settings}))
+
+    def lock_focus(self, axis: str | None = None) -> None:
+        self._request("PUT", "focus_lock", {"axis": axis})
+
+    def release_focus(self) -> None:
+        self._request("DELETE", "focus_lock")
+
+    def clamp(self, bead: int, z_um: float, *, between: tuple[float, float], **settings: Any) -> None:
+        """Holds a bead's extension, with the magnet between two positions."""
+        self._request(
+            "PUT", "clamp", {"bead": bead, "z_um": z_um, "min": min(between), "max": max(between), **settings}
+        )
+
+    def release_clamp(self) -> None:
+        self._request("DELETE", "clamp")
+
+    def protocols(self) -> dict[str, str]:
+        """The text of each that the run knows by name."""
+        return dict(self._request("GET", "protocols")["protocols"])
+
+    def check_protocol(self, protocol: str | os.PathLike[str]) -> dict[str, Any]:
+        """Takes one of those names, or the path of a .toml file on this computer. It moves nothing."""
+        return dict(self._request("POST", "protocol/check", _protocol(protocol)))
+
+    def start_protocol(self, protocol: str | os.PathLike[str]) -> dict[str, Any]:
+        """Likewise, and returns at once. status() tells how it goes."""
+        return dict(self._request("POST", "protocol", _protocol(protocol)))
+
+    def pause_protocol(self, paused: bool = True) -> None:
+        self._request("PUT", "protocol", {"paused": paused})
+
+    def stop_protocol(self) -> None:
+        self._request("DELETE", "protocol")

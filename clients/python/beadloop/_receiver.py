@@ -1,7 +1,10 @@
+import http.client
 import ipaddress
-import select
+import selectors
 import socket
 import struct
+import sys
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._client import Client
+from ._clock import Clock
 from ._errors import InputError
 from ._status import HasStatus
 
+# Two clocks drift apart by some 50 us in that time.
+_CLOCK_INTERVAL_S = 1
+# macOS refuses more.
+_BUFFER_BYTES = 1 << (22 if sys.platform == "darwin" else 24)
 _HEADER = struct.Struct("<4s6H2IQ2q4I")
 _RECORD = np.dtype(
     [("bead", "<u4"), ("status", "<u4")]
@@ -64,6 +73,8 @@ class Frame(HasStatus):
     sigma_y_um: NDArray[np.float32]
     sigma_z_um: NDArray[np.float32]
     misfit: NDArray[np.float32]
+    latency_ns: int | None = None
+    """From the frame's last pixel until the receiver had read it, if that knows the tracker's clock."""
 
 
 def _decode(datagram: bytes) -> tuple[_Header, NDArray[Any]] | None:
@@ -83,8 +94,18 @@ def _decode(datagram: bytes) -> tuple[_Header, NDArray[Any]] | None:
 class Receiver:
     """Takes a run's datagrams. Iterating gives every whole frame until the run ends."""
 
-    def __init__(self, address: str | int = "127.0.0.1:47800", *, interface: str = "0.0.0.0") -> None:
-        """`address` is [HOST:]PORT, or a multicast group to join on `interface`. Port 0 picks a free one."""
+    def __init__(
+        self,
+        address: str | int = "127.0.0.1:47800",
+        *,
+        interface: str = "0.0.0.0",
+        client: Client | None = None,
+    ) -> None:
+        """`address` is [HOST:]PORT, or a multicast group to join on `interface`. Port 0 picks a free one.
+
+        With a `client` of the run, it follows the tracker's clock and gives each frame's latency_ns.
+        """
+        self.clock: Clock | None = client.clock() if client else None
         host, _, port = str(address).rpartition(":")
         if not port.isdecimal() or int(port) > 65535:
             raise InputError(f"expected [HOST:]PORT, not '{address}'")
@@ -92,28 +113,40 @@ class Receiver:
         ip = host.strip("[]") if is_v6 else socket.gethostbyname(host or "127.0.0.1")
         self._socket = socket.socket(socket.AF_INET6 if is_v6 else socket.AF_INET, socket.SOCK_DGRAM)
         try:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
-            if ipaddress.ip_address(ip).is_multicast:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+            if is_group := ipaddress.ip_address(ip).is_multicast:
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            # Windows cannot bind to a group, and joins one only once it is bound.
+            self._socket.bind(("" if is_group and sys.platform == "win32" else ip, int(port)))
+            if is_group:
                 group = socket.inet_aton(ip) + socket.inet_aton(interface)
                 self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, group)
-            self._socket.bind((ip, int(port)))
         except OSError:
             self._socket.close()
             raise
-        self._arrivals = select.poll()
-        self._arrivals.register(self._socket, select.POLLIN)
+        self._arrivals = selectors.DefaultSelector()
+        self._arrivals.register(self._socket, selectors.EVENT_READ)
         self._latest: _Header | None = None
         self._parts: dict[int, NDArray[Any]] = {}
         self.address = f"{host if is_v6 else ip}:{self._socket.getsockname()[1]}"
         self.lost_datagrams = 0
+        self._closed = threading.Event()
+        if client:
+            threading.Thread(target=self._follow_clock, args=(client,), daemon=True).start()
+
+    def _follow_clock(self, client: Client) -> None:
+        while not self._closed.wait(_CLOCK_INTERVAL_S):
+            try:
+                self.clock = client.clock()
+            except (OSError, ValueError, RuntimeError, http.client.HTTPException):
+                self.clock = None
 
     def receive(self, timeout_s: float | None = None) -> Frame:
         """The next whole frame or heartbeat. Raises TimeoutError if none comes in time."""
         start = time.monotonic()
         while True:
-            left_ms = None if timeout_s is None else max(1e3 * (start + timeout_s - time.monotonic()), 0)
-            if not self._arrivals.poll(left_ms):
+            left_s = None if timeout_s is None else max(start + timeout_s - time.monotonic(), 0)
+            if not self._arrivals.select(left_s):
                 raise TimeoutError(f"no frame came to {self.address} in {timeout_s} s")
             if (part := _decode(self._socket.recv(65536))) and (frame := self._add(*part)):
                 return frame
@@ -145,6 +178,8 @@ class Receiver:
         whole = np.concatenate([self._parts.pop(part) for part in range(h.parts)])
         flags = (bool(h.flags & bit) for bit in (1, 2, 4))
         fields: list[Any] = [h.run_id, *h[9:15], *flags, *(whole[name] for name in _RECORD.names or ())]
+        clock = self.clock
+        fields.append(clock.now_ns() - h.complete_ns if clock and not h.flags & 1 else None)
         return Frame(*fields)
 
     def __iter__(self) -> Iterator[Frame]:
@@ -153,6 +188,8 @@ class Receiver:
                 yield frame
 
     def close(self) -> None:
+        self._closed.set()
+        self._arrivals.close()
         self._socket.close()
 
     def __enter__(self) -> "Receiver":

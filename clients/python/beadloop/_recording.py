@@ -2,13 +2,13 @@ import json
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _compiled
 from ._errors import InputError
 from ._status import HasStatus
 
@@ -49,6 +49,9 @@ class Recording(HasStatus):
     misfit: NDArray[np.float32]
     status: NDArray[np.uint32]
 
+    notes: list[tuple[float, str]] = field(default_factory=list)
+    """Each with its time_s."""
+
 
 def read_recording(
     path: str | os.PathLike[str],
@@ -63,7 +66,7 @@ def read_recording(
         raise InputError("start and stop count rows from 0")
     if beads is not None and len(beads) == 0:
         raise InputError(f"expected some beads' numbers, not {beads}")
-    arrays = _native.read_recording(
+    arrays = _compiled.read_recording(
         os.fsencode(path), [] if beads is None else list(beads), min(start, _END), min(end, _END)
     )
     for loss in arrays.pop("losses"):

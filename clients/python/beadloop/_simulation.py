@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,4 +22,4 @@ class Scene:
 
 def simulate(frames: int = 100, **settings: float) -> Scene:
     """A focus stack and a movie with known answers. The settings are the keys of [simulator]."""
-    return Scene(**_native.simulate(frames, settings))
+    return Scene(**_compiled.simulate(frames, settings))

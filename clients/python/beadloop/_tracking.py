@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
+from . import _compiled
 from ._errors import InputError
 from ._frames import as_beads, as_movie, as_pixels
 from ._status import HasStatus
@@ -30,13 +30,13 @@ class Calibration:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Reads a file from `save` or from the program."""
-        self._core = _native.Calibration.load(os.fsencode(path))
+        self._core = _compiled.Calibration.load(os.fsencode(path))
 
     @classmethod
     def without_z(cls, beads: ArrayLike, roi: int, *, filters: Sequence[str] = ()) -> "Calibration":
         """For tracking x and y alone. `beads` has a row of x and y for each."""
         made = cls.__new__(cls)
-        made._core = _native.Calibration.without_z(as_beads(beads), roi, _chain(filters))
+        made._core = _compiled.Calibration.without_z(as_beads(beads), roi, _chain(filters))
         return made
 
     @property
@@ -56,7 +56,7 @@ class Calibration:
         return self._core.encode(), self.beads.tolist()
 
     def __setstate__(self, state: tuple[bytes, list[list[float]]]) -> None:
-        self._core = _native.Calibration.decode(state[0], as_beads(state[1]))
+        self._core = _compiled.Calibration.decode(state[0], as_beads(state[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def find(
     image: ArrayLike, roi: int, *, filters: Sequence[str] = (), bits: int | None = None
 ) -> NDArray[np.float64]:
     """A row of x and y for each bead of an image, or of a movie's first frame."""
-    return _native.find(*as_pixels(as_movie(image)[:1], bits), roi, _chain(filters))
+    return _compiled.find(*as_pixels(as_movie(image)[:1], bits), roi, _chain(filters))
 
 
 def calibrate(
@@ -102,7 +102,7 @@ def calibrate(
     if heights.shape != (len(movie),):
         raise InputError(f"expected a z for each of {len(movie)} frames, not the shape {heights.shape}")
     made = Calibration.without_z(beads, roi, filters=filters)
-    made._core = _native.calibrate(made._core, *as_pixels(movie, bits), heights)
+    made._core = _compiled.calibrate(made._core, *as_pixels(movie, bits), heights)
     for bead, text in made.warnings.items():
         warnings.warn(f"bead {bead}: {text}", stacklevel=2)
     return made
@@ -128,9 +128,9 @@ class Tracker:
         `parameters` has a formula's starts. The method is "fit" by default, or "formula" if there is one.
         """
         self._calibration, self._beads, self._bits = calibration, len(calibration.beads), bits
-        self._method = _native.Method(method or "", settings, dict(parameters or {}))
+        self._method = _compiled.Method(method or "", settings, dict(parameters or {}))
         self._backend = {"backend": backend, "threads": threads}
-        self._core: _native.Tracker | None = None
+        self._core: _compiled.Tracker | None = None
         self._turn = threading.Lock()
 
     def track(self, frames: ArrayLike) -> Positions:
@@ -146,7 +146,7 @@ class Tracker:
                 part = slice(first, first + at_once)
                 pixels = as_pixels(movie[part], self._bits)
                 if self._core is None:
-                    self._core = _native.Tracker(
+                    self._core = _compiled.Tracker(
                         self._calibration._core, *pixels, self._method, self._backend
                     )
                 self._core.track(*pixels, records[part].view(np.uint8), fitted[part])
