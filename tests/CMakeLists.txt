@@ -35,15 +35,18 @@ add_executable(beadloop-tests
   clients/datagram_test.cpp
   core/physical_test.cpp
   core/setting_test.cpp
+  drivers/axes_test.cpp
   drivers/cameras_test.cpp
   drivers/frame_numbering_test.cpp
   drivers/image_files_test.cpp
   drivers/pixel_codes_test.cpp
   drivers/simulator_test.cpp
+  engine/axis_test.cpp
   engine/experiment_test.cpp
   engine/live_stack_test.cpp
   engine/output_test.cpp
   engine/resuming_test.cpp
+  engine/rig_test.cpp
   engine/scene_calibration_test.cpp
   engine/scorecard_test.cpp
   firmware-host/bad_input_test.cpp
@@ -111,9 +114,13 @@ endif()
 file(GLOB modules CONFIGURE_DEPENDS python/test_*.py)
 foreach(module ${modules})
   cmake_path(GET module STEM name)
-  add_test(NAME Python.${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv-tools/bin/pytest -q ${module}
+  set(network)
+  if(name STREQUAL test_rig)
+    set(network unshare --map-root-user --net sh -c "ip link set lo up && exec \"$@\"" sh)
+  endif()
+  add_test(NAME Python.${name} COMMAND ${network} ${PROJECT_SOURCE_DIR}/build/venv-tools/bin/pytest -q ${module}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 COST 400
+  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 COST 400 SKIP_REGULAR_EXPRESSION "unshare failed"
     ENVIRONMENT "PYTHONPATH=${python_build}/python;BEADLOOP=$<TARGET_FILE:beadloop>")
 endforeach()
 

@@ -34,8 +34,18 @@ kernel --roi 32 --bits 12 --uncalibrated --method qi --out kernel.cl
 export {samples}/recording-v1.beadlog --format csv --out exported.csv
 """
 # Every driver has its own keys of [camera].
-DRIVERS = "simulator instrument replay ring v4l2 genicam".split()
-TABLES = "simulator instrument tracking method output [consumer] control data realtime".split()
+DRIVERS = ["simulator", "instrument", "replay", "ring", "v4l2", "genicam"]
+TABLES = [
+    "simulator",
+    "instrument",
+    "tracking",
+    "method",
+    "output",
+    "[consumer]",
+    "control",
+    "data",
+    "realtime",
+]
 INSTRUMENT = {
     "camera": {"driver": "instrument", "fps": 200},
     "simulator": {"beads": 4, "roi": 48},
@@ -90,7 +100,8 @@ def shapes(name, value):
     else:
         yield name
         if value is not None:
-            yield f"{name} is {'text' if isinstance(value, str) else 'a flag' if value is bool(value) else 'a number'}"
+            kind = "text" if isinstance(value, str) else "a flag" if value is bool(value) else "a number"
+            yield f"{name} is {kind}"
 
 
 def routes(folder):
@@ -123,7 +134,15 @@ def routes(folder):
         settings = {"beads": [1], "max_fps": 9, "max_bytes": 548, "interface": "127.0.0.1", "ttl": 0}
         yield from call("POST", "consumers", address=run.receiver.address, **settings)
         yield from call("DELETE", "consumers/0")
-        for route in "status camera beads consumers table/2 allan/2 trace/2?first_frame=1".split():
+        for route in [
+            "status",
+            "camera",
+            "beads",
+            "consumers",
+            "table/2",
+            "allan/2",
+            "trace/2?first_frame=1",
+        ]:
             yield from call("GET", route)
         yield from call("GET", "image?left=1&top=1&width=9&height=9&step=2")
         yield from call("DELETE", "recording")

@@ -27,16 +27,30 @@ def eventually(condition, seconds=60):
 
 
 def toml(*parts):
-    """Joins dictionaries of tables."""
+    """Joins dictionaries of tables. That of "axis" is a list of them."""
     tables = {}
     for part in parts:
         for name, table in part.items():
-            tables.setdefault(name, {}).update(table)
+            tables[name] = table if name == "axis" else tables.get(name, {}) | table
     lines = []
-    for name, table in tables.items():
-        lines += ["[[consumer]]" if name == "consumer" else f"[{name}]"]
-        lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()]
+    for name, given in tables.items():
+        for table in given if name == "axis" else [given]:
+            lines += [f"[[{name}]]" if name in ("axis", "consumer") else f"[{name}]"]
+            lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()]
     return "\n".join(lines)
+
+
+def example(name):
+    """The tables of a configuration in examples/. Python 3.10 has no reader of TOML."""
+    tables = {}
+    for line in (ROOT / f"examples/{name}.toml").read_text().splitlines():
+        if line == "[[axis]]":
+            tables.setdefault("axis", []).append(table := {})
+        elif header := re.fullmatch(r"\[(\w+)\]", line):
+            table = tables.setdefault(header[1], {})
+        elif setting := re.fullmatch(r"(\w+) = (.*)", line):
+            table[setting[1]] = json.loads(setting[2])
+    return tables
 
 
 class Run:

@@ -2,15 +2,12 @@
 
 import contextlib
 import http.client
-import json
 import random
-import re
-import socket
 import threading
 import time
 
 import numpy as np
-from support import ROOT, eventually
+from support import eventually, example
 
 import beadloop
 
@@ -19,16 +16,6 @@ ANCHORS_PX = np.array([(36, 36), (108, 36), (36, 108), (108, 108)])
 TETHER_UM = 1.96
 # What a request may end in when the run dies.
 CUT_OFF = OSError, http.client.HTTPException
-
-
-def example():
-    tables = {}
-    for line in (ROOT / "examples/instrument.toml").read_text().splitlines():
-        if header := re.fullmatch(r"\[(\w+)\]", line):
-            table = tables.setdefault(header[1], {})
-        elif setting := re.fullmatch(r"(\w+) = (.*)", line):
-            table[setting[1]] = json.loads(setting[2])
-    return tables
 
 
 class Day:
@@ -40,7 +27,7 @@ class Day:
         self.shift_um = [self.chance.uniform(-limit, limit) for limit in (1.5, 1.5, 0.2)]
         moved = {f"shift_{axis}_um": um for axis, um in zip("xyz", self.shift_um, strict=True)}
         free_ports = {"instrument": {"address": "0"} | moved, "control": {"address": "0"}}
-        self.run = self.start(example(), free_ports, {"tracking": {"backend": "cpu"}})
+        self.run = self.start(example("instrument"), free_ports, {"tracking": {"backend": "cpu"}})
         self.client = self.run.client
 
     def killed_within(self, seconds, work):
@@ -72,19 +59,7 @@ class Day:
         assert np.abs(places - ANCHORS_PX - np.array(self.shift_um[:2]) / PIXEL_UM).max() < 2
 
     def calibrate(self):
-        port = int(re.search(r"takes commands at \S+:(\d+)", self.run.log())[1])
-
-        def move(z_um):
-            with socket.socket(type=socket.SOCK_DGRAM) as udp:
-                udp.sendto(f"piezo_um {z_um}".encode(), ("127.0.0.1", port))
-            settled = self.client.status()["frame"] + 10
-            eventually(lambda: self.client.status()["frame"] > settled)
-
-        for z_um in np.arange(-1.5, 0.55, 0.1):
-            move(z_um)
-            self.client.add_plane(z_um)
-        move(0)
-        self.client.calibrate()
+        self.client.sweep(-1.5, 0.5)
 
     def extensions_um(self):
         rows = eventually(lambda: len(trace := self.client.trace(2)) > 250 and (trace, self.client.trace(3)))
@@ -94,7 +69,7 @@ class Day:
 def test_numbers_and_extensions_survive(start):
     day = Day(start)
     day.do(0.2, lambda: day.client.find_beads())
-    day.do(8, day.calibrate)
+    day.do(4, day.calibrate)
     day.do(0.05, lambda: day.client.set_references([0, 1]))
     day.do(0.8, lambda: day.client.zero(z_um=TETHER_UM))
     day.client.start_recording("forces")
