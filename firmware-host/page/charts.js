@@ -80,7 +80,7 @@ function showScatter() {
   pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, canvas.width / 2, canvas.height / 2);
   Object.assign(pen, {strokeStyle: colour('line'), fillStyle: colour('flat')});
   pen.strokeRect(-side / 2, -side / 2, side, side);
-  pen.globalAlpha = 0.4;
+  pen.globalAlpha = places.length > 1000 ? 0.4 : 0.9;
   for (const [x, y] of places) pen.fillRect((x - centre[0]) / reachUm * side / 2 - 1, (y - centre[1]) / reachUm * side / 2 - 1, 2, 2);
   show('about-scatter', places.length ? `x and y of bead ${run.selected}, in a box of ${(2e3 * reachUm).toFixed(0)} nm` : 'x and y');
 }

@@ -20,12 +20,14 @@ export async function showCamera() {
     let input = element('knobs').querySelector(`[name="${CSS.escape(name)}"]`);
     if (!input) {
       input = made('input', {name, type: 'number', step: 'any'});
-      input.onchange = () => attempt(() => call('PUT', 'camera', {[name]: input.valueAsNumber})
-                                               .finally(() => input.blur())
-                                               .finally(showCamera));
+      // Only Enter sets it, so that an undo or a click elsewhere cannot.
+      input.onkeydown = ({key}) => {
+        if (key === 'Enter')
+          attempt(() => call('PUT', 'camera', {[name]: input.valueAsNumber}).finally(() => input.blur()).finally(showCamera));
+      };
       element('knobs').appendChild(made('label', {textContent: labelFor(name)})).append(input);
     }
-    input.title = `${lowest} to ${highest}`;
+    input.title = `${lowest} to ${highest}; press Enter to set it`;
     if (document.activeElement !== input) input.value = Number(value.toPrecision(7));
   }
 }

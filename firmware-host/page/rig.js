@@ -3,7 +3,7 @@ import {attempt, call, element, labelFor, made, on, show} from './api.js';
 import {ask} from './question.js';
 import {run} from './run.js';
 
-const short = value => value === null ? '–' : String(Number(value.toFixed(4)));
+const short = value => value === null ? '–' : String(Number(value.toFixed(3)));
 const isOn = lock => lock.state === 'on' || lock.state === 'holding still';
 
 export const hasAxisFor = role => Object.values(run.status.axes).some(axis => axis.role === role);
@@ -48,7 +48,7 @@ function showAxes() {
 }
 
 function showLock(id, {state, why, error_um}) {
-  const error = error_um === null ? '' : `, ${(1e3 * error_um).toFixed(0)} nm off`;
+  const error = error_um === null ? '' : `, ${Math.abs(1e3 * error_um).toFixed(0)} nm off`;
   show(id, state === 'off' ? '' : state + (why ? `: ${why}` : error));
   element(id).className = why ? 'warning' : '';
 }
@@ -56,6 +56,8 @@ function showLock(id, {state, why, error_um}) {
 export function showRig() {
   const {focus_lock, clamp} = run.status;
   showAxes();
+  const [focus] = Object.entries(run.status.axes).find(([, axis]) => axis.role === 'focus') ?? [''];
+  show('about-sweep', `${labelFor(focus)}, counted from here:`);
   element('locks').hidden = !hasAxisFor('focus') && !hasAxisFor('magnet');
   element('focus-lock').disabled = !hasAxisFor('focus');
   element('clamp').disabled = !hasAxisFor('magnet') || (run.selected === null && !isOn(clamp));
