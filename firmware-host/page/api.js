@@ -3,7 +3,13 @@
 export const element = id => document.getElementById(id);
 export const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
-const LABELS = {exposure_us: 'Exposure, µs', gain: 'Gain', fps: 'Frames/s', magnet_mm: 'Magnet, mm', piezo_um: 'Piezo, µm'};
+const LABELS = {
+  exposure_us: 'Exposure, µs',
+  gain: 'Gain',
+  fps: 'Frames/s',
+  magnet_mm: 'Magnet, mm',
+  piezo_um: 'Piezo, µm'
+};
 /** For a camera's setting or an axis. */
 export const labelFor = name => LABELS[name] ?? name;
 

@@ -23,7 +23,9 @@ export async function showCamera() {
       // Only Enter sets it, so that an undo or a click elsewhere cannot.
       input.onkeydown = ({key}) => {
         if (key === 'Enter')
-          attempt(() => call('PUT', 'camera', {[name]: input.valueAsNumber}).finally(() => input.blur()).finally(showCamera));
+          attempt(() => call('PUT', 'camera', {[name]: input.valueAsNumber})
+                            .finally(() => input.blur())
+                            .finally(showCamera));
       };
       element('knobs').appendChild(made('label', {textContent: labelFor(name)})).append(input);
     }
@@ -65,7 +67,8 @@ export function showControls() {
     element('sweeping').removeAttribute('value');
   }
   for (const button of document.querySelectorAll('.writes')) button.disabled = !may_write;
-  if (sweep) element('start-sweep').disabled = element('calibrate').disabled = element('discard').disabled = true;
+  if (sweep)
+    element('start-sweep').disabled = element('calibrate').disabled = element('discard').disabled = true;
 
   document.body.classList.toggle('recording', Boolean(recording));
   element('name').disabled = element('pixels').disabled = Boolean(recording);
@@ -84,10 +87,12 @@ export function showControls() {
 async function calibrate(route, request) {
   calibrating = true;
   const chosen = element('only-selected').checked ? {beads: [run.selected]} : {};
-  const {beads, left_out} = await call('POST', route, {...request, ...chosen}).finally(() => calibrating = false);
+  const {beads, left_out} =
+      await call('POST', route, {...request, ...chosen}).finally(() => calibrating = false);
   const lines = [
     ...left_out.map(bead => `Bead ${bead}: the stack does not show it.`),
-    ...beads.flatMap(({bead, warnings}) => warnings.split('\n').filter(Boolean).map(line => `Bead ${bead}: ${line}`))
+    ...beads.flatMap(({bead, warnings}) =>
+                         warnings.split('\n').filter(Boolean).map(line => `Bead ${bead}: ${line}`))
   ];
   element('warnings')
       .replaceChildren(...lines.slice(0, MOST_WARNINGS).map(textContent => made('li', {textContent})));
@@ -99,20 +104,26 @@ export function startControls(refresh) {
   act('find', 'click', async () => {
     const {added, passed_over} = await call('POST', 'beads/find');
     if (passed_over > 0) {
-      tell(`Left out ${passed_over} that you had removed. Add one by a click, or press New field to forget them.`);
+      tell(`Left out ${
+          passed_over} that you had removed. Add one by a click, or press New field to forget them.`);
     } else if (added.length === 0) {
       tell('No new bead was found. A region must be wide enough for the first bright ring.');
     }
   });
-  const afterAsking = (question, work) => async () => (run.beads.length === 0 || await ask(question, 'Yes')) && work();
+  const afterAsking = (question, work) => async () =>
+      (run.beads.length === 0 || await ask(question, 'Yes')) && work();
   act('remove-lost', 'click', () => call('DELETE', 'beads/lost'));
   act('remove-all', 'click', afterAsking('Remove every bead?', () => call('DELETE', 'beads/all')));
-  act('new-field', 'click', afterAsking('Forget every bead, and the calibration?', () => call('POST', 'field')));
+  act('new-field', 'click',
+      afterAsking('Forget every bead, and the calibration?', () => call('POST', 'field')));
   act('region', 'submit', async () => {
-    if (!run.status.calibration_id || await ask('With another size, the beads must be calibrated again.', 'Resize'))
+    if (!run.status.calibration_id ||
+        await ask('With another size, the beads must be calibrated again.', 'Resize'))
       await call('PUT', 'roi', {roi: element('roi').valueAsNumber});
   });
-  act('loader', 'submit', afterAsking('Load it, and clear the zeros of its beads?', () => call('PUT', 'calibration', {file: element('calibration-file').value})));
+  act('loader', 'submit',
+      afterAsking('Load it, and clear the zeros of its beads?',
+                  () => call('PUT', 'calibration', {file: element('calibration-file').value})));
   act('plane', 'submit', async () => {
     const z_um = element('plane-z').valueAsNumber;
     await call('POST', 'stack', {z_um});

@@ -13,16 +13,20 @@ function fill(id, items, entryOf) {
 
 async function showNotes() {
   const [{notes}, clock] = await Promise.all([call('GET', 'notes'), call('GET', 'clock')]);
-  const timeOfDay = time_s => new Date(1e3 * time_s + (clock.unix_ns - clock.monotonic_ns) / 1e6).toTimeString().slice(0, 8);
-  fill('notes', notes.slice(-MOST_NOTES).reverse(), ({time_s, text}) => made('li', {}, made('time', {}, timeOfDay(time_s)), text));
+  const timeOfDay = time_s =>
+      new Date(1e3 * time_s + (clock.unix_ns - clock.monotonic_ns) / 1e6).toTimeString().slice(0, 8);
+  fill('notes', notes.slice(-MOST_NOTES).reverse(),
+       ({time_s, text}) => made('li', {}, made('time', {}, timeOfDay(time_s)), text));
 }
 
 async function showConsumers() {
   const {consumers} = await call('GET', 'consumers');
   fill('consumers', consumers, ({consumer, address, beads}) => {
     const onclick = () => attempt(() => call('DELETE', `consumers/${consumer}`).then(showConsumers));
-    return made('li', {}, made('span', {className: 'gap'}, address + (beads?.length ? `, beads ${beads.join(', ')}` : '')),
-                made('button', {onclick}, 'Remove'));
+    return made(
+        'li', {},
+        made('span', {className: 'gap'}, address + (beads?.length ? `, beads ${beads.join(', ')}` : '')),
+        made('button', {onclick}, 'Remove'));
   });
 }
 

@@ -50,7 +50,9 @@ async function refresh() {
   const silent = status.frame_age_s === null || status.frame_age_s > SILENT_S;
   const {doing, trouble} = rigSummary();
   const alarms = [
-    silent && `The camera has given no frame${status.frame_age_s ? ` for ${status.frame_age_s.toFixed(0)} s` : ' yet'}.`,
+    silent &&
+        `The camera has given no frame${
+            status.frame_age_s ? ` for ${status.frame_age_s.toFixed(0)} s` : ' yet'}.`,
     status.fault && `Warning: ${status.fault}.`, trouble
   ];
   setAlarm(alarms.filter(Boolean).join(' '), !silent);

@@ -138,7 +138,8 @@ export function recentPlaces() {
   const places = [];
   for (const block of blocks) {
     for (let row = 0; row < block.length; row += stride) {
-      if (block[row + TIME] > start && !Number.isNaN(block[row + UM])) places.push([block[row + UM], block[row + UM + 1]]);
+      if (block[row + TIME] > start && !Number.isNaN(block[row + UM]))
+        places.push([block[row + UM], block[row + UM + 1]]);
     }
   }
   return places;

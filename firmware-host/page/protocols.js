@@ -7,7 +7,8 @@ import {run} from './run.js';
 let known = {};
 const edited = {};
 
-const chosen = () => ({name: element('protocol-name').value, text: {...known, ...edited}[element('protocol-name').value]});
+const chosen = () =>
+    ({name: element('protocol-name').value, text: {...known, ...edited}[element('protocol-name').value]});
 
 function inWords(seconds) {
   if (seconds < 120) return `${seconds.toFixed(0)} s`;
@@ -16,8 +17,10 @@ function inWords(seconds) {
 
 async function planInWords(protocol) {
   const {duration_s, steps, axes} = await call('POST', 'protocol/check', protocol);
-  const moves = Object.entries(axes).map(([name, {min, max}]) => ` It sends ${name} to between ${min} and ${max}.`);
-  return `${protocol.name} has ${steps} steps, and takes ${inWords(duration_s)} or a little more.${moves.join('')}`;
+  const moves =
+      Object.entries(axes).map(([name, {min, max}]) => ` It sends ${name} to between ${min} and ${max}.`);
+  return `${protocol.name} has ${steps} steps, and takes ${inWords(duration_s)} or a little more.${
+      moves.join('')}`;
 }
 
 export async function showProtocolNames() {
@@ -36,7 +39,8 @@ export function showProtocol() {
   element('protocol-progress').value = duration_s > 0 ? elapsed_s / duration_s : step / steps;
   element('protocol-state').className = why ? 'warning' : '';
   const progress = `step ${step} of ${steps}, ${inWords(elapsed_s)} of ${inWords(duration_s)}`;
-  show('protocol-state', `${name}: ${state}${state === 'done' ? '' : `, ${progress}`}${why ? `. ${why}` : ''}`);
+  show('protocol-state',
+       `${name}: ${state}${state === 'done' ? '' : `, ${progress}`}${why ? `. ${why}` : ''}`);
 }
 
 /** `refresh` is called once something has changed. */
@@ -44,9 +48,12 @@ export function startProtocols(refresh) {
   const text = element('protocol-text');
   on('run-protocol', 'click', async () => {
     const protocol = chosen();
-    if (await ask(await planInWords(protocol), 'Start')) await call('POST', 'protocol', protocol).then(refresh);
+    if (await ask(await planInWords(protocol), 'Start'))
+      await call('POST', 'protocol', protocol).then(refresh);
   });
-  on('pause-protocol', 'click', () => call('PUT', 'protocol', {paused: element('pause-protocol').textContent === 'Pause'}).then(refresh));
+  on('pause-protocol', 'click',
+     () =>
+         call('PUT', 'protocol', {paused: element('pause-protocol').textContent === 'Pause'}).then(refresh));
   on('end-protocol', 'click', () => call('DELETE', 'protocol').then(refresh));
   on('check-protocol', 'click', async () => show('protocol-plan', await planInWords(chosen())));
   on('protocol-file', 'change', async () => {

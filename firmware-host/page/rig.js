@@ -39,7 +39,9 @@ function showAxes() {
     const [place, target, go, home] = row.elements;
     place.value = short(axis.position);
     place.classList.toggle('moving', axis.moving);
-    Object.assign(target, {min: axis.min, max: axis.max, placeholder: axis.held_by ? 'in use' : `${axis.min} to ${axis.max}`});
+    Object.assign(
+        target,
+        {min: axis.min, max: axis.max, placeholder: axis.held_by ? 'in use' : `${axis.min} to ${axis.max}`});
     target.title = axis.held_by ? `In use by ${axis.held_by}` : '';
     target.disabled = go.disabled = home.disabled = Boolean(axis.held_by);
     home.hidden = !axis.may_home;
@@ -72,7 +74,8 @@ export function rigSummary() {
   const {axes, sweep, focus_lock, clamp, protocol, recording} = run.status;
   const locks = Object.entries({'focus lock': focus_lock, clamp});
   const doing = [
-    recording && 'recording', sweep && 'sweeping', ...locks.map(([name, lock]) => isOn(lock) && `${name} ${lock.state}`),
+    recording && 'recording', sweep && 'sweeping',
+    ...locks.map(([name, lock]) => isOn(lock) && `${name} ${lock.state}`),
     ['running', 'paused'].includes(protocol?.state) && `protocol ${protocol.state}`
   ];
   const troubles = [
@@ -88,7 +91,8 @@ export function startRig(refresh) {
   element('stop').onclick = () => attempt(() => call('POST', 'stop').then(refresh));
   // What the button says decides, so a lock that lets go just before the press is not started again.
   const saysRelease = id => element(id).textContent.startsWith('Release');
-  on('focus-lock', 'click', () => call(saysRelease('focus-lock') ? 'DELETE' : 'PUT', 'focus_lock').then(refresh));
+  on('focus-lock', 'click',
+     () => call(saysRelease('focus-lock') ? 'DELETE' : 'PUT', 'focus_lock').then(refresh));
   on('clamp', 'click', async () => {
     if (saysRelease('clamp')) return call('DELETE', 'clamp').then(refresh);
     if (!element('clamp-form').reportValidity()) return;

@@ -9,11 +9,14 @@ const LEAST_VALID_SHARE = 0.99;
 const MOST_NOISE = 3;
 
 const rows = new Map();
-/** The rows are sorted only when asked or when beads come or go, so that none slips from under the pointer. */
+/**
+ * The rows are sorted only when asked or when beads come or go, so that none slips from under the pointer.
+ */
 let order = {key: 'bead', sign: 1, isDue: true};
 let lastTicked = null;
 
-const median = values => values.filter(Number.isFinite).sort((a, b) => a - b).find((_, i, all) => i === all.length >> 1);
+const median = values =>
+    values.filter(Number.isFinite).sort((a, b) => a - b).find((_, i, all) => i === all.length >> 1);
 
 function factsOf(bead, typicalNoiseUm) {
   const [x, y, z] = bead.noise_um;
@@ -22,7 +25,8 @@ function factsOf(bead, typicalNoiseUm) {
     bead.valid && bead.valid_share !== null && bead.valid_share < LEAST_VALID_SHARE && 'often not valid',
     (bead.left_out || bead.in_doubt) && 'disagrees with the other references',
     bead.reference && bead.stuck === false && 'moves, for a reference',
-    !bead.stuck && z > MOST_NOISE * typicalNoiseUm && 'much noisier than the others', bead.warnings.trim().replaceAll('\n', '; ')
+    !bead.stuck && z > MOST_NOISE * typicalNoiseUm && 'much noisier than the others',
+    bead.warnings.trim().replaceAll('\n', '; ')
   ].filter(Boolean);
   return {
     bead: bead.bead,
@@ -51,14 +55,17 @@ function compare(a, b) {
 function tick(row, {target, shiftKey}) {
   const all = [...element('rows').children];
   const ends = [row, shiftKey && lastTicked?.isConnected ? lastTicked : row].map(end => all.indexOf(end));
-  for (const {bead} of all.slice(Math.min(...ends), Math.max(...ends) + 1)) run.ticked[target.checked ? 'add' : 'delete'](bead);
+  for (const {bead} of all.slice(Math.min(...ends), Math.max(...ends) + 1))
+    run.ticked[target.checked ? 'add' : 'delete'](bead);
   lastTicked = row;
   showScreening();
 }
 
 function rowFor(bead) {
-  const box = made('input', {type: 'checkbox', ariaLabel: `Tick bead ${bead}`, onclick: event => tick(row, event)});
-  const row = made('tr', {bead, tabIndex: -1}, made('td', {}, box), ...Array.from({length: 7}, () => made('td')));
+  const box =
+      made('input', {type: 'checkbox', ariaLabel: `Tick bead ${bead}`, onclick: event => tick(row, event)});
+  const row =
+      made('tr', {bead, tabIndex: -1}, made('td', {}, box), ...Array.from({length: 7}, () => made('td')));
   row.onclick = ({target}) => target === box ? undefined : choose(row);
   return row;
 }
@@ -71,11 +78,18 @@ function choose(row) {
 
 function showRow(row, facts) {
   const fixed = (value, digits) => value?.toFixed(digits) ?? '–';
-  const texts = [facts.bead, facts.kind, fixed(facts.valid, 0), fixed(facts.z, 3), fixed(facts.noiseZ, 1), fixed(facts.noiseXY, 1), facts.warnings];
-  texts.map(String).forEach((text, i) => row.cells[i + 1].textContent === text || (row.cells[i + 1].textContent = text));
+  const texts = [
+    facts.bead, facts.kind, fixed(facts.valid, 0), fixed(facts.z, 3), fixed(facts.noiseZ, 1),
+    fixed(facts.noiseXY, 1), facts.warnings
+  ];
+  texts.map(String).forEach((text, i) => row.cells[i + 1].textContent === text ||
+                                (row.cells[i + 1].textContent = text));
   row.lastChild.title = facts.warnings;
   row.firstChild.firstChild.checked = run.ticked.has(facts.bead);
-  row.className = [facts.kind && `is-${facts.kind}`, facts.warnings && 'is-doubtful', facts.bead === run.selected && 'is-selected'].filter(Boolean).join(' ');
+  row.className = [
+    facts.kind && `is-${facts.kind}`, facts.warnings && 'is-doubtful',
+    facts.bead === run.selected && 'is-selected'
+  ].filter(Boolean).join(' ');
 }
 
 export function showScreening() {
@@ -91,7 +105,9 @@ export function showScreening() {
   }
   for (const facts of all) showRow(rows.get(facts.bead), facts);
   const count = test => all.filter(test).length;
-  show('ticked', `${run.ticked.size} of ${all.length} ticked · ${count(({kind}) => kind === 'stuck')} stuck · ${count(({warnings}) => warnings)} doubtful`);
+  show('ticked',
+       `${run.ticked.size} of ${all.length} ticked · ${count(({kind}) => kind === 'stuck')} stuck · ${
+           count(({warnings}) => warnings)} doubtful`);
   element('tick-all').checked = all.length > 0 && run.ticked.size === all.length;
   for (const button of document.querySelectorAll('.for-ticked')) button.disabled = run.ticked.size === 0;
 }
@@ -132,12 +148,13 @@ export function startScreening(refresh) {
   on('make-references', 'click', () => call('PUT', 'references', {beads: [...run.ticked]}).then(refresh));
   on('remove-ticked', 'click', async () => {
     const beads = [...run.ticked];
-    if (await ask(`Remove ${beads.length} of the beads?`, 'Remove')) await call('DELETE', 'beads', {beads}).then(refresh);
+    if (await ask(`Remove ${beads.length} of the beads?`, 'Remove'))
+      await call('DELETE', 'beads', {beads}).then(refresh);
   });
   on('zeroing', 'submit', () => call('POST', 'zero', {
-    beads: [...run.ticked],
-    z_um: element('zero-um').valueAsNumber,
-    frames: element('zero-frames').valueAsNumber,
-    lowest: element('zero-by').value === 'lowest'
-  }).then(refresh));
+                                  beads: [...run.ticked],
+                                  z_um: element('zero-um').valueAsNumber,
+                                  frames: element('zero-frames').valueAsNumber,
+                                  lowest: element('zero-by').value === 'lowest'
+                                }).then(refresh));
 }
