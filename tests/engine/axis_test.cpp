@@ -30,19 +30,20 @@ struct Watched {
     settings.timeout_s = 60;
   }
 
-  Axis& open(std::shared_ptr<AxisDevice> device) {
-    return axis.emplace(
+  Axis& open(std::shared_ptr<AxisDevice> device, bool shared = false) {
+    axis = std::make_unique<Axis>(
         settings, std::move(device),
         [this](const std::string& name, double value) {
           channels.with([&](auto& all) { all[name].push_back(value); });
         },
-        [this](const std::string& text) { warnings.with([&](std::string& all) { all += text; }); });
+        [this](const std::string& text) { warnings.with([&](std::string& all) { all += text; }); }, shared);
+    return *axis;
   }
 
   AxisSettings settings;
   Guarded<std::map<std::string, std::vector<double>>> channels;
   Guarded<std::string> warnings;
-  std::optional<Axis> axis;
+  std::unique_ptr<Axis> axis;
 };
 
 class AxisWatch : public testing::Test, protected Watched {
@@ -74,7 +75,8 @@ TEST_F(AxisWatch, RefusesWhatLiesBeyondALimit) {
 
 TEST_F(AxisWatch, HomesOnlyWhenAllowedAndAsked) {
   settings.may_home = true;
-  open(stage).await(axis->start_homing({}));
+  open(stage);
+  axis->await(axis->start_homing({}));
   EXPECT_EQ(stage->now().homings, 1);
   EXPECT_EQ(axis->status().position, 0);
 }
@@ -111,6 +113,17 @@ TEST_F(AxisWatch, StopsAStageThatGoesTheWrongWay) {
   EXPECT_EQ(stage->now().stops, 1);
   EXPECT_GT(stage->now().lowest, 0);
   EXPECT_THAT(warnings.copy(), HasSubstr("not on its way"));
+}
+
+TEST_F(AxisWatch, LetsAnotherProgramRedirectAStageThatIsShared) {
+  stage->set_step(0);
+  const Axis::Ticket ticket = open(stage, true).start(3, {});
+  axis->await(ticket, Axis::Stage::sent);
+  stage->move_to(8);
+  stage->set_step(1);
+  EXPECT_TRUE(axis->await(ticket));
+  EXPECT_EQ(stage->now().stops, 0);
+  EXPECT_EQ(channels.copy()["z"].back(), 8);
 }
 
 TEST_F(AxisWatch, StopsAStageThatIsJammedSoThatItCannotLeapLater) {

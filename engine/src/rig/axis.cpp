@@ -54,13 +54,14 @@ struct Axis::Move {
 };
 
 Axis::Axis(AxisSettings settings, std::shared_ptr<AxisDevice> device, RecordFn record, FrontEnd::SayFn warn,
-           bool quiet)
+           bool shared)
     : settings_(std::move(settings)),
       tolerance_(settings_.tolerance.value_or(kToleranceShare * (settings_.max() - settings_.min()))),
+      shared_(shared),
       device_(std::move(device)),
       record_(std::move(record)),
       warn_(std::move(warn)),
-      quiet_(quiet),
+      quiet_(shared),
       thread_(std::bind_front(&Axis::watch, this)) {}
 
 Axis::Status Axis::status() const {
@@ -278,14 +279,14 @@ void Axis::judge(Move& move, const AxisReading& reading) {
   const double overshoot = kOvershootShare * (move.max - move.min);
   const double lowest = std::min(move.min, std::max(move.min - overshoot, settings_.min())) - tolerance_;
   const double highest = std::max(move.max, std::min(move.max + overshoot, settings_.max())) + tolerance_;
-  if (position < lowest || position > highest)
+  if (!shared_ && (position < lowest || position > highest))
     return fail(
         fmt::format("it was stopped at {:g}, which is not on its way to {:g}", position, move.target));
 
   const bool is_homing = std::isnan(move.target);
   const bool is_with_setpoint = is_homing || std::abs(position - move.setpoint) <= tolerance_;
   const bool is_led = !is_homing && move.setpoint != move.target;
-  const bool has_arrived = is_with_setpoint && !is_led && !reading.moving;
+  const bool has_arrived = (is_with_setpoint || shared_) && !is_led && !reading.moving;
   if (has_arrived || (is_led && is_with_setpoint) ||
       !(std::abs(position - move.progress_position) <= kNoiseShare * tolerance_)) {
     move.progress_at = now;
@@ -298,7 +299,7 @@ void Axis::judge(Move& move, const AxisReading& reading) {
   move.arrived_at = has_arrived ? std::optional(move.arrived_at.value_or(now)) : std::nullopt;
   if (!move.arrived_at || now - *move.arrived_at < Seconds(settings_.settle_s)) return;
   move.stage = Stage::arrived;
-  rest_at(position, is_homing ? position : move.target);
+  rest_at(position, is_homing || !is_with_setpoint ? position : move.target);
   move_ = nullptr;
 }
 

@@ -82,9 +82,10 @@ class Axis {
   /// Takes the values of the axis's channels.
   using RecordFn = std::function<void(const std::string& channel, double value)>;
 
-  /// One that is `quiet` records nothing until its first move.
+  /// Other programs command a device that is `shared` too. So it may end up anywhere, and nothing is recorded
+  /// until its first move from here.
   Axis(AxisSettings settings, std::shared_ptr<AxisDevice> device, RecordFn record, FrontEnd::SayFn warn,
-       bool quiet = false);
+       bool shared = false);
 
   [[nodiscard]] const AxisSettings& settings() const { return settings_; }
   [[nodiscard]] Status status() const;
@@ -147,6 +148,7 @@ class Axis {
 
   const AxisSettings settings_;
   const double tolerance_;
+  const bool shared_;
   std::shared_ptr<AxisDevice> device_;
   RecordFn record_;
   FrontEnd::SayFn warn_;
