@@ -19,7 +19,8 @@ constexpr double kMaxClampStepShare = 0.05;
 // If so many moves in a row have each made the error larger, and by this much in all, they go the wrong way.
 constexpr int kRunawayMoves = 4;
 constexpr double kRunawayUm = 0.1;
-constexpr std::chrono::milliseconds kReleaseCheck{20};
+// A small move is let finish, since stopping one axis of a controller may stop its others.
+constexpr std::chrono::milliseconds kReleaseCheck{500};
 
 /// Throws if the height now means something else.
 void check_meaning(const Regulator::Law& law, const RunSetup& first, const RunSetup& now) {
