@@ -110,7 +110,7 @@ bool has_content(const Path& path) {
   return is_regular_file(path, ignored) && !is_empty(path, ignored);
 }
 
-const Path& vacant(const Path& target, FileKind kind, const std::vector<Path>& inputs) {
+Path vacant(const Path& target, FileKind kind, const std::vector<Path>& inputs) {
   for (const Path& input : inputs) {
     if (std::error_code ignored; equivalent(target, input, ignored))
       throw InputError("{}: is an input of this command, so it cannot be its output too", target.string());

@@ -182,7 +182,7 @@ void FrameTracker::track(const ImageView& frame, std::span<Position> positions) 
   }
   backend_->track(frame, positions);
   if (!parameter_names_.empty())
-    std::transform(positions.begin(), positions.end(), valid_.begin(), std::mem_fn(&Position::valid));
+    for (std::size_t i = 0; i < positions.size(); ++i) valid_[i] = positions[i].valid();
 }
 
 std::vector<float> FrameTracker::parameters() {

@@ -26,14 +26,14 @@ std::int64_t just_after(const Report& frame) {
 
 }  // namespace
 
-ChannelHistory::ChannelHistory(std::vector<ChannelSample> samples) : samples_(std::move(samples)) {
-  // Of two with the same time, the one that was written later holds.
-  std::ranges::stable_sort(samples_, {}, &ChannelSample::time_ns);
+// Of two with the same time, the one that was written later holds.
+ChannelHistory::ChannelHistory(std::span<const ChannelSample> samples) {
+  for (const auto& [time_ns, value] : samples) values_.insert_or_assign(values_.end(), time_ns, value);
 }
 
 double ChannelHistory::at(std::int64_t time_ns) const {
-  const auto next = std::ranges::upper_bound(samples_, time_ns, {}, &ChannelSample::time_ns);
-  return next == samples_.begin() ? kUnknown : std::prev(next)->value;
+  const auto next = values_.upper_bound(time_ns);
+  return next == values_.begin() ? kUnknown : std::prev(next)->second;
 }
 
 RecordingEncoder::RecordingEncoder() : bytes(std::string(kMagic).append(bytes_of(kRecordingVersion))) {}

@@ -78,7 +78,7 @@ class Tracker final : public Backend {
     return looks_;
   }
 
-  Point locate(std::span<Point> places) const override {
+  [[nodiscard]] Point locate(std::span<Point> places) const override {
     for (std::size_t bead = 0; bead < places.size(); ++bead)
       places[bead] = on_sensor(field_.expected_place(bead));
     return {sensor_px_ * field_.shift().x(), sensor_px_ * field_.shift().y()};

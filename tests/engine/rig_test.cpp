@@ -187,9 +187,8 @@ TEST_F(Rigged, AProtocolDoesEachKindOfStep) {
   }
   EXPECT_THAT(rests, ElementsAre(0, 2, 0, 2, 0));
   EXPECT_GT(all.channels.at("magnet_mm_target").size(), 8);
-  std::vector<std::string> notes;
-  for (const Note& note : all.notes) notes.push_back(note.text);
-  EXPECT_THAT(notes, ElementsAre("the protocol test starts", "up", "up"));
+  const auto says = [](const char* text) { return testing::Field(&Note::text, text); };
+  EXPECT_THAT(all.notes, ElementsAre(says("the protocol test starts"), says("up"), says("up")));
 }
 
 TEST_F(Rigged, AProtocolIsCheckedWholeBeforeAnythingMoves) {

@@ -38,7 +38,7 @@ class ScriptedBackend final : public Backend {
   }
   std::vector<float> parameters() override { return {}; }
   std::span<const Look> looks() override { return {}; }
-  Point locate(std::span<Point> /*places*/) const override { return {}; }
+  [[nodiscard]] Point locate(std::span<Point> /*places*/) const override { return {}; }
   void reset() override { started_ = true; }
 
   std::function<void(int call, std::span<Position>)> script = [](int, std::span<Position>) {};

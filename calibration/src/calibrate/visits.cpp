@@ -17,7 +17,8 @@ double gap_between_planes(std::vector<double> rising) {
   std::ranges::sort(rising, std::greater());
   double covered = 0;
   for (const double gap : rising) {
-    if ((covered += gap) >= range / 2) return gap;
+    covered += gap;
+    if (covered >= range / 2) return gap;
   }
   return 0;
 }

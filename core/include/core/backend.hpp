@@ -53,7 +53,7 @@ class Backend {
 
   /// Gives where each bead is or, if it is missing, where the others say that it would be. Returns how far
   /// the whole field has moved since the run began. Both are on the sensor. Real-time-safe.
-  virtual Point locate(std::span<Point> places) const = 0;
+  [[nodiscard]] virtual Point locate(std::span<Point> places) const = 0;
 
   /// Takes over where an earlier back end knew the beads with the same numbers to be, and how it told them
   /// from other things. That one may have failed. Real-time-safe.

@@ -110,7 +110,11 @@ void assign(const Setting& setting, Member& member, const Value& value, std::str
   auto taken = SettingType<Member>::from(value, setting);
   if (!taken)
     throw InputError("'{}'{} must be {}", setting.name, where, SettingType<Member>::wanted(setting));
-  member = std::move(*taken);
+  if constexpr (std::same_as<Member, decltype(taken)>) {
+    member = std::move(taken);
+  } else {
+    member = std::move(*taken);
+  }
 }
 
 /// The same check, for a number that has its type already.

@@ -17,21 +17,21 @@ constexpr std::chrono::milliseconds kMonitorCheck{5};
 constexpr std::int64_t kLostForGoodNs = kNsPerSecond;
 
 /// What is wrong with the settings is reported before the slow set-up.
-const RunSettings& checked(const RunSettings& run) {
+Feed checked_feed(const RunSettings& run, const FrontEnd& user) {
   check_backend(run.backend);
   check_axes(run.axes);
   if (!run.is_simulated() && run.pixel_um == 0)
     throw InputError("[camera] needs pixel_um, the size of a pixel in the sample");
   if (!run.is_simulated() && run.source.is_empty())
     throw InputError("[tracking] needs a calibration, or beads and roi");
-  return run;
+  return {run, user};
 }
 
 }  // namespace
 
 Experiment::Experiment(const RunSettings& run, const FrontEnd& user)
     : user_(&user),
-      feed_(checked(run), user),
+      feed_(checked_feed(run, user)),
       folder_(run.data.folder),
       keeper_(run, feed_.format(), user),
       channels_(feed_.clock()),
@@ -300,6 +300,7 @@ std::shared_ptr<Recorder> Experiment::stop_recording() {
   // A disk that hangs then costs one wait, not two.
   const std::future<void> saving = std::async(std::launch::async, [&] { keeper_.save(session_); });
   recorder->finish();
+  saving.wait();
   return recorder;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "calibration/calibrate.hpp"
 #include "core/nearby.hpp"
@@ -140,7 +141,7 @@ void LiveStack::paste(const Entry& entry, const MutableImageView& into) {
 
 void LiveStack::read(std::int64_t index, const MutableImageView& into) {
   const Entry& entry = entries_[index];
-  if (entry.background != static_cast<std::size_t>(index)) {
+  if (std::cmp_not_equal(entry.background, index)) {
     if (background_index_ != entry.background) {
       background_index_.reset();
       paste(entries_[entry.background], background_.pixels());

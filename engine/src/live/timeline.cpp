@@ -36,13 +36,13 @@ void Timeline::Strip::for_each_series(const std::function<void(std::vector<Cell>
 }
 
 std::size_t Timeline::Strip::advance_to(std::int64_t time_ns) {
-  if (!start_ns) start_ns = time_ns;
-  for (; widens && time_ns - *start_ns >= kBins * bin_ns; bin_ns *= 2, last_bin /= 2) {
+  const std::int64_t age_ns = time_ns - start_ns.emplace(start_ns.value_or(time_ns));
+  for (; widens && age_ns >= kBins * bin_ns; bin_ns *= 2, last_bin /= 2) {
     for_each_series([](std::vector<Cell>& cells) {
       for (std::size_t i = 1; i < cells.size(); ++i) cells[i / 2].add(std::exchange(cells[i], {}));
     });
   }
-  const std::int64_t bin = (time_ns - *start_ns) / bin_ns;
+  const std::int64_t bin = age_ns / bin_ns;
   for (last_bin = std::max(last_bin, bin - kBins); last_bin < bin;)
     for_each_series([index = ++last_bin % kBins](std::vector<Cell>& cells) { cells[index] = {}; });
   return bin % kBins;

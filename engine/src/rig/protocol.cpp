@@ -21,7 +21,7 @@ class Planner {
       }
       ++plan.steps;
       about_file(fmt::format("line {}", step.line),
-                 [&] { std::visit([this](const auto& action) { add(action); }, step.action); });
+                 [&] { std::visit([this](const auto& action) { this->add(action); }, step.action); });
     }
   }
 

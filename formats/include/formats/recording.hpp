@@ -23,12 +23,12 @@ struct ChannelSample {
 /// A channel at any time. Its samples may have been recorded later than the frames that they belong to.
 class ChannelHistory {
  public:
-  explicit ChannelHistory(std::vector<ChannelSample> samples = {});
+  explicit ChannelHistory(std::span<const ChannelSample> samples = {});
   /// NaN before its first sample.
   [[nodiscard]] double at(std::int64_t time_ns) const;
 
  private:
-  std::vector<ChannelSample> samples_;
+  std::map<std::int64_t, double> values_;
 };
 
 struct Note {
