@@ -98,6 +98,8 @@ void Experiment::stop() {
 void Experiment::set_channels(const Channels::Values& values, const ChannelStamp& stamp) {
   // A controller has a frame's datagram before the monitor has the frame, and two clocks never quite agree.
   constexpr std::int64_t kLeadNs = kNsPerSecond / 2;
+  if (values.empty() && (stamp.frame || stamp.time_s))
+    throw InputError("'frame' and 'time_s' only say when; give a channel's name and value too");
   if (stamp.frame && stamp.time_s) throw InputError("give 'frame' or 'time_s', not both");
   const std::int64_t now_ns = feed_.clock().now_ns();
   std::optional<std::int64_t> time_ns;
@@ -125,7 +127,6 @@ void Experiment::take_channel_line(const TextListener::Line& line) {
       values[name] = *value;
     }
   }
-  if (values.empty()) throw InputError("it has no channel");
   set_channels(values, stamp);
 }
 
