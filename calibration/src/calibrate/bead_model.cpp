@@ -80,11 +80,11 @@ LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts) {
   if (const std::string failure = shortfall(sightings, crops.size(), grid); !failure.empty())
     return {{.failure = sightings.empty() ? "what is at its place is not the image of one bead" : failure}};
   BeadModel model = learning.model();
+  diagnose(model, sightings, grid, facts.roi_px, facts.grain);
+  if (!model.usable()) return {{.failure = model.failure}};
   // The noise's variance would then be negative somewhere.
   if (!(std::ranges::min(model.intensity) + model.noise_offset > 0))
     return {{.failure = "its images do not change smoothly with the logged height"}};
-  diagnose(model, sightings, grid, facts.roi_px, facts.grain);
-  if (!model.usable()) return {{.failure = model.failure}};
 
   if (learning.own().is_round()) model.image = {};
   model.centre_px = ring_centres(model, learning.own().angular_terms(), grid, facts.roi_px);
