@@ -1,16 +1,12 @@
 #include "http/rig_views.hpp"
 
-#include <nlohmann/json.hpp>
+#include "engine/live/settings_json.hpp"
 
 namespace beadloop {
 
 using nlohmann::json;
 
 namespace {
-
-json or_null(const std::string& text) {
-  return text.empty() ? json() : json(text);
-}
 
 json axis_view(const Axis& axis) {
   const AxisSettings& settings = axis.settings();

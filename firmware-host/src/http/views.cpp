@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/analysing.hpp"
+#include "engine/live/settings_json.hpp"
 #include "http/rig_views.hpp"
 
 namespace beadloop {
@@ -30,7 +31,7 @@ json status_view(Experiment& experiment) {
       {"roi_px", setup.sensor_roi_px()},
       {"may_write", experiment.folder().exists()},
       {"backend", state->backend},
-      {"fault", state->fault.empty() ? json() : json(state->fault)},
+      {"fault", or_null(state->fault)},
       {"beads", setup.beads.size()},
       {"pixel_um", setup.pixel_um},
       {"axial_scale", setup.axial_scale},
@@ -49,7 +50,7 @@ json status_view(Experiment& experiment) {
         {"p999", loop.latency.quantile_us(0.999)}}},
       {"recording", state->recorder ? recording_view(*state->recorder) : json()},
       {"channels", experiment.channels().values()},
-      {"state_trouble", state_trouble.empty() ? json() : json(state_trouble)}};
+      {"state_trouble", or_null(state_trouble)}};
   view.update(rig_status_view(experiment));
   return view;
 }
@@ -169,7 +170,7 @@ json recording_view(const Recorder& recorder) {
           {"frames", status.frames},
           {"bytes", status.bytes},
           {"unrecorded", status.missed},
-          {"trouble", status.trouble.empty() ? json() : json(status.trouble)}};
+          {"trouble", or_null(status.trouble)}};
 }
 
 json calibration_view(const Experiment::Calibrated& calibrated) {

@@ -44,6 +44,11 @@ nlohmann::json json_of(const Settings& settings) {
   return object;
 }
 
+/// Empty text is null.
+inline nlohmann::json or_null(const std::string& text) {
+  return text.empty() ? nlohmann::json() : nlohmann::json(text);
+}
+
 /// Text that is not UTF-8, as a file's name may be, is mended.
 inline std::string text_of(const nlohmann::json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
