@@ -65,7 +65,6 @@ void check_axes(const std::vector<AxisSettings>& axes) {
 
 Rig::Rig(const std::vector<AxisSettings>& axes, InstrumentMovie* instrument, Channels& channels,
          const FrontEnd& user) {
-  check_axes(axes);
   const auto record = std::bind_front(&Channels::set_for_axis, &channels);
   AxisDrivers drivers;
   for (const AxisSettings& axis : axes) {

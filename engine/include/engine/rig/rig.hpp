@@ -17,6 +17,7 @@ class Rig {
  public:
   using Targets = std::map<std::string, double>;
 
+  /// The axes must have passed check_axes().
   /// A simulated instrument, if there is one, gives its own axes unless some are listed. It and the channels
   /// must outlive the rig.
   Rig(const std::vector<AxisSettings>& axes, InstrumentMovie* instrument, Channels& channels,
