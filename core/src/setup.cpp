@@ -34,6 +34,12 @@ std::size_t RunSetup::index_of(std::uint32_t id) const {
   throw InputError("there is no bead {}", id);
 }
 
+bool RunSetup::reports_angles() const {
+  return std::ranges::any_of(beads, [](const TrackedBead& bead) {
+    return bead.has_angle() || (bead.calibration && bead.calibration->models[bead.model].turning.filmed);
+  });
+}
+
 bool RunSetup::has_z() const {
   return std::ranges::any_of(beads, [](const TrackedBead& bead) { return bead.model >= 0; });
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <numeric>
 #include <string>
@@ -18,6 +20,8 @@ inline constexpr double kRegionSlack = 1.0 / 16;
 /// The scale of z is judged over a step of this size, which is usual for one molecule.
 inline constexpr double kScaleStepUm = 0.2;
 inline constexpr int kMaxNeighbours = 3;
+/// A smaller region has no room for the disc on which a bead with an angle is fitted.
+inline constexpr int kMinRoiForAnglePx = 32;
 /// Along z, in a learnt image.
 inline constexpr int kMaxImageIntervals = 64;
 
@@ -72,6 +76,31 @@ struct NeighbourModel {
   bool operator==(const NeighbourModel&) const = default;
 };
 
+/// How a bead's image changes as it turns.
+struct Turning {
+  /// The part of BeadModel::image that turns with the bead. It is empty unless the bead has an angle.
+  LearntImage image;
+  /// Where its gradients pass closest to, which is where a search first finds it: [z_intervals + 1][x, y],
+  /// from the bead at the angle of its stack.
+  std::vector<float> centre_px;
+  /// The point about which it turns, likewise. That is the position which is reported.
+  float pivot_x_px = 0;
+  float pivot_y_px = 0;
+  /// Optics that are not round also distort a marker, by an amount that changes as it goes round. That moves
+  /// the fitted z by these times the cosine and the sine of the angle, and of twice the angle.
+  std::array<float, 4> sway_um{};
+  /// What the error bars are multiplied by, for the part of its image that is neither fixed nor turning.
+  float widening = 1;
+  /// The standard error of the angle in one frame, at the stack's light.
+  float sigma_rad = 0;
+  /// The standard error of the pivot, in x and in y.
+  float sigma_pivot_px = 0;
+  /// Whether a film of a turn was given.
+  bool filmed = false;
+
+  bool operator==(const Turning&) const = default;
+};
+
 /// What one bead looks like, in camera counts.
 struct BeadModel {
   /// The round part of its image: spline coefficients, [z_knots][radial_knots].
@@ -115,6 +144,7 @@ struct BeadModel {
   float drift_px = 0;
   /// What a user should know about this bead, a line each.
   std::string warnings;
+  Turning turning;
 
   /// The mean of `intensity`.
   [[nodiscard]] float level() const {
@@ -122,6 +152,7 @@ struct BeadModel {
                               static_cast<double>(intensity.size()));
   }
   [[nodiscard]] bool usable() const { return failure.empty(); }
+  [[nodiscard]] bool has_angle() const { return !turning.image.empty(); }
   bool operator==(const BeadModel&) const = default;
 };
 
@@ -140,6 +171,7 @@ struct Calibration {
   FilterChain filters;
 
   [[nodiscard]] bool has_z() const { return !models.empty(); }
+  [[nodiscard]] bool has_angles() const { return std::ranges::any_of(models, &BeadModel::has_angle); }
 };
 
 }  // namespace beadloop

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <numbers>
 
 namespace beadloop {
 
@@ -37,6 +38,8 @@ enum class Standing : std::uint32_t {
   in_doubt = 2
 };
 
+inline constexpr double kTurnRad = 2 * std::numbers::pi;
+
 inline constexpr float kUnknown = std::numeric_limits<float>::quiet_NaN();
 
 /// One bead in one frame. The coordinates of a position that is not valid are NaN.
@@ -50,6 +53,10 @@ struct Position {
   float misfit = kUnknown;
   std::uint32_t status = status::kLost;
   Standing standing = Standing::sound;
+  /// How far it has turned since its stack, from +x towards +y. Whole turns count from its first valid frame.
+  /// It is NaN for a bead without an angle.
+  double angle_rad = kUnknown;
+  float sigma_angle_rad = kUnknown;
 
   [[nodiscard]] bool valid() const { return (status & status::kValid) != 0; }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 
 #include "core/physical.hpp"
@@ -7,7 +8,7 @@
 namespace beadloop {
 
 /// What the loop tells of a tracked frame. A message is this, then the positions, then any patches.
-/// Recordings hold such messages, so the layout is fixed (docs/recording.md).
+/// Recordings hold this and the start of each position, so their layout is fixed (docs/recording.md).
 struct Report {
   std::uint64_t frame = 0;
   std::int64_t camera_time_ns = 0;
@@ -34,7 +35,7 @@ struct PatchBox {
   }
 };
 
-static_assert(sizeof(Report) == 96 && sizeof(Position) == 48 && sizeof(PatchBox) == 16);
+static_assert(sizeof(Report) == 96 && offsetof(Position, angle_rad) == 48 && sizeof(PatchBox) == 16);
 
 struct Message {
   /// The bytes must be aligned to 8, hold all the positions, and outlive it.

@@ -31,6 +31,7 @@ struct TrackedBead {
   [[nodiscard]] bool has_model_of(const TrackedBead& other) const {
     return calibration == other.calibration && model == other.model;
   }
+  [[nodiscard]] bool has_angle() const { return calibration && calibration->models[model].has_angle(); }
   /// Why calibration set it aside, or nothing.
   [[nodiscard]] std::string failure() const { return calibration ? calibration->models[model].failure : ""; }
 };
@@ -66,6 +67,8 @@ struct RunSetup {
   /// The width of a region on the sensor.
   [[nodiscard]] double sensor_roi_px() const { return calibration->roi_px / scale_of(calibration->filters); }
   [[nodiscard]] bool has_z() const;
+  /// Whether a bead has an angle, or was filmed for one.
+  [[nodiscard]] bool reports_angles() const;
   /// Makes just these the references. Throws InputError if one cannot serve.
   void set_references(const std::vector<std::uint32_t>& ids);
 };
