@@ -34,6 +34,11 @@ SimulatedMovie SimulatedMovie::stack(const sim::Scene& scene) {
   return {scene, std::ssize(heights), script, kLongerThanAnyMovie};
 }
 
+SimulatedMovie SimulatedMovie::turn(const sim::Scene& scene) {
+  return {scene, sim::kTurnFrames, std::bind_front(sim::turn_places, std::cref(scene)),
+          4 * kLongerThanAnyMovie};
+}
+
 void SimulatedMovie::read(std::int64_t index, const MutableImageView& into) {
   scene_->render(script_(index), first_exposure_ + index, into);
 }

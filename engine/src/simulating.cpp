@@ -56,19 +56,27 @@ void simulate_files(const SimulateJob& job, const FrontEnd& user) {
   SimulatedMovie stack_frames = SimulatedMovie::stack(scene);
   stack.write_movie(stack_frames, user.progress_of("rendering the stack"));
 
-  truth.write("frame,bead,present,x_px,y_px,z_um,bound_x_px,bound_y_px,bound_z_um\n");
+  const bool turns = sim::turns(settings);
+  if (turns) {
+    SimulatedMovie turn = SimulatedMovie::turn(scene);
+    open("turn.tif", FileKind::simulated_movie).write_movie(turn, user.progress_of("rendering the turn"));
+  }
+
+  truth.print("frame,bead,present,x_px,y_px,z_um,bound_x_px,bound_y_px,bound_z_um{}\n",
+              turns ? ",angle_rad,bound_angle_rad" : "");
   SimulatedMovie movie_frames = movie_with_truth(
       scene, job.frames,
       [&](std::int64_t frame, std::size_t bead, const sim::Place& at, const sim::Place& bound) {
-        truth.print("{},{},{:d},{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}\n", frame, bead, at.present(),
-                    at.x_px, at.y_px, at.z_um, bound.x_px, bound.y_px, bound.z_um);
+        truth.print("{},{},{:d},{:.6f},{:.6f},{:.7f},{:.5g},{:.5g},{:.5g}{}\n", frame, bead, at.present(),
+                    at.x_px, at.y_px, at.z_um, bound.x_px, bound.y_px, bound.z_um,
+                    turns ? fmt::format(",{:.6f},{:.5g}", at.angle_rad, bound.angle_rad) : "");
       });
   movie.write_movie(movie_frames, user.progress_of("rendering the movie"));
 
   for (Output& file : files) file.commit();
   user.tell(fmt::format(
-      "wrote {}stack.tif, stack-z.csv, beads.csv, movie.tif and truth.csv to {}; calibrate with --roi {}",
-      has_blanks ? "dark.tif, flat.tif, " : "", job.out, settings.roi));
+      "wrote {}{}stack.tif, stack-z.csv, beads.csv, movie.tif and truth.csv to {}; calibrate with --roi {}",
+      has_blanks ? "dark.tif, flat.tif, " : "", turns ? "turn.tif, " : "", job.out, settings.roi));
 }
 
 }  // namespace beadloop

@@ -38,16 +38,19 @@ std::vector<Place> Motion::next() {
     Place& offset = offsets_[i];
     for (double* axis : {&offset.x_px, &offset.y_px, &offset.z_um})
       *axis = s.memory * *axis + kick * normal(random_);
+    if (s.wander_rad > 0) offset.angle_rad = s.memory * offset.angle_rad + kick * normal(random_);
     phases_[i] += 1 / kSweepFrames;
     const double z = swing_um * std::sin(2 * std::numbers::pi * phases_[i]) + s.wander_z_um * offset.z_um;
     const Point& anchor = scene_->anchors()[i];
     // Folding keeps z inside the swing without piling beads up at its ends.
     const double folded =
         swing_um * 2 / std::numbers::pi * std::asin(std::sin(z / swing_um * std::numbers::pi / 2));
-    places.push_back({anchor.x_px + s.wander_px * offset.x_px, anchor.y_px + s.wander_px * offset.y_px,
-                      middle_um + folded});
+    places.push_back(
+        {anchor.x_px + s.wander_px * offset.x_px, anchor.y_px + s.wander_px * offset.y_px, middle_um + folded,
+         kTurnRad * s.turns_per_frame * static_cast<double>(frame_) + s.wander_rad * offset.angle_rad});
     if (scene_->layout().lost[i]) places.back() = Place::absent();
   }
+  ++frame_;
   return places;
 }
 
@@ -70,6 +73,14 @@ std::vector<Place> stack_places(const Scene& scene, std::int64_t frame, double z
     places.push_back(
         {anchor.x_px + kStackWanderPx * normal(random), anchor.y_px + kStackWanderPx * normal(random), z_um});
   }
+  return places;
+}
+
+std::vector<Place> turn_places(const Scene& scene, std::int64_t frame) {
+  // A frame with a negative number wanders unlike any of the stack.
+  std::vector<Place> places =
+      stack_places(scene, -1 - frame, std::midpoint(scene.settings().z_min_um, scene.settings().z_max_um));
+  for (Place& place : places) place.angle_rad = kTurnRad * static_cast<double>(frame) / kTurnFrames;
   return places;
 }
 

@@ -25,6 +25,9 @@ constexpr std::size_t kMostShapes = 256;
 // Beyond any listed bead's shape, even with a table for each.
 constexpr std::size_t kFirstNeighbourShape = std::size_t{1} << 20;
 
+// Each look has its marker and its attachment in another direction. Multiples of this spread evenly.
+constexpr double kGoldenAngleRad = 2.39996;
+
 Settings checked(const Settings& settings) {
   check(settings);
   return settings;
@@ -41,6 +44,11 @@ Scene::Scene(const Settings& settings)
   if (settings.measured.empty()) optics_.emplace_back(settings, reach_px_);
   for (const RingTable& table : settings.measured) {
     if (std::ssize(optics_) < settings.beads) optics_.emplace_back(settings, reach_px_, table);
+  }
+  if (settings.marker_um > 0) {
+    Settings small = settings;
+    small.bead_radius_um = settings.marker_um;
+    marker_optics_.emplace(small, reach_px_);
   }
   // A whole number of turns through the optics, so that shapes do not change which table a bead takes.
   const std::size_t wanted =
@@ -78,8 +86,23 @@ std::size_t Scene::look_of(std::size_t bead) const {
 
 void Scene::add_listed(std::size_t bead, const Place& place, float share, std::span<float> contrast) const {
   if (!place.present()) return;
-  const std::size_t look = look_of(bead);
-  add_bead(optics_of(look), shapes_[look], place, share, format().width, format().height, contrast);
+  add_look(look_of(bead), place, share, format().width, format().height, contrast);
+}
+
+// The two images are added, so what the bead scatters does not interfere with what its marker does.
+void Scene::add_look(std::size_t look, const Place& place, float share, int width, int height,
+                     std::span<float> contrast) const {
+  const auto moved = [&](Place from, double distance_um, std::size_t direction) {
+    const double angle_rad = place.angle_rad + kGoldenAngleRad * static_cast<double>(direction);
+    from.x_px += distance_um / settings_.pixel_um * std::cos(angle_rad);
+    from.y_px += distance_um / settings_.pixel_um * std::sin(angle_rad);
+    return from;
+  };
+  const Place centre = moved(place, settings_.attachment_um, 2 * look + 1);
+  add_bead(optics_of(look), shapes_[look], centre, share, width, height, contrast);
+  if (!marker_optics_) return;
+  add_bead(*marker_optics_, {}, moved(centre, settings_.bead_radius_um + settings_.marker_um, look), share,
+           width, height, contrast);
 }
 
 void Scene::add_bead(const Optics& optics, const Shape& shape, Place bead, float share, int width, int height,
@@ -107,7 +130,7 @@ void Scene::add_bead(const Optics& optics, const Shape& shape, Place bead, float
     warp_px.resize(count);
     strength.resize(count, 1);
     // A shape changes so little within a pixel that one value serves all four points.
-    if (!shape.round()) shape.row(left - bead.x_px, y - bead.y_px, warp_px, strength);
+    if (!shape.round()) shape.row(left - bead.x_px, y - bead.y_px, bead.angle_rad, warp_px, strength);
     for (int x = 0; x < count; ++x) shares[x] = 0.25F * share * strength[x];
     float* row = &contrast[static_cast<std::size_t>(y) * width + left];
     for (const auto [node_x, node_y] :
@@ -146,7 +169,7 @@ std::vector<float> Scene::contrast_of(std::span<const Place> beads, std::uint64_
       const double along_px = s.blur_px * ((instant + 0.5) / instants - 0.5);
       add_listed(i,
                  {beads[i].x_px + along_px * std::cos(direction),
-                  beads[i].y_px + along_px * std::sin(direction), beads[i].z_um},
+                  beads[i].y_px + along_px * std::sin(direction), beads[i].z_um, beads[i].angle_rad},
                  1.0F / static_cast<float>(instants), contrast);
     }
   }
@@ -186,13 +209,16 @@ void Scene::render_moving(std::span<const std::vector<Place>> paths, std::uint64
     for (std::span rest = paths[bead]; !rest.empty();) {
       const auto apart = [&](const Place& p) {
         return std::hypot(p.x_px - rest[0].x_px, p.y_px - rest[0].y_px,
-                          (p.z_um - rest[0].z_um) / settings_.pixel_um / 4) > kStillPx;
+                          (p.z_um - rest[0].z_um) / settings_.pixel_um / 4) +
+                   std::abs(p.angle_rad - rest[0].angle_rad) * settings_.bead_radius_um / settings_.pixel_um >
+               kStillPx;
       };
       const std::size_t count = std::ranges::find_if(rest, apart) - rest.begin();
       const auto together = static_cast<double>(count);
       Place mean;
       for (const Place& p : rest.first(count))
-        mean = {mean.x_px + p.x_px / together, mean.y_px + p.y_px / together, mean.z_um + p.z_um / together};
+        mean = {mean.x_px + p.x_px / together, mean.y_px + p.y_px / together, mean.z_um + p.z_um / together,
+                mean.angle_rad + p.angle_rad / together};
       add_listed(bead, mean, static_cast<float>(count) / static_cast<float>(paths[bead].size()), contrast);
       rest = rest.subspan(count);
     }
@@ -241,28 +267,32 @@ void Scene::expose(std::span<const float> contrast, std::uint64_t exposure,
 
 Place Scene::compute_bound(std::size_t look, double z_um) const {
   const int roi = settings_.roi;
-  const auto image = [&](double dx, double dy, double dz) {
+  const auto image = [&](double dx, double dy, double dz, double angle_rad = 0) {
     Eigen::VectorXf contrast = Eigen::VectorXf::Zero(static_cast<Eigen::Index>(roi) * roi);
-    add_bead(optics_of(look), shapes_[look], {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz}, 1, roi,
-             roi, std::span(contrast.data(), contrast.size()));
+    add_look(look, {0.5 * roi - 0.3 + dx, 0.5 * roi - 0.6 + dy, z_um + dz, angle_rad}, 1, roi, roi,
+             std::span(contrast.data(), contrast.size()));
     return contrast.cast<double>().eval();
   };
   constexpr double kPx = 0.05;
   constexpr double kUm = 0.01;
   const Eigen::VectorXd rings = image(0, 0, 0);
-  Eigen::Matrix<double, Eigen::Dynamic, 5> slopes(rings.size(), 5);
+  constexpr double kRad = 0.003;
+  const bool has_angle = turns(settings_) && (marker_optics_ || !shapes_[look].round());
+  Eigen::Matrix<double, Eigen::Dynamic, 6> slopes(rings.size(), 6);
   slopes << (image(kPx, 0, 0) - image(-kPx, 0, 0)) / (2 * kPx),
       (image(0, kPx, 0) - image(0, -kPx, 0)) / (2 * kPx), (image(0, 0, kUm) - image(0, 0, -kUm)) / (2 * kUm),
-      rings, Eigen::VectorXd::Ones(rings.size());
+      rings, Eigen::VectorXd::Ones(rings.size()), Eigen::VectorXd::Zero(rings.size());
+  if (has_angle) slopes.col(5) = (image(0, 0, 0, kRad) - image(0, 0, 0, -kRad)) / (2 * kRad);
 
   const double light_e = settings_.background * settings_.full_well_e;
   const double rounding_e2 = std::pow(settings_.full_well_e / format().full_scale, 2) / 12;
   const Eigen::ArrayXd variance =
-      light_e * (1 + rings.array()) + std::pow(settings_.read_noise_e, 2) + rounding_e2;
-  const Eigen::Matrix<double, 5, 5> information = slopes.transpose().lazyProduct(
+      light_e * (1 + rings.array()).max(0) + std::pow(settings_.read_noise_e, 2) + rounding_e2;
+  Eigen::Matrix<double, 6, 6> information = slopes.transpose().lazyProduct(
       (slopes.array().colwise() * (light_e * light_e / variance)).matrix().eval());
-  const Eigen::Matrix<double, 5, 1> sigma = information.inverse().diagonal().cwiseSqrt();
-  return {sigma(0), sigma(1), sigma(2)};
+  if (!has_angle) information(5, 5) = 1;
+  const Eigen::Matrix<double, 6, 1> sigma = information.inverse().diagonal().cwiseSqrt();
+  return {sigma(0), sigma(1), sigma(2), has_angle ? sigma(5) : kUnknown};
 }
 
 Place Scene::bound(double z_um, std::size_t bead) const {
@@ -274,7 +304,7 @@ Place Scene::bound(double z_um, std::size_t bead) const {
   const Place& above = bounds_[index + 1];
   const double t = place - std::floor(place);
   return {std::lerp(below.x_px, above.x_px, t), std::lerp(below.y_px, above.y_px, t),
-          std::lerp(below.z_um, above.z_um, t)};
+          std::lerp(below.z_um, above.z_um, t), std::lerp(below.angle_rad, above.angle_rad, t)};
 }
 
 }  // namespace beadloop::sim

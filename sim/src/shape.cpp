@@ -23,8 +23,8 @@ constexpr double kCoreUm = 0.8;
 constexpr double kMostTwistRadPerUm = 0.5;
 // Each order's amplitude differs from bead to bead by up to this share.
 constexpr double kAmplitudeSpread = 0.3;
-// A row may pass the reach by a pixel, and interpolating takes one more.
-constexpr int kMapMarginPx = 3;
+// A row may pass the reach by a pixel each way, and interpolating takes one more.
+constexpr int kMapMarginPx = 4;
 
 /// A random sum of angular orders, as [y][x] from -half_px to half_px.
 std::vector<float> random_lobes(double mean, double amplitude, int lowest_order, int half_px, double pixel_um,
@@ -70,22 +70,29 @@ Shape::Shape(const Settings& settings, double reach_px, std::size_t number) {
   strength_ = random_lobes(1, settings.irregular * kContrastShare, 1, half_px_, settings.pixel_um, dice);
 }
 
-void Shape::row(double dx_px, double dy_px, std::span<float> warp_px, std::span<float> strength) const {
+void Shape::row(double dx_px, double dy_px, double angle_rad, std::span<float> warp_px,
+                std::span<float> strength) const {
   const int width = 2 * half_px_ + 1;
-  const auto left = static_cast<int>(std::floor(dx_px));
-  const auto top = static_cast<int>(std::floor(dy_px));
-  const auto across = static_cast<float>(dx_px - left);
-  const auto down = static_cast<float>(dy_px - top);
-  const auto interpolate = [&](const std::vector<float>& map, std::span<float> into) {
-    const float* upper = &map[(top + half_px_) * width + left + half_px_];
-    const float* lower = upper + width;
-    for (std::size_t x = 0; x < into.size(); ++x) {
-      into[x] = (1 - down) * ((1 - across) * upper[x] + across * upper[x + 1]) +
-                down * ((1 - across) * lower[x] + across * lower[x + 1]);
+  // Fills so many pixels from the first, whose places in the maps lie along a row.
+  const auto interpolate = [&](double x_px, double y_px, std::size_t first, std::size_t count) {
+    const auto left = static_cast<int>(std::floor(x_px));
+    const auto top = static_cast<int>(std::floor(y_px));
+    const auto across = static_cast<float>(x_px - left);
+    const auto down = static_cast<float>(y_px - top);
+    for (const auto& [map, into] : {std::pair(&warp_px_, &warp_px[first]), {&strength_, &strength[first]}}) {
+      const float* upper = &(*map)[(top + half_px_) * width + left + half_px_];
+      const float* lower = upper + width;
+      for (std::size_t x = 0; x < count; ++x) {
+        into[x] = (1 - down) * ((1 - across) * upper[x] + across * upper[x + 1]) +
+                  down * ((1 - across) * lower[x] + across * lower[x + 1]);
+      }
     }
   };
-  interpolate(warp_px_, warp_px);
-  interpolate(strength_, strength);
+  if (angle_rad == 0) return interpolate(dx_px, dy_px, 0, warp_px.size());
+  const double cosine = std::cos(angle_rad);
+  const double sine = std::sin(angle_rad);
+  for (std::size_t x = 0; x < warp_px.size(); ++x, ++dx_px)
+    interpolate(cosine * dx_px + sine * dy_px, cosine * dy_px - sine * dx_px, x, 1);
 }
 
 }  // namespace beadloop::sim

@@ -25,6 +25,8 @@ class SimulatedMovie final : public Movie {
 
   /// The scene's focus stack, at sim::stack_heights().
   static SimulatedMovie stack(const sim::Scene& scene);
+  /// Its film of one whole turn.
+  static SimulatedMovie turn(const sim::Scene& scene);
 
   [[nodiscard]] ImageFormat format() const override { return scene_->format(); }
   [[nodiscard]] std::int64_t frames() const override { return frames_; }

@@ -18,6 +18,7 @@ class Motion {
   const Scene* scene_;
   std::mt19937_64 random_;
   std::vector<double> phases_;
+  std::int64_t frame_ = 0;
   /// In standard deviations.
   std::vector<Place> offsets_;
 };
@@ -27,5 +28,10 @@ std::vector<double> stack_heights(const Settings& settings);
 
 /// The beads in one frame of that stack. The magnet pulls hard, so they barely move.
 std::vector<Place> stack_places(const Scene& scene, std::int64_t frame, double z_um);
+
+inline constexpr int kTurnFrames = 72;
+
+/// The same for a film of one whole turn, in the middle of the stack's range.
+std::vector<Place> turn_places(const Scene& scene, std::int64_t frame);
 
 }  // namespace beadloop::sim

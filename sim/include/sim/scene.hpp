@@ -17,16 +17,19 @@
 
 namespace beadloop::sim {
 
-/// A bead's true place, or an error or a limit in the same units.
+/// A bead's true place, which in x and y is that of the axis about which it turns. Or an error or a limit in
+/// the same units.
 struct Place {
   double x_px = 0;
   double y_px = 0;
   double z_um = 0;
+  /// Since the stack, from +x towards +y.
+  double angle_rad = 0;
 
   /// The place of a bead that is not there.
   static constexpr Place absent() {
     constexpr double kNowhere = std::numeric_limits<double>::quiet_NaN();
-    return {kNowhere, kNowhere, kNowhere};
+    return {kNowhere, kNowhere, kNowhere, kNowhere};
   }
   [[nodiscard]] bool present() const { return !std::isnan(x_px); }
 };
@@ -53,8 +56,8 @@ class Scene {
   /// A frame with no bead, and with the light on or off.
   void render_blank(bool lit, std::uint64_t exposure, const MutableImageView& into) const;
 
-  /// The Cramér-Rao bound for a bead in the middle of its region, with brightness and contrast unknown.
-  /// It is not a number at the height of an absent bead.
+  /// The Cramér-Rao bound for a bead in the middle of its region, with brightness and contrast unknown. So is
+  /// its angle, if beads turn and show that. It is not a number at the height of an absent bead.
   [[nodiscard]] Place bound(double z_um, std::size_t bead = 0) const;
 
  private:
@@ -63,6 +66,9 @@ class Scene {
   void prepare_neighbours();
   [[nodiscard]] Place compute_bound(std::size_t look, double z_um) const;
   void add_bead(const Optics& optics, const Shape& shape, Place bead, float share, int width, int height,
+                std::span<float> contrast) const;
+  /// With its marker.
+  void add_look(std::size_t look, const Place& place, float share, int width, int height,
                 std::span<float> contrast) const;
   void add_listed(std::size_t bead, const Place& place, float share, std::span<float> contrast) const;
   [[nodiscard]] std::vector<float> contrast_of(std::span<const Place> beads, std::uint64_t exposure) const;
@@ -76,6 +82,7 @@ class Scene {
   std::vector<Optics> optics_;
   /// One for each look. The kinds of bead take the looks in turn.
   std::vector<Shape> shapes_;
+  std::optional<Optics> marker_optics_;
   /// Neighbours go beyond the stack's range. Empty if there are none, or if a table limits the range anyway.
   std::optional<Optics> neighbour_optics_;
   std::vector<Shape> neighbour_shapes_;

@@ -55,6 +55,11 @@ struct Settings {
   double lost_share = 0;
   int repeat_beads = 0;
 
+  double marker_um = 0;
+  double attachment_um = 0;
+  double turns_per_frame = 0;
+  double wander_rad = 0;
+
   /// If there are any, beads take them in turn in place of the optics. Their planes are spread evenly from
   /// z_min_um to z_max_um.
   std::vector<RingTable> measured;
@@ -108,12 +113,22 @@ struct Settings {
           s.lost_share);
     visit({"repeat_beads", 0, 16, "The field repeats after this many beads in x and y, or 0 for never"},
           s.repeat_beads);
+    visit({"marker_um", 0.0, 5.0, "Radius of a lump or marker on the side of each bead, or 0"}, s.marker_um);
+    visit({"attachment_um", 0.0, 5.0, "How far a bead's centre is from the axis about which it turns"},
+          s.attachment_um);
+    visit({"turns_per_frame", -0.5, 0.5, "How fast the beads turn in the movie"}, s.turns_per_frame);
+    visit({"wander_rad", 0.0, 10.0, "Standard deviation of the Brownian motion of the angle"}, s.wander_rad);
   }
 };
 
 /// Whether beads look different in different places on the sensor.
 inline bool has_fixed_pattern(const Settings& s) {
   return s.dust > 0 || s.blotches > 0 || s.gain_noise > 0 || s.dark_pattern_e > 0;
+}
+
+/// Whether beads turn in the movie.
+inline bool turns(const Settings& s) {
+  return s.turns_per_frame != 0 || s.wander_rad > 0;
 }
 
 /// These settings with the beads and the sensor of a real experiment: no bead is round, the light is uneven,

@@ -19,10 +19,11 @@ class Shape {
 
   [[nodiscard]] bool round() const { return warp_px_.empty(); }
 
-  /// For a row of pixels that starts this far from the bead: what is added to each one's radius, and what its
-  /// contrast is multiplied by. The shape is not round, and the row is within a pixel of the reach.
-  /// Thread-safe.
-  void row(double dx_px, double dy_px, std::span<float> warp_px, std::span<float> strength) const;
+  /// For a row of pixels that starts this far from the bead, which has turned by this angle: what is added to
+  /// each one's radius, and what its contrast is multiplied by. The shape is not round, and the row is within
+  /// a pixel of the reach. Thread-safe.
+  void row(double dx_px, double dy_px, double angle_rad, std::span<float> warp_px,
+           std::span<float> strength) const;
 
  private:
   /// The maps have a value for each whole pixel from -half_px_ to half_px_, as [y][x].
