@@ -43,6 +43,21 @@ TEST(Instrument, AHairpinOpensWithForce) {
   }
 }
 
+// Mosconi and others (2009) saw DNA buckle at about 10 pN nm under 1 pN, and then shorten by some 45 nm a
+// turn.
+TEST(Tether, ShortensBeyondBucklingUnlessItIsNicked) {
+  sim::Tether tether{sim::TetherKind::coilable, 2, 0.05, 0.0041};
+  EXPECT_EQ(tether.under(1, 5).free_um, 2);
+  EXPECT_NEAR(tether.under(1, 20).torque_pn_um, 0.011, 0.003);
+  EXPECT_NEAR(0.85 * (tether.under(1, 20).free_um - tether.under(1, 21).free_um), 0.045, 0.015);
+  EXPECT_EQ(tether.under(0.3, -12).free_um, tether.under(0.3, 12).free_um);
+  EXPECT_EQ(tether.under(3, -30).free_um, 2) << "it melts";
+  tether.kind = sim::TetherKind::nicked;
+  EXPECT_EQ(tether.under(1, 30).free_um, 2);
+  tether.kind = sim::TetherKind::doubled;
+  EXPECT_LT(tether.under(1, 0.5).free_um, 1.9);
+}
+
 TEST(Instrument, ActuatorsLagAndStopAtTheirLimits) {
   sim::Instrument instrument({.magnet_mm = 3, .piezo_range_um = 2, .piezo_lag_s = 0.01}, {}, 0.01, 0.01);
   EXPECT_TRUE(instrument.command("piezo_um", 50) && instrument.command("magnet_mm", -4));

@@ -23,7 +23,7 @@ class InstrumentMovie final : public Movie {
   bool command(const std::string& name, double value);
   [[nodiscard]] std::vector<Knob> knobs();
 
-  /// The piezo and then the magnet. They are thread-safe, and it must outlive them.
+  /// The piezo, the magnet, and any turns. They are thread-safe, and it must outlive them.
   [[nodiscard]] std::vector<ServedAxis> axes();
 
  private:

@@ -12,7 +12,8 @@ void obey(InstrumentMovie& instrument, std::atomic<std::int64_t>& steps, const T
   } else if (const std::optional<double> value = line[0].value;
              line.size() > 1 || !value || !instrument.command(line[0].name, *value)) {
     throw InputError(
-        "the commands are magnet_mm and piezo_um with a number, break with a bead's number, and step");
+        "the commands are magnet_mm, piezo_um and any turns with a number, break with a bead's number, and "
+        "step");
   }
 }
 

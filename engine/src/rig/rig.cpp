@@ -40,7 +40,7 @@ std::shared_ptr<AxisDevice> instrument_axis(InstrumentMovie* instrument, const s
   for (const ServedAxis& axis : instrument->axes()) {
     if (axis.name == name) return axis.device;
   }
-  throw InputError("the instrument has no axis '{}'; set 'channel' to piezo_um or magnet_mm", name);
+  throw InputError("the instrument has no axis '{}'; set 'channel' to piezo_um, magnet_mm or turns", name);
 }
 
 }  // namespace
@@ -80,12 +80,17 @@ Rig::Rig(const std::vector<AxisSettings>& axes, InstrumentMovie* instrument, Cha
   for (const ServedAxis& own : instrument->axes()) {
     AxisSettings axis;
     axis.name = own.name;
-    axis.role = own.name == "piezo_um" ? "focus" : "magnet";
+    axis.role = own.name == "piezo_um" ? "focus" : (own.name == "turns" ? "turns" : "magnet");
     axis.device.min = own.min;
     axis.device.max = own.max;
     axis.timeout_s = INFINITY;
     axes_.emplace_back(axis, own.device, record, user.warn, true);
   }
+}
+
+Axis* Rig::with_role(const std::string& role) {
+  const auto found = std::ranges::find(axes_, role, [](const Axis& axis) { return axis.settings().role; });
+  return found == axes_.end() ? nullptr : &*found;
 }
 
 Axis& Rig::axis(const std::string& name) {

@@ -7,6 +7,7 @@
 
 #include "core/camera.hpp"
 #include "sim/scene.hpp"
+#include "sim/tether.hpp"
 
 namespace beadloop::sim {
 
@@ -35,6 +36,11 @@ struct InstrumentSettings {
   double magnet_mm_per_s = 10;
   double piezo_range_um = 10;
   double piezo_lag_s = 0.005;
+  double turns_range = 0;
+  double turns_per_s = 10;
+  int nicked = 0;
+  int doubled = 0;
+  double trap_pn_um_per_rad = 10;
 
   static void declare(auto& s, auto&& visit) {
     visit({"stuck", 0, 10'000, "How many of the first beads are stuck to the surface"}, s.stuck);
@@ -61,6 +67,13 @@ struct InstrumentSettings {
     visit({"magnet_mm_per_s", 0.001, 1e6, "Its greatest speed"}, s.magnet_mm_per_s);
     visit({"piezo_range_um", 0.0, 1000.0, "How far the piezo goes either way"}, s.piezo_range_um);
     visit({"piezo_lag_s", 0.0, 10.0, "Its time constant"}, s.piezo_lag_s);
+    visit({"turns_range", 0.0, 1e6, "How far the magnet turns either way; with 0 it has no such axis"},
+          s.turns_range);
+    visit({"turns_per_s", 0.001, 1e6, "How fast it turns"}, s.turns_per_s);
+    visit({"nicked", 0, 10'000, "How many tethers, after the stuck beads, are nicked"}, s.nicked);
+    visit({"doubled", 0, 10'000, "How many after those are two molecules"}, s.doubled);
+    visit({"trap_pn_um_per_rad", 0.001, 1e4, "How stiffly the field holds a bead's angle"},
+          s.trap_pn_um_per_rad);
   }
 };
 
@@ -74,7 +87,7 @@ class Instrument {
   /// The optics give the number of beads, their radius and the seed. The exposure ends with its frame.
   Instrument(const InstrumentSettings& settings, const Settings& optics, double period_s, double exposure_s);
 
-  /// `magnet_mm`, `piezo_um`, or `break` for a bead. False if there is no such actuator or bead.
+  /// `magnet_mm`, `piezo_um`, `turns`, or `break` for a bead. False if there is no such actuator or bead.
   bool command(const std::string& name, double value);
 
   /// Goes through the next frame.
@@ -85,14 +98,12 @@ class Instrument {
   /// What the microscope sees of each bead that is in view, at some even instants of the exposure.
   [[nodiscard]] std::vector<std::vector<Place>> paths(const Scene& scene) const;
 
-  /// The magnet and the piezo, at where they are going.
-  [[nodiscard]] std::vector<Knob> knobs() const {
-    return {{"magnet_mm", magnet_goal_mm_, 0, settings_.magnet_range_mm},
-            {"piezo_um", piezo_goal_um_, -settings_.piezo_range_um, settings_.piezo_range_um}};
-  }
+  /// The turns if it has them, the magnet and the piezo, at where they are going.
+  [[nodiscard]] std::vector<Knob> knobs() const;
 
   /// Where one of those is now.
   [[nodiscard]] double position(const std::string& name) const {
+    if (name == "turns") return turns_;
     return name == "magnet_mm" ? magnet_mm_ : piezo_um_;
   }
 
@@ -102,26 +113,37 @@ class Instrument {
     return settings_.shift_z_um + settings_.drift_z_um_per_s * time_s_ + piezo_um_;
   }
   [[nodiscard]] bool is_open(std::size_t bead) const { return beads_[bead].open; }
+  /// The extension about which a bead now moves, and the torque in its tether.
+  [[nodiscard]] double rest_length_um(std::size_t bead) const { return rest_length_um(beads_[bead]); }
+  [[nodiscard]] double torque_pn_um(std::size_t bead) const { return beads_[bead].state.torque_pn_um; }
 
  private:
   static constexpr int kInstants = 8;
 
   struct Bead {
     Offset um{};
+    Tether tether;
+    Tether::State state{};
+    /// From the magnet's.
+    double lag_rad = 0;
     bool stuck = false;
     bool hairpin = false;
     bool open = false;
     bool broken = false;
     /// Its mean over each part of the exposure.
     std::array<Offset, kInstants> seen_um{};
+    std::array<double, kInstants> seen_rad{};
   };
 
-  [[nodiscard]] double contour_um(const Bead& bead) const;
   [[nodiscard]] double rest_length_um(const Bead& bead) const;
   void move_actuators();
   /// Returns its mean place meanwhile.
   Offset diffuse(Bead& bead, double height_um, double duration_s);
   void hop_or_break(Bead& bead);
+  /// Brings its tether up to the present force and turns.
+  void twist(Bead& bead) const;
+  /// Returns its mean angle meanwhile.
+  double swivel(Bead& bead, double duration_s);
 
   InstrumentSettings settings_;
   double radius_um_;
@@ -135,6 +157,8 @@ class Instrument {
   double magnet_goal_mm_;
   double piezo_um_ = 0;
   double piezo_goal_um_ = 0;
+  double turns_ = 0;
+  double turns_goal_ = 0;
 };
 
 }  // namespace beadloop::sim

@@ -26,6 +26,8 @@ class Rig {
   [[nodiscard]] std::deque<Axis>& axes() { return axes_; }
   /// By its name, or else by its role. Throws InputError if there is none.
   [[nodiscard]] Axis& axis(const std::string& name);
+  /// Null if there is none.
+  [[nodiscard]] Axis* with_role(const std::string& role);
 
   /// Moves them all at once, and returns when they have come that far. If any is refused, none moves.
   void move(const Targets& targets, Instant asked, Axis::Stage stage = Axis::Stage::arrived);
