@@ -30,8 +30,10 @@ beadloop_library(kernels
   src/templates/course.cpp
   src/templates/fit_tables.cpp
   src/templates/guides.cpp
+  src/templates/own_images.cpp
   src/templates/planes.cpp
-  src/templates/radial_basis.cpp)
+  src/templates/radial_basis.cpp
+  src/templates/turning.cpp)
 target_link_libraries(beadloop_kernels
   PUBLIC beadloop::core
   PRIVATE Boost::headers Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT PkgConfig::MUPARSER)

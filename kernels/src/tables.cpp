@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <limits>
 #include <utility>
 
@@ -10,7 +11,6 @@
 #include "core/parallel.hpp"
 #include "core/regions.hpp"
 #include "filters/filtered_noise.hpp"
-#include "templates/fit_tables.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -69,7 +69,8 @@ Job job_for(const Calibration& calibration, const ImageFormat& image, const Meth
 
 }  // namespace
 
-Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain)
+Tables::Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain,
+               Turns turns)
     : format(image),
       job(job_for(calibration, image, method, grain)),
       scratch_floats(std::max(4 * job.arms.pitch, job.arms.pitch + BL_HEIGHTS_PITCH) + kOverrun),
@@ -87,9 +88,15 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
     job.fit = fit_layout(calibration);
     scratch_floats =
         backdrop_at(job.fit) + job.fit.pitch * (job.fit.has_neighbours != 0 ? job.roi : 1) + kOverrun;
-    for (const BeadModel& model : calibration.models) centres_px.push_back(model.centre_px);
+    for (const BeadModel& model : calibration.models) {
+      centres_px.push_back(model.centre_px);
+      if (job.fit.has_angles == 0) continue;
+      Turning& turning = turnings.emplace_back(model.turning);
+      turning.image = LearntImage();
+    }
     parallel_for(std::ssize(beads), [&](std::int64_t i) {
-      if (calibration.models[i].usable()) sizes[i] = lay_out_fit(calibration, i, job.fit, beads[i].fit);
+      if (calibration.models[i].usable())
+        sizes[i] = lay_out_fit(calibration, i, job.fit, turns, beads[i].fit);
     });
   } else {
     sizes.assign(beads.size(), lay_out_profiles(calibration));
@@ -105,12 +112,13 @@ Tables::Tables(const Calibration& calibration, const ImageFormat& image, const M
 
 Tables Tables::for_frames(const Calibration& calibration, const ImageFormat& frames, const Method& method,
                           bool regions_only, const Tables* like) {
-  if (calibration.filters.empty()) return {calibration, frames, method};
+  if (calibration.filters.empty()) return {calibration, frames, method, 1, Turns::followed};
   const auto own = like == nullptr ? std::make_shared<FilterPlan>(calibration.filters, frames) : nullptr;
   const std::shared_ptr<const FilterPlan> plan = own ? own : like->filters;
   Calibration filtered = calibration;
   filtered.beads = plan->beads_from_sensor(calibration.beads);
-  Tables tables(filtered, plan->filtered, method, FilteredNoise(calibration.filters).grain());
+  Tables tables(filtered, plan->filtered, method, FilteredNoise(calibration.filters).grain(),
+                Turns::followed);
   if (own) own->plan_regions(calibration.roi_px, calibration.beads.size(), regions_only);
   tables.format = frames;
   const bool same_scale = like != nullptr && like->job.z_intervals == 0 && !calibration.has_z();
@@ -160,7 +168,7 @@ void Tables::tabulate(const Calibration& calibration, const Method& method, std:
   // Nothing is known about z yet, so the first frame starts with a search.
   first_states[index].history = {.traits = {.reach_px = bead.reach_px},
                                  .misses = BL_SCOUT_PLACES,
-                                 .fit = {.credit = BL_MAX_CREDIT, .status = BL_LOST}};
+                                 .fit = {.credit = BL_MAX_CREDIT, .status = BL_LOST, .tested_misfit = 1}};
   first_leads[index] = {.reach_px = bead.reach_px};
   if (bead.usable == 0) return;
   if (calibration.has_z()) {
@@ -190,6 +198,44 @@ std::vector<float> Tables::parameters_of(std::span<const BeadState> states) cons
   return values;
 }
 
+void Tables::add_turn(const Turning& turning, double angle_rad, float sigma_angle_rad,
+                      Position& position) const {
+  const std::complex<double> turn = std::polar(1.0, angle_rad);
+  const std::complex<double> arm =
+      std::complex<double>(turning.pivot_x_px, turning.pivot_y_px) * turn * (filters ? filters->step : 1.0);
+  position.x_px += arm.real();
+  position.y_px += arm.imag();
+  // At the angle of the stack there is no sway.
+  const std::complex<double> twice = turn * turn;
+  const auto [cosine, sine, second_cosine, second_sine] = turning.sway_um;
+  position.z_um -= cosine * (turn.real() - 1) + sine * turn.imag() + second_cosine * (twice.real() - 1) +
+                   second_sine * twice.imag();
+  // Without an angle, the pivot may lie anywhere around the bead.
+  const bool is_known = sigma_angle_rad > 0;
+  const std::complex<double> doubt =
+      is_known ? 1.0 * sigma_angle_rad * arm : std::abs(arm) * std::complex(1.0, 1.0);
+  position.sigma_x_px = std::hypot(position.sigma_x_px, static_cast<float>(doubt.imag()));
+  position.sigma_y_px = std::hypot(position.sigma_y_px, static_cast<float>(doubt.real()));
+  if (!is_known) return;
+  position.angle_rad = angle_rad;
+  position.sigma_angle_rad = sigma_angle_rad;
+}
+
+void Tables::widen(std::size_t bead, double farthest_rad, Position& position) const {
+  if (std::isnan(position.x_px) || turnings.empty() || beads[bead].fit.turning == 0) return;
+  // A wrong pivot, and without a film what belongs to the optics, do no harm until the bead turns. They do
+  // all of it after about a radian.
+  const Turning& turning = turnings[bead];
+  const float reach = std::min(static_cast<float>(farthest_rad), 1.0F);
+  const float share = turning.filmed ? 1 : reach;
+  const float factor = std::sqrt(1 + share * share * (turning.widening * turning.widening - 1));
+  const float pivot_px = reach * turning.sigma_pivot_px * (filters ? static_cast<float>(filters->step) : 1);
+  position.sigma_x_px = std::hypot(factor * position.sigma_x_px, pivot_px);
+  position.sigma_y_px = std::hypot(factor * position.sigma_y_px, pivot_px);
+  position.sigma_z_um *= factor;
+  position.sigma_angle_rad *= factor;
+}
+
 Position Tables::position(std::size_t bead, const Result& result) const {
   Position position{.status = static_cast<std::uint32_t>(result.status & ~(BL_MATCHED | BL_SIGHTED))};
   const auto intervals = static_cast<float>(job.z_intervals);
@@ -207,6 +253,7 @@ Position Tables::position(std::size_t bead, const Result& result) const {
     position.z_um = z_min_um + result.z * z_step_um;
     position.sigma_z_um = static_cast<float>(sigma_z * z_step_um);
   }
+  const float step = filters ? static_cast<float>(filters->step) : 1;
   if (by_fit() && !centres_px[bead].empty()) {
     const int below = std::clamp(static_cast<int>(result.z), 0, job.z_intervals - 1);
     const float* centre = &centres_px[bead][2 * static_cast<std::size_t>(below)];
@@ -215,13 +262,14 @@ Position Tables::position(std::size_t bead, const Result& result) const {
     const float above = result.z - static_cast<float>(below);
     place.x_px -= centre[0] + above * lean_x;
     place.y_px -= centre[1] + above * lean_y;
-    const float step = filters ? static_cast<float>(filters->step) : 1;
     position.sigma_x_px = std::hypot(position.sigma_x_px, step * lean_x * sigma_z);
     position.sigma_y_px = std::hypot(position.sigma_y_px, step * lean_y * sigma_z);
   }
   if (filters) place = filters->to_sensor(place);
   position.x_px = place.x_px;
   position.y_px = place.y_px;
+  if (!turnings.empty() && beads[bead].fit.turning != 0)
+    add_turn(turnings[bead], result.angle, scale.xy / step * result.sigma_angle, position);
   return position;
 }
 

@@ -12,6 +12,7 @@
 #include "filters/plan.hpp"
 #include "formula.hpp"
 #include "kernels/error_scale.hpp"
+#include "templates/fit_tables.hpp"
 
 namespace beadloop::kernels {
 
@@ -19,7 +20,8 @@ namespace beadloop::kernels {
 struct Tables {
   /// For images that need no more filters. `grain` is as in Job. Throws InputError if the beads, the image
   /// and the method do not go together.
-  Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain = 1);
+  Tables(const Calibration& calibration, const ImageFormat& image, const Method& method, float grain = 1,
+         Turns turns = Turns::ignored);
 
   /// For frames that must go through the calibration's filters. `regions_only` is as in FilterPlan. They
   /// share the plan of `like`, if that is given, which must be for the same frames, filters, region size and
@@ -40,8 +42,11 @@ struct Tables {
   /// The tables of beads `first` to `end` - 1, with room for a vector to overrun them.
   [[nodiscard]] std::span<const float> floats_of(std::size_t first, std::size_t end) const;
 
-  /// Real-time-safe.
+  /// Its angle is within about half a turn of 0. Real-time-safe.
   [[nodiscard]] Position position(std::size_t bead, const Result& result) const;
+  /// Widens the error bars of a position of a bead that has turned at most this far since its stack.
+  /// Real-time-safe.
+  void widen(std::size_t bead, double farthest_rad, Position& position) const;
   /// As Backend::parameters() gives them.
   [[nodiscard]] std::vector<float> parameters_of(std::span<const BeadState> states) const;
 
@@ -64,10 +69,14 @@ struct Tables {
   std::vector<float, HugePages<float>> floats;
   /// For the fit, each bead's BeadModel::centre_px.
   std::vector<std::vector<float>> centres_px;
+  /// If any bead has an angle, each bead's, without its arrays.
+  std::vector<Turning> turnings;
 
  private:
   /// Returns the floats that a bead needs.
   int lay_out_profiles(const Calibration& calibration);
+  /// Moves the position of a bead with an angle to its pivot, and sets the angle.
+  void add_turn(const Turning& turning, double angle_rad, float sigma_angle_rad, Position& position) const;
   void tabulate(const Calibration& calibration, const Method& method, std::size_t index);
 };
 

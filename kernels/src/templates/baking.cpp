@@ -16,6 +16,35 @@ constexpr int kMinImageIntervals = 18;
 // In the stored angular terms, the angle fades out within this many radial knots of the centre.
 constexpr double kAngularCoreKnots = 2;
 
+/// Puts surfaces on the pixel grid, with the knots along z of a model's image.
+struct Baker {
+  Baker(const SplineGrid& table_grid, const BeadModel& model, int roi_px)
+      : grid(table_grid),
+        side(image_side(roi_px)),
+        basis(grid, side, {0.5 * side, 0.5 * side}),
+        change(knot_change(grid.z_intervals, image_intervals(grid, model, roi_px))),
+        planes(Planes::Constant(Eigen::Index{side} * side, change.rows(), -model.level())) {
+    add(model.intensity.data(), Eigen::ArrayXf::Ones(planes.rows()));
+  }
+
+  void add(const float* coefficients, const Eigen::ArrayXf& factors) {
+    const Surface surface = change * surface_of(grid, coefficients);
+    for (Eigen::Index z = 0; z < planes.cols(); ++z)
+      planes.col(z).array() += factors * basis.values_of(surface.row(z)).array();
+  }
+
+  Planes coefficients() && {
+    samples_to_coefficients(planes);
+    return std::move(planes);
+  }
+
+  SplineGrid grid;
+  int side;
+  RadialBasis basis;
+  Eigen::MatrixXd change;
+  Planes planes;
+};
+
 }  // namespace
 
 int needed_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px, int least) {
@@ -37,32 +66,25 @@ int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px) 
                              : model.image.z_intervals;
 }
 
+Planes round_planes(const SplineGrid& grid, const BeadModel& model, int roi_px) {
+  return Baker(grid, model, roi_px).coefficients();
+}
+
 LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px) {
   if (!model.image.empty()) return model.image;
-  const int side = image_side(roi_px);
-  const Point centre{0.5 * side, 0.5 * side};
-  const RadialBasis basis(grid, side, centre);
-  const Eigen::MatrixXd change = knot_change(grid.z_intervals, image_intervals(grid, model, roi_px));
-  Planes planes = Planes::Constant(Eigen::Index{side} * side, change.rows(), -model.level());
-  const auto add = [&](const float* coefficients, const Eigen::ArrayXf& factors) {
-    const Surface surface = change * surface_of(grid, coefficients);
-    for (Eigen::Index z = 0; z < planes.cols(); ++z)
-      planes.col(z).array() += factors * basis.values_of(surface.row(z)).array();
-  };
-  add(model.intensity.data(), Eigen::ArrayXf::Ones(planes.rows()));
+  Baker baker(grid, model, roi_px);
   if (!model.angular.empty()) {
-    const Eigen::ArrayXcf offsets = offsets_from(centre, side);
+    const Eigen::ArrayXcf offsets = offsets_from({0.5 * baker.side, 0.5 * baker.side}, baker.side);
     const auto core_px = static_cast<float>(kAngularCoreKnots * grid.radial_step_px);
     const Eigen::ArrayXcf turn = offsets / (offsets.abs2() + core_px * core_px).sqrt();
     Eigen::ArrayXcf factors = turn;
     for (std::size_t first = 0; first < model.angular.size();
          first += 2 * grid.coefficients(), factors *= turn) {
-      add(&model.angular[first], factors.real());
-      add(&model.angular[first + grid.coefficients()], factors.imag());
+      baker.add(&model.angular[first], factors.real());
+      baker.add(&model.angular[first + grid.coefficients()], factors.imag());
     }
   }
-  samples_to_coefficients(planes);
-  return quantised(planes);
+  return quantised(std::move(baker).coefficients());
 }
 
 Plane gains_around(const BeadModel& model, int roi_px, int side) {

@@ -13,6 +13,9 @@ int needed_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px,
 /// How many intervals along z the image of a bead with this radial table needs.
 int image_intervals(const SplineGrid& grid, const BeadModel& model, int roi_px);
 
+/// The coefficients of its radial table alone, with the knots of its image, in counts and less its level.
+Planes round_planes(const SplineGrid& grid, const BeadModel& model, int roi_px);
+
 /// The model's own image, or else one made of its radial table and its angular terms.
 LearntImage image_of(const SplineGrid& grid, const BeadModel& model, int roi_px);
 

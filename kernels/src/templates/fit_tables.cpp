@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include "templates/baking.hpp"
-#include "templates/course.hpp"
 #include "templates/guides.hpp"
+#include "templates/own_images.hpp"
 
 namespace beadloop::kernels {
 namespace {
@@ -29,6 +28,9 @@ constexpr double kNeighbourMargin = 0.035;
 // A few arcs hardly tell a neighbour's x, y and z apart, and undamped steps would be wild.
 constexpr double kNeighbourDamping = 0.002;
 
+// A smaller region has no room in its scratch memory for the test of a turn.
+constexpr int kMinRoiForRoundImage = 25;
+
 int whole_vectors(std::size_t floats) {
   return static_cast<int>((floats + kVector - 1) / kVector * kVector);
 }
@@ -36,10 +38,6 @@ int whole_vectors(std::size_t floats) {
 template <class T>
 int floats_for(std::size_t count) {
   return whole_vectors((count * sizeof(T) + sizeof(float) - 1) / sizeof(float));
-}
-
-int guide_count(int intervals) {
-  return intervals * BL_GUIDES_PER_KNOT + 1;
 }
 
 int plane_floats(int intervals, const FitLayout& layout) {
@@ -65,119 +63,47 @@ std::pair<int, int> worthwhile(const Eigen::ArrayXf& energies, float neglected) 
   return {first, last};
 }
 
-class TableWriter {
- public:
-  TableWriter(const Calibration& calibration, std::size_t index, const FitLayout& layout,
-              std::span<float> table)
-      : grid_(calibration.grid),
-        model_(&calibration.models[index]),
-        roi_px_(calibration.roi_px),
-        layout_(layout),
-        table_(table),
-        contrast_(model_->level() + model_->noise_offset) {}
+void write_gains(const TableWriter& writer, int place) {
+  const Plane gains = gains_around(*writer.model, writer.roi_px, writer.layout.gains_side);
+  for (int i = 0; i < gains.size(); ++i) {
+    const float units = std::clamp((gains(i) - 1) / BL_GAIN_UNIT, -32'767.0F, 32'767.0F);
+    writer.write(place, i, static_cast<std::int16_t>(units + std::copysign(0.5F, units)));
+  }
+}
 
-  void write_own(FitBead& bead) const {
-    const Planes planes = write_planes(image_of(grid_, *model_, roi_px_), bead.own);
-    const Box region = centred_box(roi_px_, layout_.side);
-    const ImageCourse course(planes, region);
-    bead.min_variance = std::numeric_limits<float>::infinity();
-    for (int i = 0; i < guide_count(bead.own.intervals); ++i) {
-      const double z = 1.0 * i / BL_GUIDES_PER_KNOT;
-      const Drawing drawing(planes, z, bead.own.knots_per_z);
-      Guide core = drawing.guide(centred_box(layout_.core_px, layout_.side), BL_CORE_UNKNOWNS);
-      Guide whole = drawing.guide(region, BL_WHOLE_UNKNOWNS);
-      core.systematic = whole.systematic = systematic_at(z / bead.own.knots_per_z);
-      whole.to_end = static_cast<float>(course.to_end(z));
-      whole.bend_z = static_cast<float>(course.bend(z));
-      write(bead.own.guides, i, core);
-      write(bead.whole_guides, i, whole);
-      bead.min_variance = std::min(bead.min_variance, whole.energy / static_cast<float>(roi_px_ * roi_px_));
-      if (i % BL_GUIDES_PER_KNOT == 0)
-        write_blocks(drawing.energies(region),
-                     bead.block_energies + i / BL_GUIDES_PER_KNOT * layout_.map_length);
+void write_neighbours(const TableWriter& writer, const FitBead& bead) {
+  const FitLayout& layout = writer.layout;
+  const int roi_px = writer.roi_px;
+  int end = bead.neighbour_templates + floats_for<Template>(bead.neighbours);
+  for (int n = 0; n < bead.neighbours; ++n) {
+    const LearntImage& learnt = writer.model->neighbours[n].image;
+    Template image = laid_out(learnt.z_intervals, writer.grid, layout, end);
+    const Planes planes = writer.write_planes(learnt, image);
+    const Plane energy = planes.cwiseAbs2().rowwise().mean().reshaped(layout.side, layout.side);
+    const float neglected =
+        kNeglectedShare * writer.model->noise_gain / writer.contrast * static_cast<float>(roi_px * roi_px);
+    const auto [left, right] = worthwhile(energy.rowwise().sum(), neglected);
+    const auto [top, bottom] = worthwhile(energy.colwise().sum().transpose(), neglected);
+    // A pixel needs knots on both sides.
+    const int last = layout.side - 1;
+    image.support = {std::max(left - 2, 0), std::max(top - 2, 0), std::min(right + 2, last),
+                     std::min(bottom + 2, last)};
+    // It is fitted where it is strong, and in pixels that the region nearly always has, so that its guides
+    // hold.
+    const int size = roi_px - 2 * static_cast<int>(kNeighbourMargin * roi_px);
+    const int first = centred_box(size, layout.side).left;
+    const Plane inner = energy.block(first, first, size, size);
+    const auto [x0, x1] = worthwhile(inner.rowwise().sum(), kUnfittedShare * inner.sum());
+    const auto [y0, y1] = worthwhile(inner.colwise().sum().transpose(), kUnfittedShare * inner.sum());
+    const Box box{first + x0, first + y0, first + x1, first + y1};
+    image.fitted = {box.left - 1, box.top - 1, box.right + 2, box.bottom + 2};
+    for (int i = 0; i < guide_count(image.intervals); ++i) {
+      const Drawing drawing(planes, 1.0 * i / BL_GUIDES_PER_KNOT, image.knots_per_z);
+      writer.write(image.guides, i, drawing.guide({box}, BL_CORE_UNKNOWNS, kNeighbourDamping));
     }
+    writer.write(bead.neighbour_templates, n, image);
   }
-
-  void write_gains(int place) const {
-    const Plane gains = gains_around(*model_, roi_px_, layout_.gains_side);
-    for (int i = 0; i < gains.size(); ++i) {
-      const float units = std::clamp((gains(i) - 1) / BL_GAIN_UNIT, -32'767.0F, 32'767.0F);
-      write(place, i, static_cast<std::int16_t>(units + std::copysign(0.5F, units)));
-    }
-  }
-
-  void write_neighbours(const FitBead& bead) const {
-    int end = bead.neighbour_templates + floats_for<Template>(bead.neighbours);
-    for (int n = 0; n < bead.neighbours; ++n) {
-      const LearntImage& learnt = model_->neighbours[n].image;
-      Template image = laid_out(learnt.z_intervals, grid_, layout_, end);
-      const Planes planes = write_planes(learnt, image);
-      const Plane energy = planes.cwiseAbs2().rowwise().mean().reshaped(layout_.side, layout_.side);
-      const float neglected =
-          kNeglectedShare * model_->noise_gain / contrast_ * static_cast<float>(roi_px_ * roi_px_);
-      const auto [left, right] = worthwhile(energy.rowwise().sum(), neglected);
-      const auto [top, bottom] = worthwhile(energy.colwise().sum().transpose(), neglected);
-      // A pixel needs knots on both sides.
-      const int last = layout_.side - 1;
-      image.support = {std::max(left - 2, 0), std::max(top - 2, 0), std::min(right + 2, last),
-                       std::min(bottom + 2, last)};
-      // It is fitted where it is strong, and in pixels that the region nearly always has, so that its guides
-      // hold.
-      const int size = roi_px_ - 2 * static_cast<int>(kNeighbourMargin * roi_px_);
-      const int first = centred_box(size, layout_.side).left;
-      const Plane inner = energy.block(first, first, size, size);
-      const auto [x0, x1] = worthwhile(inner.rowwise().sum(), kUnfittedShare * inner.sum());
-      const auto [y0, y1] = worthwhile(inner.colwise().sum().transpose(), kUnfittedShare * inner.sum());
-      const Box box{first + x0, first + y0, first + x1, first + y1};
-      image.fitted = {box.left - 1, box.top - 1, box.right + 2, box.bottom + 2};
-      for (int i = 0; i < guide_count(image.intervals); ++i) {
-        const Drawing drawing(planes, 1.0 * i / BL_GUIDES_PER_KNOT, image.knots_per_z);
-        write(image.guides, i, drawing.guide(box, BL_CORE_UNKNOWNS, kNeighbourDamping));
-      }
-      write(bead.neighbour_templates, n, image);
-    }
-  }
-
- private:
-  template <class T>
-  void write(int place, std::size_t index, const T& value) const {
-    std::memcpy(reinterpret_cast<std::byte*>(&table_[place]) + index * sizeof(T), &value, sizeof(T));
-  }
-
-  /// Returns them in units of P.
-  Planes write_planes(const LearntImage& learnt, Template& image) const {
-    std::memcpy(&table_[image.planes], learnt.coefficients.data(),
-                std::span(learnt.coefficients).size_bytes());
-    image.unit = learnt.unit / contrast_;
-    return coefficients_of(learnt) / contrast_;
-  }
-
-  [[nodiscard]] float systematic_at(double z) const {
-    const float residual = model_->residual[std::min<std::size_t>(std::lround(z), grid_.z_intervals)];
-    return std::max(residual - model_->noise_gain, 0.0F) / contrast_;
-  }
-
-  /// Each block gets the mean of those around it, since the bead may be a block off centre.
-  void write_blocks(const Plane& energies, int place) const {
-    const int blocks = layout_.blocks;
-    Plane sums = Plane::Zero(blocks + 2, blocks + 2);
-    for (int y = 0; y < roi_px_; ++y) {
-      for (int x = 0; x < roi_px_; ++x) sums(x / BL_BLOCK_PX + 1, y / BL_BLOCK_PX + 1) += energies(x, y);
-    }
-    std::fill_n(&table_[place], layout_.map_length, -1.0F);
-    for (int row = 0; row < blocks; ++row) {
-      for (int column = 0; column < blocks; ++column)
-        table_[place + block_index(layout_, column, row)] = sums.block<3, 3>(column, row).mean();
-    }
-  }
-
-  SplineGrid grid_;
-  const BeadModel* model_;
-  int roi_px_;
-  FitLayout layout_;
-  std::span<float> table_;
-  float contrast_;
-};
+}
 
 }  // namespace
 
@@ -202,21 +128,33 @@ FitLayout fit_layout(const Calibration& calibration) {
       .has_neighbours =
           std::ranges::any_of(calibration.models, [](const BeadModel& m) { return !m.neighbours.empty(); })
               ? 1
-              : 0};
+              : 0,
+      .has_angles = calibration.has_angles() ? 1 : 0};
   layout.memory_floats = std::max(neighbours_at(layout) + floats_for<Neighbour>(BL_MAX_NEIGHBOURS),
                                   ones_at(layout) + BL_ROWS_READ_AHEAD * layout.gains_side);
   return layout;
 }
 
-int lay_out_fit(const Calibration& calibration, std::size_t index, const FitLayout& layout, FitBead& bead) {
+int lay_out_fit(const Calibration& calibration, std::size_t index, const FitLayout& layout, Turns turns,
+                FitBead& bead) {
   const BeadModel& model = calibration.models[index];
   const SplineGrid& grid = calibration.grid;
   const int intervals = image_intervals(grid, model, calibration.roi_px);
   int end = 0;
   const auto append = [&](int floats) { return std::exchange(end, end + floats); };
-  bead.own = laid_out(intervals, grid, layout, end);
-  bead.whole_guides = append(floats_for<Guide>(guide_count(intervals)));
-  bead.block_energies = append((intervals + 1) * layout.map_length);
+  const auto own_laid_out = [&] {
+    return OwnImage{.image = laid_out(intervals, grid, layout, end),
+                    .whole_guides = append(floats_for<Guide>(guide_count(intervals))),
+                    .block_energies = append((intervals + 1) * layout.map_length)};
+  };
+  bead.own = own_laid_out();
+  if (model.has_angle()) bead.turning = append(plane_floats(intervals, layout));
+  const bool is_round = model.image.empty() && model.angular.empty();
+  if (model.has_angle() ||
+      (turns == Turns::followed && !is_round && calibration.roi_px >= kMinRoiForRoundImage)) {
+    bead.round = own_laid_out();
+    bead.round_offsets = append(floats_for<RoundOffset>(intervals + 1));
+  }
   bead.stack_gains = append(floats_for<std::int16_t>(ones_at(layout)));
   bead.neighbours = static_cast<int>(model.neighbours.size());
   bead.neighbour_templates = append(floats_for<Template>(bead.neighbours));
@@ -232,9 +170,9 @@ void tabulate_fit(const Calibration& calibration, std::size_t index, const FitLa
   fit.level = model.level();
   fit.noise_gain = model.noise_gain;
   fit.noise_offset = model.noise_offset;
-  fit.z_margin = std::min(kMaxExtrapolation / fit.own.knots_per_z, 1.0F);
+  fit.z_margin = std::min(kMaxExtrapolation / fit.own.image.knots_per_z, 1.0F);
   const double radius_px = calibration.grid.radius_px();
-  fit.radius_px = radius_px < kFullRadius * calibration.roi_px ? static_cast<float>(radius_px) : 0;
+  fit.own.radius_px = radius_px < kFullRadius * calibration.roi_px ? static_cast<float>(radius_px) : 0;
   fit.x = static_cast<float>(calibration.beads[index].x_px - bead.home_x);
   fit.y = static_cast<float>(calibration.beads[index].y_px - bead.home_y);
   bead.spike = kSpikePerNoise * std::sqrt(model.noise_gain * (fit.level + model.noise_offset));
@@ -242,9 +180,9 @@ void tabulate_fit(const Calibration& calibration, std::size_t index, const FitLa
     bead.window_px = std::min(bead.window_px, kWindowPerClearance * model.clearance_px);
 
   const TableWriter writer(calibration, index, layout, table);
-  writer.write_own(fit);
-  writer.write_gains(fit.stack_gains);
-  writer.write_neighbours(fit);
+  write_own_images(writer, fit);
+  write_gains(writer, fit.stack_gains);
+  write_neighbours(writer, fit);
 }
 
 }  // namespace beadloop::kernels

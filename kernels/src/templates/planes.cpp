@@ -128,9 +128,9 @@ Eigen::MatrixXd knot_change(int from_intervals, int to_intervals) {
   return normal.ldlt().solve(to.transpose() * spline_basis(from_intervals, from_intervals * shares));
 }
 
-LearntImage quantised(const Planes& coefficients) {
+LearntImage quantised(const Planes& coefficients, float peak) {
   LearntImage image{static_cast<int>(coefficients.cols()) - 3,
-                    std::max(coefficients.cwiseAbs().maxCoeff(), 1e-20F) / kMaxCoefficient,
+                    std::max({coefficients.cwiseAbs().maxCoeff(), peak, 1e-20F}) / kMaxCoefficient,
                     std::vector<std::int16_t>(coefficients.size())};
   const float per_unit = 1 / image.unit;
   std::transform(

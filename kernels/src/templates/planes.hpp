@@ -46,7 +46,8 @@ Eigen::MatrixXd spline_basis(int intervals, const Eigen::VectorXd& places);
 /// Takes a spline's coefficients to those of the nearest one with other knots over the same range.
 Eigen::MatrixXd knot_change(int from_intervals, int to_intervals);
 
-LearntImage quantised(const Planes& coefficients);
+/// In the finest unit that still holds `peak`, or else their own largest.
+LearntImage quantised(const Planes& coefficients, float peak = 0);
 Planes coefficients_of(const LearntImage& image);
 
 }  // namespace beadloop::kernels

@@ -65,11 +65,12 @@ Eigen::VectorXd RadialBasis::projection_of(const float* values) const {
   return projection;
 }
 
-Eigen::MatrixXd RadialBasis::normal_matrix(const float* weights) const {
+Eigen::MatrixXd RadialBasis::products_with(const RadialBasis& other, const float* weights) const {
   Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(knots_ + kMirrored, knots_ + kMirrored);
   for (Eigen::Index i = 0; i < weights_.cols(); ++i) {
     const Eigen::Vector4d w = weights_.col(i).cast<double>();
-    normal.block<4, 4>(firsts_[i], firsts_[i]) += (weights == nullptr ? 1.0 : weights[i]) * w * w.transpose();
+    normal.block<4, 4>(firsts_[i], other.firsts_[i]) +=
+        (weights == nullptr ? 1.0 : weights[i]) * w * other.weights_.col(i).cast<double>().transpose();
   }
   return mirror().transpose() * normal * mirror();
 }

@@ -23,7 +23,11 @@ class RadialBasis {
   /// The sum of the values times each coefficient's share in them.
   [[nodiscard]] Eigen::VectorXd projection_of(const float* values) const;
   /// For values that have these weights, or all 1.
-  [[nodiscard]] Eigen::MatrixXd normal_matrix(const float* weights = nullptr) const;
+  [[nodiscard]] Eigen::MatrixXd normal_matrix(const float* weights = nullptr) const {
+    return products_with(*this, weights);
+  }
+  /// Its part for the coefficients of this basis and of another for the same values.
+  [[nodiscard]] Eigen::MatrixXd products_with(const RadialBasis& other, const float* weights = nullptr) const;
   /// To be added to that. Few values lie near the centre and in the corners, so this weak penalty on
   /// roughness decides there.
   [[nodiscard]] Eigen::MatrixXd penalty() const;
