@@ -1,5 +1,6 @@
 // A back end: the kernels that follow each bead, and the field that vouches for its number.
 #include <algorithm>
+#include <cmath>
 
 #include "field/field.hpp"
 #include "followers.hpp"
@@ -21,6 +22,19 @@ std::vector<Field::Member> members_of(std::span<const Seat> seats) {
   }
   return members;
 }
+
+/// What is known of a bead's angle from earlier frames.
+struct Winding {
+  double last_rad = 0;
+  double farthest_rad = 0;
+
+  /// Adds the whole turns that bring an angle nearest to the last one.
+  void unwrap(double& angle_rad) {
+    if (std::isnan(angle_rad)) return;
+    angle_rad = last_rad += std::remainder(angle_rad - last_rad, kTurnRad);
+    farthest_rad = std::max(farthest_rad, std::abs(angle_rad));
+  }
+};
 
 class Tracker final : public Backend {
  public:
@@ -61,6 +75,9 @@ class Tracker final : public Backend {
       positions_[vetted_] = field_.vet(vetted_, finding)
                                 ? rows_[vetted_].tables->position(rows_[vetted_].index, finding.result)
                                 : Position{.status = status::kLost | (finding.result.status & status::kNoZ)};
+      Row& row = rows_[vetted_];
+      row.winding.unwrap(positions_[vetted_].angle_rad);
+      row.tables->widen(row.index, row.winding.farthest_rad, positions_[vetted_]);
     }
     if (vetted_ == findings_.size()) field_.end_frame(findings_);
     return vetted_;
@@ -88,9 +105,13 @@ class Tracker final : public Backend {
     const auto& earlier = dynamic_cast<const Tracker&>(backend);
     pool_ = earlier.pool_;
     auto seat = seats_.begin();
-    for (const Seat& old : earlier.seats_) {
+    for (std::size_t i = 0; i < earlier.seats_.size(); ++i) {
+      const Seat& old = earlier.seats_[i];
       while (seat != seats_.end() && seat->bead.id < old.bead.id) ++seat;
-      if (seat == seats_.end() || seat->bead.id != old.bead.id || !seat->inherited) followers_.retire(old);
+      const bool stays = seat != seats_.end() && seat->bead.id == old.bead.id;
+      if (!stays || !seat->inherited) followers_.retire(old);
+      if (stays && seat->bead.has_model_of(old.bead))
+        rows_[seat - seats_.begin()].winding = earlier.rows_[i].winding;
     }
     field_.continue_from(earlier.field_);
   }
@@ -98,6 +119,7 @@ class Tracker final : public Backend {
   void reset() override {
     followers_.reset();
     field_.reset();
+    for (Row& row : rows_) row.winding = {};
   }
 
  private:
@@ -105,6 +127,7 @@ class Tracker final : public Backend {
   struct Row {
     const Tables* tables;
     std::size_t index;
+    Winding winding{};
   };
 
   [[nodiscard]] Point on_sensor(const Offset& place) const {

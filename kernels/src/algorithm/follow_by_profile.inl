@@ -19,7 +19,8 @@ BL_FN Located locate(Team* team, BeadState* state, Place place) {
   // Symmetry finds the bead and vouches for it. Its answer is where the other methods start.
   const int method = team->job.method;
   const Centre centre = symmetry_centre(team, place.x, place.y, method == BL_SYMMETRY ? 0.002f : 0.05f);
-  const Result result = {centre.x, centre.y, 0.0f, centre.sigma_x, centre.sigma_y, 0.0f, -1.0f, 0};
+  const Result result = {centre.x, centre.y, 0.0f, centre.sigma_x, centre.sigma_y,
+                         0.0f,     -1.0f,    0,    0.0f,           0.0f};
   Located located = located_at(result, centre.noise);
   located.centre = centre;
   if (!(clearly_symmetric(centre) && has_usual_strength(&state->history, centre))) {

@@ -163,7 +163,9 @@ BL_FN Located fit_model(Team* team, Unknowns* u, int count, bool spot, float lev
                              sqrt(variance * step.inverse_yy),
                              0.0f,
                              -1.0f,
-                             0};
+                             0,
+                             0.0f,
+                             0.0f};
       located.result = result;
       located.noise = variance * dof / weights;
     }

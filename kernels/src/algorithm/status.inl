@@ -29,7 +29,7 @@ BL_FN Located located_at(Result result, float noise) {
 }
 
 BL_FN Result lost_result() {
-  const Result result = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, -1.0f, BL_LOST};
+  const Result result = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, -1.0f, BL_LOST, 0.0f, 0.0f};
   return result;
 }
 

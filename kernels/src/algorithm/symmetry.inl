@@ -134,8 +134,10 @@ BL_FN float symmetry_scatter(SymmetrySums s) {
   return sqrt(noise * (2.0f * rings + 3.8f * noise * s.w2_r2));
 }
 
-// Moves from (x, y) to the centre, until a step is below `tolerance_px` or the error bar.
-BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
+// Moves from (x, y) to the centre, until a step is below `tolerance_px` or the error bar. A `lopsided`
+// object, such as a bead with a marker, has no true centre. It gets the point that its gradients pass closest
+// to.
+BL_RARE_FN Centre centre_of_gradients(Team* team, float x, float y, float tolerance_px, bool lopsided) {
   Centre centre = no_centre(x, y);
   const float room = region_middle(team) - 0.5f;
   for (int pass = 0; pass < BL_SYMMETRY_PASSES && !centre.settled; ++pass) {
@@ -153,7 +155,9 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
     // Noise adds to both diagonal terms and would shorten every step, so take it out again.
     const float explained =
         (s.yy * s.x * s.x + 2.0f * s.xy * s.x * s.y + s.xx * s.y * s.y) / (s.xx * s.yy - s.xy * s.xy);
-    const float noise = clamped((s.cross - explained) * s.w / s.w_r2, 0.0f, 0.7f * weakest);
+    const float grain = BL_SCHARR_VARIANCE / 36.0f * s.grain;
+    const float noise =
+        clamped(lopsided ? grain : (s.cross - explained) * s.w / s.w_r2, 0.0f, 0.7f * weakest);
     const float xx = s.xx - noise;
     const float yy = s.yy - noise;
     const float inverse = 1.0f / (xx * yy - s.xy * s.xy);
@@ -176,18 +180,22 @@ BL_RARE_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_
     // Weighting by r^2 keeps a dark centre from deciding it.
     centre.noise = s.cross / (BL_SCHARR_VARIANCE * s.w_r2);
     const float radial = fmax(trace - 2.0f * s.tangential, 1e-6f * trace);
-    const float white = fmin(BL_SCHARR_VARIANCE / 36.0f * s.grain, s.tangential);
+    const float white = fmin(grain, s.tangential);
     centre.asymmetry = fmax((s.tangential - white) / radial, BL_MIN_TRAIT);
     centre.chance_asymmetry =
         BL_CHANCE_ASYMMETRY * sqrt(s.w2) / s.w * sqrt(team->job.grain) * s.tangential / radial;
     centre.white_sigma = fmax(centre.sigma_x, centre.sigma_y) * sqrt(white / fmax(s.tangential, 1e-30f));
     // Gradients that fill the window, as those of noise do, have twice the square of their mean energy.
     centre.spread = squared(radial) / fmax(s.w2_g4 - 2.0f * squared(s.w2_g2) / s.w2, squared(radial) / s.w);
-    centre.settled = step < fmax(tolerance_px, fmin(centre.sigma_x, 0.5f));
+    centre.settled = step < fmax(tolerance_px, fmin(lopsided ? centre.white_sigma : centre.sigma_x, 0.5f));
     // Nothing here points at a centre: spare the remaining passes.
-    if (pass >= 2 && centre.evidence < 1.0f) break;
+    if (pass >= 2 && centre.evidence < 1.0f && !lopsided) break;
   }
   return centre;
+}
+
+BL_FN Centre symmetry_centre(Team* team, float x, float y, float tolerance_px) {
+  return centre_of_gradients(team, x, y, tolerance_px, false);
 }
 
 // Whether this is a bead, judged with no model of it.

@@ -137,6 +137,8 @@ BL_STRUCT(Result) {
   float sigma_x, sigma_y, sigma_z;
   float misfit;  // negative when unknown
   int status;
+  float angle;
+  float sigma_angle;  // 0 when the angle is unknown
 };
 
 // What the host gets of a bead in each frame.

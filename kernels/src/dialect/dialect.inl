@@ -12,6 +12,8 @@
 //   scratch     room for this frame's work
 //   left, top   the region's first pixel in the frame, or -1 before it is loaded
 //   work        what the bead has cost in this frame, in passes over the region
+//   by_rings    whether the bead is being fitted by its round image
+//   may_turn    false if no bead has an angle. On a GPU it is a constant, so that such a kernel pays nothing
 //
 // These macros share out a loop among all the team's lanes:
 //
@@ -87,9 +89,12 @@ BL_PRIMITIVE Lanes next_pixels(RegionCursor* cursor);
 BL_PRIMITIVE Lanes team_interpolate(const Team* team, Lanes x, Lanes y);
 
 // Drawing a template. A CPU does this in 16-bit integers, which is twice as fast; a GPU does it in floats.
-// `detail` is one of BL_VALUE, BL_SLOPES and BL_CURVATURE, and is the same in all three calls.
+// `detail` is one of BL_VALUE, BL_SLOPES, BL_CURVATURE and BL_ANGLE_SLOPE, and is the same in all three
+// calls. The last two add Sample::last to the slopes: the Laplacian, or the slope along the angle over half
+// the side.
 
-// Blends four planes for the view's z, as far as the box needs. It syncs the team before and after.
+// Blends four planes for the view's z, as far as the box needs, and adds the part that turns at the view's
+// angle. It syncs the team before and after.
 BL_PRIMITIVE void team_blend(Team* team, const View* view, Box box, int detail);
 // Starts at the top of a strip of that box.
 BL_PRIMITIVE Walker start_walk(Team* team, const View* view, Box box, Strip strip, int detail);

@@ -6,9 +6,11 @@
 #define BL_FIT_FOLLOW_INL
 #endif
 
+#include "algorithm/fit/angle.inl"
 #include "algorithm/fit/refine.inl"
 #include "algorithm/fit/rings.inl"
 #include "algorithm/fit/search.inl"
+#include "algorithm/fit/turn_test.inl"
 #include "algorithm/symmetry.inl"
 
 // Where a fit starts, in the order of trying. Debris on the bead's centre spoils all starts but the third.
@@ -63,15 +65,22 @@ BL_FN Estimate search_from(Team* team, History* history, int start) {
   float noise = history->last.noise;
   // Without credit, the bead is taken to be where it seemed to be.
   if (history->fit.credit > team->work) {
-    const Centre centre = symmetry_centre(team, place.x, place.y, BL_SEARCH_TOLERANCE_PX);
-    if (!(centre.evidence > BL_SEARCH_EVIDENCE && within_reach(team, history, centre.x, centre.y)))
-      return none;
+    const Centre centre =
+        centre_of_gradients(team, place.x, place.y, BL_SEARCH_TOLERANCE_PX, has_angle(team));
+    const bool promising = has_angle(team) ? centre.settled
+                                           : centre.evidence > BL_SEARCH_EVIDENCE &&
+                                                 within_reach(team, history, centre.x, centre.y);
+    if (!promising) return none;
     place.x = centre.x;
     place.y = centre.y;
     noise = centre.noise;
     keep_in_region(team, place.x, place.y);
+  } else if (has_angle(team)) {
+    return none;
   }
-  return search_z(team, place.x, place.y, survey, noise);
+  const Template image = has_angle(team) ? team->bead.fit.round.image : own_image(team).image;
+  const Estimate found = search_z(team, image, place.x, place.y, survey, noise);
+  return has_angle(team) && found.contrast > 0.0f ? search_angle(team, &history->fit, found) : found;
 }
 
 // Whether noise does not explain all of the residual.
@@ -81,14 +90,17 @@ BL_FN bool leaves_more_than_noise(const Team* team, const History* history, Esti
 }
 
 // Looks at the rings of a bead that comes back, whose misfit has jumped, or whose misfit could hide that it
-// is beyond an end.
-BL_FN Fit with_rings_checked(Team* team, const History* history, Fit fit, int start) {
+// is beyond an end. A round image's misfit says little, so its rings are looked at whenever a test is `due`.
+BL_FN Fit with_rings_checked(Team* team, const History* history, Fit fit, int start, bool due) {
   if ((fit.result.status & ~BL_CROWDED) != 0 || team->bead.from_stack == 0) return fit;
   const bool followed = (history->fit.status & BL_VALID) != 0;
   const bool back = !followed && history->traits.mismatch > 0.0f;
   const bool usual = followed && start == BL_FROM_LAST && fit.to_end > BL_MISMATCH_JUMP &&
                      fit.result.misfit < history->fit.usual_misfit + fit.misfit_noise;
-  if (usual || !(back || leaves_more_than_noise(team, history, fit.estimate, fit.result.misfit))) return fit;
+  const bool doubted =
+      !usual && (back || leaves_more_than_noise(team, history, fit.estimate, fit.result.misfit));
+  if (!(team->by_rings ? due || start != BL_FROM_LAST || fit.to_end <= BL_MISMATCH_JUMP : doubted))
+    return fit;
   fit.mismatch = mismatch_of(team, &history->fit, fit.estimate, fit.variance);
   const float mismatch = fit.mismatch - (followed ? BL_MISMATCH_OF_BLUR * squared(fit.estimate.blur) : 0.0f);
   fit.misshapen = is_sudden(team, history, mismatch) || mismatch > BL_MAX_MISMATCH;
@@ -97,11 +109,8 @@ BL_FN Fit with_rings_checked(Team* team, const History* history, Fit fit, int st
   return fit;
 }
 
-BL_FN Fit fit_from(Team* team, History* history, int start) {
-  Estimate e = history->last;
+BL_FN Fit fit_from_estimate(Team* team, History* history, Estimate e, int start) {
   const bool in_debt = history->fit.credit <= 0.0f;
-  if (start == BL_FROM_SEARCH || start == BL_FROM_ELSEWHERE) e = search_from(team, history, start);
-  if (!(e.contrast > 0.0f)) return lost_fit(e);
   clear_backdrop(team, 1);
   if (start != BL_FROM_LAST_AS_IT_WAS) {
     const Core core = approach(team, &history->fit, e);
@@ -127,8 +136,32 @@ BL_FN Fit fit_from(Team* team, History* history, int start) {
     if (is_blank(team, survey_region(team))) return lost_fit(e);
   }
   const bool test_for_blur = history->fit.blurred != 0 || history->fit.valid_frames == 0;
-  return with_rings_checked(team, history, fit_among_neighbours(team, &history->fit, e, test_for_blur, false),
-                            start);
+  return fit_among_neighbours(team, &history->fit, e, test_for_blur, false);
+}
+
+// Fits the image that the bead had in the last frame. If a test then says that it has turned, or turned back,
+// the other image is fitted. If that does not match, the first is fitted again.
+BL_FN Fit fit_from(Team* team, History* history, int start) {
+  FitHistory* own = &history->fit;
+  Estimate e = history->last;
+  if (has_angle(team)) e.angle += own->spin;
+  if (start == BL_FROM_SEARCH || start == BL_FROM_ELSEWHERE) e = search_from(team, history, start);
+  if (!(e.contrast > 0.0f)) return lost_fit(e);
+  BL_NO_UNROLL
+  for (int attempt = 0;; ++attempt) {
+    Fit fit = fit_from_estimate(team, history, e, start);
+    const bool due = attempt > 0 || is_due_for_turn_test(team, own, fit);
+    if (due) own->tested_misfit = fit.result.misfit;
+    if (attempt == 0 && due && has_turned(team, own, fit.estimate) != team->by_rings) {
+      e = fit.estimate;
+    } else {
+      fit = with_rings_checked(team, history, fit, start, due);
+      if (attempt != 1 || is_match(fit)) return fit;
+    }
+    team->by_rings = !team->by_rings;
+    own->weighted = 0;
+    e.blur = 0.0f;
+  }
 }
 
 // In dim light a false minimum fits nearly as well as the true one, so any unusual rise calls a search.
@@ -138,13 +171,20 @@ BL_FN bool is_usual(const History* history, Fit fit) {
              history->fit.usual_misfit + fit.misfit_margin * fmin(history->fit.usual_misfit, 1.0f);
 }
 
-BL_FN void remember(History* history, Fit fit, int start) {
+BL_FN void remember(const Team* team, History* history, Fit fit, int start) {
+  if (has_angle(team)) {
+    history->fit.spin = next_spin(&history->fit, history->last.angle, fit.estimate.angle);
+    fit.estimate.angle = within_half_turn(fit.estimate.angle);
+  }
   history->last = fit.estimate;
+  const bool same_image = fit.by_rings == (history->fit.turned != 0);
+  history->fit.turned = fit.by_rings ? 1 : 0;
   // After a search one frame is all there is to go by, so what noise explains of its misfit is left out.
   const float misfit = fit.result.misfit;
-  history->fit.usual_misfit = start == BL_FROM_LAST
+  history->fit.usual_misfit = start == BL_FROM_LAST && same_image
                                   ? between(history->fit.usual_misfit, misfit, BL_MISFIT_RATE)
                                   : misfit - clamped(misfit - 1.0f, 0.0f, 0.6f * fit.misfit_noise);
+  history->fit.tested_misfit = faded_tested_misfit(&history->fit);
   history->traits.reach_px = fit.reach_px;
   if (history->traits.mismatch == 0.0f && (fit.result.status & BL_OUT_OF_RANGE) == 0)
     history->traits.mismatch = fit.mismatch;
@@ -166,6 +206,7 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
   unchanged.result.status = own->status;
   if (team->bead.usable == 0 || team->lead->retired != 0) return unchanged;
   if (own->started == 0) start_memory(team, own);
+  team->by_rings = own->turned != 0;
   bool searched = false;
   int start = BL_FROM_LAST;
   BL_NO_UNROLL
@@ -186,10 +227,12 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
   const bool in_range = (best.result.status & ~BL_CROWDED) == 0;
   if ((in_range || best.misshapen) && !passes_probation(history, in_range)) best.result.status |= BL_POOR_FIT;
   if (is_match(best)) {
-    remember(history, best, start);
+    remember(team, history, best, start);
+    if (best.by_rings) best.result = as_of_learnt_image(team, best);
   } else {
     history->misses = next_misses(history->misses);
     own->weighted = 0;
+    own->spin = 0.0f;
   }
   own->seen_x = is_lost(best) ? history->last.x : best.estimate.x;
   own->seen_y = is_lost(best) ? history->last.y : best.estimate.y;
@@ -199,7 +242,7 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
   own->credit = in_range ? BL_MAX_CREDIT : own->credit - team->work;
   own->status = result.status;
   if (valid) own->valid_frames += own->valid_frames < BL_MAX_VALID_FRAMES ? 1 : 1 - BL_MAX_VALID_FRAMES / 2;
-  Outcome outcome = {result, valid && start == BL_FROM_LAST};
+  Outcome outcome = {result, valid && start == BL_FROM_LAST && !team->by_rings};
   if (is_match(best)) outcome.result.status |= BL_MATCHED;
   return outcome;
 }
@@ -207,10 +250,13 @@ BL_FN Outcome follow_by_fit(Team* team, History* history) {
 // What can wait until the result is on its way.
 BL_FN void learn_from_frame(Team* team, History* history, Outcome outcome) {
   if (!outcome.may_learn) return;
+  // It is so already. Saying it lets a GPU's compiler drop the round image from what follows.
+  team->by_rings = false;
   FitHistory* own = &history->fit;
   // Beads take their turns by their places, which stay the same when others come and go.
   const int turn = own->valid_frames + team->bead.home_x + 5 * team->bead.home_y;
-  if (turn % BL_BLUR_TEST_PERIOD == 0 && own->blurred == 0) watch_for_blur(team, own, history->last);
+  if (turn % BL_BLUR_TEST_PERIOD == 0 && own->blurred == 0 && !has_angle(team))
+    watch_for_blur(team, own, history->last);
   if (turn % BL_BLUR_TEST_PERIOD == BL_BLUR_TEST_PERIOD / 2) {
     history->traits.mismatch = leaves_more_than_noise(team, history, history->last, own->usual_misfit)
                                    ? mismatch_of(team, own, history->last, BL_HUGE)

@@ -75,7 +75,7 @@ BL_FN NeighbourFit fit_neighbour(Team* team, Template image, Neighbour start, Es
                     2.0f * guide.peak * e.contrast + sqrt(BL_OUTLIER_CHI2 * variance)};
     pass.box = covered_box(team, image.fitted, &pass.view);
     if (pixels_in(pass.box) == 0.0f) break;
-    const PassSums sums = unweighted_sums(team, &pass, image, BL_CORE_PASS);
+    const PassSums sums = unweighted_sums(team, &pass, image, BL_CORE_PASS, false);
     Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
     if (!(step.chi2_fall < BL_HUGE)) break;
     fit.mismatch = (step.chi2 - variance * sums.pixels) / (guide.energy * squared(e.contrast));
@@ -162,10 +162,11 @@ BL_RARE_FN bool subtract_neighbours(Team* team, Estimate e, Setting setting, int
       if (other == subject) continue;
       const Neighbour bead = {e.x, e.y, e.z, 1.0f, 0.0f, 0.0f, 0.0f, 0.0f};
       const Neighbour n = other == count ? bead : neighbours_of(team)[other];
-      if (n.amplitude > 0.0f) {
-        add_to_backdrop(team, other == count ? team->bead.fit.own : neighbour_template(team, other), n.x, n.y,
-                        n.z, n.amplitude);
-      }
+      if (!(n.amplitude > 0.0f)) continue;
+      const Template image = other == count ? own_image(team).image : neighbour_template(team, other);
+      const View view =
+          other == count && has_angle(team) ? own_view(team, e) : view_of(team, image, n.x, n.y, n.z, 0.0f);
+      add_to_backdrop(team, image, view, n.amplitude);
     }
     if (subject == count) break;
     const Neighbour n = follow_neighbour(team, neighbour_template(team, subject),

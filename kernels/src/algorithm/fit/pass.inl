@@ -16,6 +16,8 @@
 #define BL_WHOLE_PASS 1
 #define BL_WEIGHTED_PASS 2
 #define BL_WEIGHTED_WORK 3.0f
+// What turning the template adds to a pass.
+#define BL_TURNING_WORK 1.0f
 
 // A pixel whose squared residual is this many times the variance in its block is left out: 5.5 sigma.
 #define BL_OUTLIER_CHI2 30.0f
@@ -121,7 +123,8 @@ BL_FN void store_column_of_block(const Team* team, int x, int y, Lanes sum, Lane
 BL_FN float column_scale(Template image, int unknown) {
   if (unknown == BL_X || unknown == BL_Y) return -image.unit;
   if (unknown == BL_Z) return image.unit * image.knots_per_z * BL_Z_SLOPE_SCALE;
-  return unknown == BL_CONTRAST || unknown == BL_BLUR ? image.unit : 1.0f;
+  if (unknown == BL_CONTRAST) return image.unit;
+  return unknown == BL_UNKNOWNS - 1 ? image.last_unit : 1.0f;
 }
 
 // What a core pass or a whole one keeps on the way down a strip.
@@ -131,17 +134,25 @@ BL_STRUCT(Descent) {
   Lanes limit, ceiling;
   Lanes sum, peak;        // of the squared residuals in the present block
   Lanes running, moment;  // the sum of the residuals, and the sum of those sums
+  Lanes dy, max_dy2;      // from the bead to the row, and to the edge of its disc
 };
 
-// chi2 takes the place after the last unknown.
+// chi2 takes the place after the last unknown. For a bead with an angle, that angle and the number of pixels
+// come next.
 BL_FN int chi2_lane(bool whole) {
   return whole ? BL_WHOLE_UNKNOWNS : BL_CORE_UNKNOWNS;
 }
 
-BL_FN void add_next_row(Lanes* lanes, Descent* d, const View* view, bool whole) {
-  const Sample sample = next_sample(view, &d->walker, BL_SLOPES);
+BL_FN void add_next_row(Lanes* lanes, Descent* d, const View* view, bool whole, bool turning) {
+  const Sample sample = next_sample(view, &d->walker, turning ? BL_ANGLE_SLOPE : BL_SLOPES);
   const Comparison seen = compare_next(&d->cursor, sample.value);
   Lanes residual = seen.residual;
+  if (turning) {
+    const Mask in_disc = d->dy * d->dy < d->max_dy2;
+    residual = keep_if(in_disc, residual);
+    lanes[chi2_lane(whole) + 2] = lanes[chi2_lane(whole) + 2] + keep_if(in_disc, splat(1.0f));
+    d->dy = d->dy + splat(1.0f);
+  }
   if (!whole) residual = lanes_max(lanes_min(residual, d->limit), splat(0.0f) - d->limit);
   Lanes weighted = residual * rough_reciprocal(seen.p);
   if (whole) {
@@ -161,38 +172,43 @@ BL_FN void add_next_row(Lanes* lanes, Descent* d, const View* view, bool whole) 
   lanes[BL_LEVEL] = lanes[BL_LEVEL] + weighted;
   lanes[BL_CONTRAST] = mul_add(weighted, sample.value, lanes[BL_CONTRAST]);
   lanes[chi2_lane(whole)] = mul_add(weighted, residual, lanes[chi2_lane(whole)]);
+  if (turning) lanes[chi2_lane(whole) + 1] = mul_add(weighted, sample.last, lanes[chi2_lane(whole) + 1]);
 }
 
 // The gradient and chi2, for a core pass or a whole one.
-BL_FN PassSums unweighted_sums(Team* team, const FitPass* pass, Template image, int kind) {
+BL_FN PassSums unweighted_sums(Team* team, const FitPass* pass, Template image, int kind, bool turning) {
   const bool whole = kind == BL_WHOLE_PASS;
   const float middle = region_middle(team);
   const int chi2 = chi2_lane(whole);
-  Lanes lanes[BL_UNKNOWNS];
+  const int detail = turning ? BL_ANGLE_SLOPE : BL_SLOPES;
+  Lanes lanes[BL_UNKNOWNS + 2];
   BL_UNROLL
-  for (int i = 0; i < BL_UNKNOWNS; ++i) lanes[i] = splat(0.0f);
-  team->work += share_of_region(team, pass->box);
-  team_blend(team, &pass->view, pass->box, BL_SLOPES);
+  for (int i = 0; i < BL_UNKNOWNS + 2; ++i) lanes[i] = splat(0.0f);
+  team->work += (turning ? 1.0f + BL_TURNING_WORK : 1.0f) * share_of_region(team, pass->box);
+  team_blend(team, &pass->view, pass->box, detail);
   BL_EACH_STRIP(strip, pass->box) {
     const Mask inside = columns_in(pass->box, strip);
     Descent d;
     d.cursor = cursor_at(team, pass, strip);
-    d.walker = start_walk(team, &pass->view, pass->box, strip, BL_SLOPES);
+    d.walker = start_walk(team, &pass->view, pass->box, strip, detail);
     d.limit = keep_if(inside,
                       splat(whole ? BL_OUTLIER_CHI2 * pass->variance + squared(pass->leeway) : pass->leeway));
     d.ceiling = keep_if(inside, splat(BL_MAX_PIXEL_CHI2 * pass->variance));
     d.running = d.moment = splat(0.0f);
+    const Lanes dx = counted_from((float)strip.x - region_x(team, pass->e.x));
+    d.dy = splat((float)strip.top - region_y(team, pass->e.y));
+    d.max_dy2 = keep_if(inside, splat(squared(pass->view.radius_px)) - dx * dx);
     BL_NO_UNROLL
     for (int top = strip.top; top <= strip.bottom; top += BL_BLOCK_PX) {
       const int rows = min_int(BL_BLOCK_PX, strip.bottom + 1 - top);
       d.sum = d.peak = splat(0.0f);
       // With no branch between the rows of a block, a GPU works on one while it waits for another.
       if (BL_UNROLLS_ROWS && rows == BL_BLOCK_PX) {
-        BL_EACH_BELOW(row, BL_BLOCK_PX) add_next_row(lanes, &d, &pass->view, whole);
+        BL_EACH_BELOW(row, BL_BLOCK_PX) add_next_row(lanes, &d, &pass->view, whole, turning);
       } else {
         // With "unroll 4", this loop gave wrong sums under nvcc 13.0.
         BL_NO_UNROLL
-        for (int row = 0; row < rows; ++row) add_next_row(lanes, &d, &pass->view, whole);
+        for (int row = 0; row < rows; ++row) add_next_row(lanes, &d, &pass->view, whole, turning);
       }
       if (whole) store_column_of_block(team, strip.x, top, d.sum, d.peak);
     }
@@ -202,24 +218,31 @@ BL_FN PassSums unweighted_sums(Team* team, const FitPass* pass, Template image, 
     lanes[BL_TILT_Y] =
         mul_add(d.running, splat((float)(strip.bottom + 1) - middle), lanes[BL_TILT_Y] - d.moment);
   }
-  float totals[BL_UNKNOWNS];
-  team_totals(team, lanes, chi2 + 1, totals);
+  float totals[BL_UNKNOWNS + 2];
+  team_totals(team, lanes, chi2 + (turning ? 3 : 1), totals);
   PassSums sums;
   BL_UNROLL
   for (int i = 0; i < BL_UNKNOWNS; ++i)
     sums.values[BL_GRADIENT(i)] = i < chi2 ? totals[i] * column_scale(image, i) : 0.0f;
   sums.values[BL_CHI2] = totals[chi2];
-  sums.weight = sums.pixels = pixels_in(pass->box);
+  if (turning) sums.values[BL_GRADIENT(BL_ANGLE)] = totals[chi2 + 1] * column_scale(image, BL_ANGLE);
+  sums.weight = sums.pixels = turning ? totals[chi2 + 2] : pixels_in(pass->box);
   return sums;
+}
+
+// The same for the bead itself. Each of the two calls is compiled for its own case.
+BL_FN PassSums own_sums(Team* team, const FitPass* pass, int kind) {
+  if (has_angle(team)) return unweighted_sums(team, pass, team->bead.fit.own.image, kind, true);
+  return unweighted_sums(team, pass, own_image(team).image, kind, false);
 }
 
 // 1 for the pixels that the template knows, and 0 for the rest.
 BL_FN Lanes known_pixels(const Team* team, const FitPass* pass, Strip strip, int y) {
   const Lanes inside = keep_if(columns_in(pass->box, strip), splat(1.0f));
-  if (team->bead.fit.radius_px == 0.0f) return inside;
+  if (pass->view.radius_px == 0.0f) return inside;
   const Lanes dx = counted_from((float)strip.x - region_x(team, pass->e.x));
   const float dy = (float)y - region_y(team, pass->e.y);
-  return keep_if(dx * dx < splat(squared(team->bead.fit.radius_px) - dy * dy), inside);
+  return keep_if(dx * dx < splat(squared(pass->view.radius_px) - dy * dy), inside);
 }
 
 // The normal equations, with each block's weight, and without saturated pixels.
@@ -229,13 +252,14 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
   const float middle = region_middle(team);
   const Lanes full_scale = splat(team->job.full_scale);
   const Lanes sigma = splat(sqrt(pass->variance));
+  const int detail = has_angle(team) ? BL_ANGLE_SLOPE : BL_CURVATURE;
   Lanes lanes[BL_NORMAL_SUMS];
   BL_UNROLL
   for (int i = 0; i <= pixel_sum; ++i) lanes[i] = splat(0.0f);
   team->work += BL_WEIGHTED_WORK * share_of_region(team, pass->box);
-  team_blend(team, &pass->view, pass->box, BL_CURVATURE);
+  team_blend(team, &pass->view, pass->box, detail);
   BL_EACH_STRIP(strip, pass->box) {
-    Walker walker = start_walk(team, &pass->view, pass->box, strip, BL_CURVATURE);
+    Walker walker = start_walk(team, &pass->view, pass->box, strip, detail);
     const Lanes u = counted_from((float)strip.x - middle);
     Cursor cursor = cursor_at(team, pass, strip);
     for (int top = strip.top; top <= strip.bottom; top += BL_BLOCK_PX) {
@@ -248,7 +272,7 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
       Lanes peak = splat(0.0f);
       BL_NO_UNROLL
       for (int y = top; y <= min_int(top + BL_BLOCK_PX - 1, strip.bottom); ++y) {
-        const Sample sample = next_sample(&pass->view, &walker, BL_CURVATURE);
+        const Sample sample = next_sample(&pass->view, &walker, detail);
         const Comparison seen = compare_next(&cursor, sample.value);
         const Lanes known = known_pixels(team, pass, strip, y);
         // A saturated pixel only says that the light is no less.
@@ -273,7 +297,7 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
                                                     sample.value,
                                                     u * seen.p,
                                                     splat((float)y - middle) * seen.p,
-                                                    sample.laplacian,
+                                                    sample.last,
                                                     keep_if(splat(0.0f) < weight, residual)};
         add_to_normal(lanes, columns, BL_UNKNOWNS, weight * inverse_p);
       }
@@ -281,7 +305,7 @@ BL_RARE_FN PassSums weighted_sums(Team* team, const FitPass* pass) {
     }
   }
   const NormalSums totals = total_sums(team, lanes, pixel_sum + 1);
-  const Template image = team->bead.fit.own;
+  const Template image = own_image(team).image;
   PassSums sums;
   BL_UNROLL
   for (int i = 0; i <= BL_UNKNOWNS; ++i) {

@@ -22,9 +22,7 @@
 // The last step must be smaller than this, and is too small to matter below this.
 #define BL_MAX_LAST_CHANGE 0.01f
 #define BL_NEGLIGIBLE_CHANGE 1e-7f
-// A step leaves about 3% of itself, which for so many error bars is half of one.
-#define BL_MAX_LAST_ERROR_BARS 16.0f
-// Nor may the slope along z change by more than this share during the last step.
+// The slope along z may change by no more than this share during the last step.
 #define BL_MAX_LAST_BEND 0.1f
 // A bead whose reach is under this share of its region has a neighbour's fringes in that region.
 #define BL_FRINGED_REACH 0.6f
@@ -38,6 +36,8 @@
 #define BL_MAX_NEIGHBOUR_TURNS 3
 // After the core's passes, the model is within this share of the template's peak of the pixels.
 #define BL_MODEL_LEEWAY 0.05f
+// The round image leaves out a lump, which can be as strong as the rings.
+#define BL_ROUND_LEEWAY 1.0f
 // A movie leaves about this many times what the stack itself left beyond the noise.
 #define BL_EXPECTED_SYSTEMATIC 1.5f
 // Blur is admitted beyond 5 standard deviations, and watched beyond a third of that chi2.
@@ -56,29 +56,30 @@ BL_STRUCT(Core) {
 };
 
 BL_FN Core step_on_core(Team* team, Estimate e, Setting setting, Brake* brake) {
-  const Template own = team->bead.fit.own;
   Core core = {e, 0, 1.0f, 0.0f, true};
   const Box box = core_box(team, e.x, e.y);
   // A core that the image's edge cuts does not match its guide; the whole region copes better.
   if (!is_inside_region(team, box)) return core;
-  const Guide guide = guide_at(team, own, own.guides, e.z);
+  View view = own_view(team, e);
+  view.radius_px = team->bead.fit.core_radius_px;
+  const Guide guide = own_guide(team, &view, e.z, false);
   const float noise = expected_noise(team, e);
   // Even a flash of the lamp leaves smaller residuals than this. A stuck pixel need not.
   const float leeway = e.contrast * (1.0f + 2.0f * guide.peak);
-  const FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur), box, setting, e, own.unit, noise, leeway};
-  const PassSums sums = unweighted_sums(team, &pass, own, BL_CORE_PASS);
-  Step step = solve(&guide, &sums, BL_CORE_UNKNOWNS);
+  const FitPass pass = {view, box, setting, e, own_image(team).image.unit, noise, leeway};
+  const PassSums sums = own_sums(team, &pass, BL_CORE_PASS);
+  Step step = solve_own(team, &guide, &sums, BL_CORE_UNKNOWNS);
   if (!step_is_sane(e, &step)) {
     core.status = BL_LOST;
     return core;
   }
   core.error_bars = sqrt(fmax(step.chi2_fall, 0.0f) / noise);
-  Move move = move_of(&step, &guide, contrast_during(e, &step));
+  Move move = move_of(team, &step, &guide, contrast_during(e, &step));
   if (move.across > BL_FAR_CHANGE) {
     core.estimate = moved_across(e, move);
   } else {
     allow_for_being_off_centre(&step, &guide, move, e.contrast);
-    move = move_of(&step, &guide, contrast_during(e, &step));
+    move = move_of(team, &step, &guide, contrast_during(e, &step));
     core.estimate = moved(team, e, &step, move, &guide, brake);
   }
   const bool stuck = core.estimate.z == e.z && is_at_end_of_table(team, e.z);
@@ -110,7 +111,7 @@ BL_FN float tolerated_error_bars(const Team* team, Estimate e, bool own_matrix) 
   const float roi = (float)team->job.roi;
   if (own_matrix) return BL_MAX_LAST_ERROR_BARS;
   return clamped(roi * fmin(roi, 64.0f) / (128.0f * (off_centre_px(team, e.x, e.y) + 0.5f)), 1.0f,
-                 BL_MAX_LAST_ERROR_BARS);
+                 team->bead.fit.max_last_error_bars);
 }
 
 // Whether the bead's own rings reach full scale, and not just a hot pixel, which any pass leaves out.
@@ -122,15 +123,15 @@ BL_FN bool rings_saturate(const Team* team, Estimate e, const Guide* guide, floa
 }
 
 // A pass over all of the region that the template covers.
-BL_FN FitPass whole_pass(const Team* team, const Guide* guide, Estimate e, Setting setting) {
-  const Template own = team->bead.fit.own;
-  FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur),
+BL_FN FitPass whole_pass(const Team* team, View view, const Guide* guide, Estimate e, Setting setting) {
+  const Template own = own_image(team).image;
+  FitPass pass = {view,
                   {0, 0, 0, 0},
                   setting,
                   e,
                   own.unit,
                   expected_noise(team, e) + BL_EXPECTED_SYSTEMATIC * guide->systematic * squared(e.contrast),
-                  BL_MODEL_LEEWAY * guide->peak * e.contrast};
+                  (team->by_rings ? BL_ROUND_LEEWAY : BL_MODEL_LEEWAY) * guide->peak * e.contrast};
   pass.box = covered_box(team, own.support, &pass.view);
   pass.box.top = (pass.box.top + BL_BLOCK_PX - 1) & -BL_BLOCK_PX;
   return pass;
@@ -145,8 +146,9 @@ BL_FN float blur_gate(const Team* team, const FitPass* pass, const Guide* guide,
 // Tests a frame that has been fitted, so that the next is fitted with blur if this one shows a sign of it.
 // The backdrop must be as the fit left it.
 BL_RARE_FN void watch_for_blur(Team* team, FitHistory* history, Estimate e) {
-  Guide guide = guide_at(team, team->bead.fit.own, team->bead.fit.whole_guides, e.z);
-  const FitPass pass = whole_pass(team, &guide, e, setting_among_neighbours(team, history));
+  const View view = own_view(team, e);
+  Guide guide = own_guide(team, &view, e.z, true);
+  const FitPass pass = whole_pass(team, view, &guide, e, setting_among_neighbours(team, history));
   const PassSums sums = weighted_sums(team, &pass);
   if (!take_normal_matrix(&guide, &sums)) return;
   Step step = solve(&guide, &sums, BL_UNKNOWNS);
@@ -158,19 +160,19 @@ BL_RARE_FN void watch_for_blur(Team* team, FitHistory* history, Estimate e) {
 // decided later. While `calibrating` it knows no blur.
 BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting setting, bool test_for_blur,
                      bool calibrating) {
-  const Template own = team->bead.fit.own;
   Brake brake = released_brake();
   BL_NO_UNROLL
   for (int count = 1; count <= BL_MAX_WHOLE_PASSES; ++count) {
-    Guide guide = guide_at(team, own, team->bead.fit.whole_guides, e.z);
+    const View view = own_view(team, e);
+    Guide guide = own_guide(team, &view, e.z, true);
     const float systematic = guide.systematic * squared(e.contrast);
-    const FitPass pass = whole_pass(team, &guide, e, setting);
+    const FitPass pass = whole_pass(team, view, &guide, e, setting);
     const float variance = pass.variance;
     const bool cut = share_of_region(team, pass.box) < 1.0f;
     if (share_of_region(team, pass.box) < 0.1f) return lost_fit(e);
     if (cut || team->job.roi % BL_BLOCK_PX != 0) clear_block_sums(team);
-    const bool own_matrix = setting.weighted || cut || test_for_blur || e.blur != 0.0f ||
-                            team->bead.fit.radius_px > 0.0f || rings_saturate(team, e, &guide, variance);
+    const bool own_matrix = setting.weighted || cut || rings_saturate(team, e, &guide, variance) ||
+                            (!has_angle(team) && (test_for_blur || e.blur != 0.0f || view.radius_px > 0.0f));
     PassSums sums;
     Step step;
     float rings = guide.energy;
@@ -181,17 +183,17 @@ BL_FN Fit fit_region(Team* team, FitHistory* history, Estimate e, Setting settin
       if (!take_normal_matrix(&guide, &sums)) sums.values[BL_GRADIENT(BL_X)] = BL_HUGE;
       step = solve(&guide, &sums, BL_UNKNOWNS);
       const float gate = calibrating ? BL_HUGE : blur_gate(team, &pass, &guide, sums.pixels);
-      history->blurred = gate_blur(&step, &guide, &e, gate) > BL_BLUR_WATCHED ? 1 : 0;
+      if (!has_angle(team)) history->blurred = gate_blur(&step, &guide, &e, gate) > BL_BLUR_WATCHED ? 1 : 0;
       // The rings count by their slopes, since a flat core or a blank corner would match at any height.
       rings =
           0.5f * (sums.values[BL_PACKED(BL_X, BL_X)] + sums.values[BL_PACKED(BL_Y, BL_Y)]) / guide.sharp_xy;
       kept = fmin(along, rings / guide.energy);
     } else {
-      sums = unweighted_sums(team, &pass, own, BL_WHOLE_PASS);
-      step = solve(&guide, &sums, BL_WHOLE_UNKNOWNS);
+      sums = own_sums(team, &pass, BL_WHOLE_PASS);
+      step = solve_own(team, &guide, &sums, BL_WHOLE_UNKNOWNS);
     }
     const bool sane = step_is_sane(e, &step);
-    const Move move = move_of(&step, &guide, contrast_during(e, &step));
+    const Move move = move_of(team, &step, &guide, contrast_during(e, &step));
     const float before = e.z;
     // A step that the brake shortens is no sign of being near the answer.
     const float wanted_fall = step.chi2_fall;

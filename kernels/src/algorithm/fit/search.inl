@@ -51,15 +51,14 @@ BL_FN bool is_blank(const Team* team, Survey survey) {
 
 // The height whose core correlates best with the pixels around (x, y). The planes are compared as they are
 // stored, to the nearest pixel, which is near enough. The estimate's contrast is 0 when none correlates.
-BL_RARE_FN Estimate search_z(Team* team, float x, float y, Survey survey, float noise) {
-  const Template own = team->bead.fit.own;
+BL_RARE_FN Estimate search_z(Team* team, Template own, float x, float y, Survey survey, float noise) {
   const int side = team->job.fit.side;
   const int size = team->job.fit.core_px;
   const int column = floor_int(region_x(team, x) + 0.5f);
   const int row = floor_int(region_y(team, y) + 0.5f);
   const int left = clamp_int(column - size / 2, 0, team->job.roi - size);
   const int top = clamp_int(row - size / 2, 0, team->job.roi - size);
-  Estimate best = {x, y, 0.0f, survey.mean, 0.0f, 0.0f, 0.0f, 0.0f, noise};
+  Estimate best = {x, y, 0.0f, survey.mean, 0.0f, 0.0f, 0.0f, 0.0f, noise, 0.0f};
   const int first_column = side / 2 + left - column;
   const int first_row = side / 2 + top - row;
   if (min_int(first_column, first_row) < 0 || max_int(first_column, first_row) + size > side) return best;

@@ -113,14 +113,9 @@ BL_FN float learning_rate(const FitHistory* history, float misfit) {
 // the lesson changes the position only as the bead moves on. The backdrop must be as the fit left it.
 BL_RARE_FN void learn_gains(Team* team, FitHistory* history, Estimate e, float rate) {
   if (setting_of(team, history).gains_pitch == 0) move_gains_to_region(team, history);
-  const Template own = team->bead.fit.own;
-  FitPass pass = {view_of(team, own, e.x, e.y, e.z, e.blur),
-                  {0, 0, 0, 0},
-                  setting_among_neighbours(team, history),
-                  e,
-                  own.unit,
-                  expected_noise(team, e),
-                  0.0f};
+  const Template own = team->bead.fit.own.image;
+  FitPass pass = {own_view(team, e),       {0, 0, 0, 0}, setting_among_neighbours(team, history), e, own.unit,
+                  expected_noise(team, e), 0.0f};
   pass.box = covered_box(team, own.support, &pass.view);
   const int side = team->job.fit.gains_side;
   const int left = gains_offset(team, team->left, team->bead.home_x, 0);

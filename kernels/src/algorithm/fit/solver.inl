@@ -16,7 +16,7 @@
 // Beyond this, a sum has met a pixel that is not a number.
 #define BL_HUGE 1e37f
 
-// A solution of the normal equations. x, y, z and blur are still multiplied by the contrast.
+// A solution of the normal equations. x, y, z and the last unknown are still multiplied by the contrast.
 BL_STRUCT(Step) {
   float change[BL_UNKNOWNS];
   float chi2_fall;
@@ -31,6 +31,12 @@ BL_FN Step solve(const Guide* guide, const PassSums* sums, int count) {
   // Rounding must not take it to 0.
   step.chi2 = fmax(sums->values[BL_CHI2] - step.chi2_fall, 1e-3f * sums->values[BL_CHI2]);
   return step;
+}
+
+// For a pass that took its matrix from a guide. That has zeros for the unknowns which it leaves out.
+BL_FN Step solve_own(const Team* team, const Guide* guide, const PassSums* sums, int count) {
+  if (has_angle(team)) return solve(guide, sums, BL_UNKNOWNS);
+  return solve(guide, sums, count);
 }
 
 // Makes one unknown change by just so much, and the others by what then fits best.
@@ -75,18 +81,29 @@ BL_FN bool step_is_sane(Estimate e, const Step* step) {
          step->chi2_fall < BL_HUGE;
 }
 
-// A step in x, y and z, and the fraction of the rings' energy by which it changes the image.
+// A faint lump changes the image little, but no more in proportion to the angle than a large one does.
+#define BL_MAX_ANGLE_STEP 0.5f
+
+// A step in x, y, z and the angle, and the fraction of the rings' energy by which it changes the image.
 BL_STRUCT(Move) {
-  float x, y, z;
+  float x, y, z, angle;
   float across, along;
 };
 
-BL_FN Move move_of(const Step* step, const Guide* guide, float contrast) {
+BL_FN Move move_of(const Team* team, const Step* step, const Guide* guide, float contrast) {
   const float inverse = 1.0f / contrast;
-  Move move = {step->change[BL_X] * inverse, step->change[BL_Y] * inverse, step->change[BL_Z] * inverse, 0.0f,
+  Move move = {step->change[BL_X] * inverse,
+               step->change[BL_Y] * inverse,
+               step->change[BL_Z] * inverse,
+               0.0f,
+               0.0f,
                0.0f};
   move.across = (move.x * move.x + move.y * move.y) * guide->sharp_xy;
   move.along = move.z * move.z * guide->sharp_z;
+  if (has_angle(team)) {
+    move.angle = clamped(step->change[BL_ANGLE] * inverse, -BL_MAX_ANGLE_STEP, BL_MAX_ANGLE_STEP);
+    move.across += move.angle * move.angle * guide->sharp_angle;
+  }
   return move;
 }
 
@@ -111,6 +128,7 @@ BL_FN Estimate moved_across(Estimate e, Move move) {
   const float share = trusted_share(move.across);
   e.x += share * move.x;
   e.y += share * move.y;
+  e.angle += share * move.angle;
   return e;
 }
 
@@ -145,8 +163,8 @@ BL_FN float within_table(const Team* team, float z) {
 BL_FN Estimate moved(const Team* team, Estimate e, Step* step, Move move, const Guide* guide, Brake* brake) {
   const float z = within_table(team, e.z + braked(brake, trusted_share(2.0f * move.along) * move.z));
   const float contrast = contrast_during(e, step);
-  hold(step, guide, BL_Z, (z - e.z) * contrast, BL_WHOLE_UNKNOWNS);
-  e = moved_across(e, move_of(step, guide, contrast));
+  hold(step, guide, BL_Z, (z - e.z) * contrast, BL_UNKNOWNS);
+  e = moved_across(e, move_of(team, step, guide, contrast));
   e.z = z;
   e.level += step->change[BL_LEVEL];
   e.contrast = fmax(e.contrast + step->change[BL_CONTRAST], BL_MIN_CONTRAST_SHARE * e.contrast);

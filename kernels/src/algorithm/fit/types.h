@@ -10,7 +10,8 @@
 
 BL_BEGIN_NAMESPACE
 
-// The unknowns. A pass solves for those up to the contrast, up to the tilts, or for all.
+// The unknowns. A pass solves for those up to the contrast, up to the tilts, or for all. A bead with an angle
+// has that in place of the blur, and in every pass.
 #define BL_X 0
 #define BL_Y 1
 #define BL_Z 2
@@ -19,6 +20,7 @@ BL_BEGIN_NAMESPACE
 #define BL_TILT_X 5
 #define BL_TILT_Y 6
 #define BL_BLUR 7
+#define BL_ANGLE 7
 #define BL_CORE_UNKNOWNS 5
 #define BL_WHOLE_UNKNOWNS 7
 #define BL_UNKNOWNS 8
@@ -50,10 +52,17 @@ BL_BEGIN_NAMESPACE
 #define BL_CREDIT_PER_FRAME 4.0f
 #define BL_MAX_CREDIT 24.0f
 
+// A step leaves about 3% of itself, which for so many error bars is half of one.
+#define BL_MAX_LAST_ERROR_BARS 16.0f
+
 // How much of a template to work out at each pixel.
 #define BL_VALUE 0
 #define BL_SLOPES 1
 #define BL_CURVATURE 2
+#define BL_ANGLE_SLOPE 3
+
+// The part of an image that turns is drawn at the knots up to this far beyond the disc that is fitted.
+#define BL_TURNING_MARGIN_PX 3
 
 // Pixels or knots. Its last column and row belong to it.
 BL_STRUCT(Box) {
@@ -74,6 +83,7 @@ BL_STRUCT(FitLayout) {
   int gains_side;  // of the map of the sensor's gains around a bead
   int pitch;       // of an image of the region, in whole vectors
   int has_neighbours;
+  int has_angles;
   int memory_floats;  // for each bead
 };
 
@@ -84,9 +94,18 @@ BL_STRUCT(Template) {
   int guides;  // for a pass over the core or, for a neighbour, over its strongest part
   int intervals;
   float knots_per_z;
-  float unit;   // of the coefficients, in P
-  Box support;  // the knots that are worth drawing
-  Box fitted;   // for a neighbour, the knots that its guides are for
+  float unit;       // of the coefficients, in P
+  float last_unit;  // of the slope along the last unknown, as it is drawn
+  Box support;      // the knots that are worth drawing
+  Box fitted;       // for a neighbour, the knots that its guides are for
+};
+
+// A template of the bead itself.
+BL_STRUCT(OwnImage) {
+  Template image;
+  int whole_guides;
+  int block_energies;  // a map of the rings' energy, for each knot along z. It is negative in the border
+  float radius_px;     // pixels further out than this are not fitted; 0 if it fills the region
 };
 
 // What a pass needs to know besides its sums, at one height and for a contrast of 1.
@@ -97,8 +116,10 @@ BL_STRUCT(Guide) {
   float energy;    // of the rings: the chi2 that a flat image would leave
   float sharp_xy;  // a step s changes the image by the fraction sharp * s^2 of that energy
   float sharp_z;
-  float peak;        // the template's largest size
-  float systematic;  // what calibration left beyond noise, per pixel
+  float sharp_angle;
+  float turning_share;  // of that energy, in the part that turns
+  float peak;           // the template's largest size
+  float systematic;     // what calibration left beyond noise, per pixel
   // The share of the energy by which the image differs from that at the nearer end of the template.
   float to_end;
   // How fast the slope along z changes near here: |P''| / |P'|^2, for rings of unit energy.
@@ -107,19 +128,32 @@ BL_STRUCT(Guide) {
   float knot_sum, knot_squares;
 };
 
+// Where a bead's round image lies from the bead as it was in its stack, at one knot along z.
+BL_STRUCT(RoundOffset) {
+  float x, y, z;
+  float sigma;  // how far a turn may move it in x and y
+};
+
 // What the fit knows of one bead.
 BL_STRUCT(FitBead) {
   float level;       // mean intensity in the calibration
   float noise_gain;  // 0 for an imported table, which knows neither the noise nor the contrast
   float noise_offset;
   float z_margin;      // how far z may leave the calibrated range while iterating
-  float radius_px;     // pixels further out than this are unknown; 0 if the template fills the region
   float min_variance;  // of the template over a region, at its faintest height
   float x, y;          // where it was in the calibration
-  Template own;
-  int whole_guides;
-  int block_energies;  // a map of the rings' energy, for each knot along z. It is negative in the border
-  int stack_gains;     // the map of gains as the calibration learnt it
+  // All of its image, or for a bead with an angle the part that does not turn.
+  OwnImage own;
+  // Its mean over all angles, which has no intervals if the bead is round. A bead with an angle is sought by
+  // this, and any other is fitted by it while it is turned.
+  OwnImage round;
+  int round_offsets;
+  // The planes of the part that turns, or 0 if it has no angle. They are like those of `own`, but their
+  // spline gives coefficients and not values.
+  int turning;
+  float core_radius_px;       // a bead with an angle has a disc for its core
+  float max_last_error_bars;  // how long a step its guides can be trusted for
+  int stack_gains;            // the map of gains as the calibration learnt it
   int neighbours;
   int neighbour_templates;
 };
@@ -130,6 +164,7 @@ BL_STRUCT(Estimate) {
   float level, contrast, tilt_x, tilt_y;
   float blur;   // this much of the template's Laplacian is added to it, in px^2
   float noise;  // a pixel's variance as last seen, for a calibration that does not know it
+  float angle;  // from +x towards +y, within about half a turn of 0
 };
 
 BL_STRUCT(FitHistory) {
@@ -139,6 +174,9 @@ BL_STRUCT(FitHistory) {
   int status;            // of the last frame that it was looked at in
   int weighted;          // whether its memory holds block weights. Otherwise they are all 1
   int blurred;           // whether the last frame showed a sign of blur
+  int turned;            // whether it is fitted by its round image
+  float tested_misfit;   // with which it was last tested for a turn
+  float spin;            // by how much its angle has grown in each of its recent frames
   int valid_frames;
   int gains_x, gains_y;  // how far its map of gains has moved since the calibration
   int started;           // whether its memory has been set up
@@ -168,6 +206,10 @@ BL_STRUCT(View) {
   const BL_GLOBAL short* planes;  // the first of four
   int column, row;                // the first of the knots that the region's first pixel needs
   AxisTaps x, y, z;
+  float radius_px;  // as in OwnImage
+  // How many coefficients further on the part that turns lies, or 0, and the angle that it is drawn at.
+  int turning;
+  float cosine, sine;
 };
 
 // The taps at `t` of the way through an interval, with `bend` times the second derivative added.

@@ -26,6 +26,9 @@
 #define BL_TOLERATED_WEIGHTED_CHANGE 0.06f
 // A rise in misfit of this share of the rings' energy is worth a search for a better fit.
 #define BL_SUSPICIOUS_CHANGE 0.01f
+// For a bead with an angle, so is this share of the energy that turns. A wrong angle leaves about twice that
+// energy.
+#define BL_SUSPICIOUS_TURNING_CHANGE 0.25f
 // What is left of a neighbour looks like rings, which fill about a sixth of the spatial frequencies. So it
 // moves a position as that many times as much noise would. The block weights see to any larger excess.
 #define BL_FRINGE_HARM 6.0f
@@ -62,10 +65,12 @@ BL_STRUCT(Fit) {
   float all_round;      // the share of the rings' energy that the weights left out on all sides
   bool vague;           // whether noise may have made several minima near its height
   bool misshapen;       // whether the mismatch is why it is poor
+  bool by_rings;        // as in the Team
 };
 
 BL_FN Fit lost_fit(Estimate e) {
-  const Fit fit = {e, lost_result(), 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, BL_MIN_TRAIT, 0.0f, 0.0f, false, false};
+  const Fit fit = {e,    lost_result(), 0.0f,  0.0f,  0.0f, 0.0f, 0.0f, BL_MIN_TRAIT,
+                   0.0f, 0.0f,          false, false, false};
   return fit;
 }
 
@@ -150,7 +155,17 @@ BL_FN Fit judge(const Team* team, Estimate e, const Guide* guide, Evidence seen)
                    spread * sqrt(guide->inverse[BL_PACKED(BL_Y, BL_Y)]),
                    spread * sqrt(guide->inverse[BL_PACKED(BL_Z, BL_Z)]),
                    seen.variance / expected,
-                   0};
+                   0,
+                   0.0f,
+                   0.0f};
+  float suspicious = BL_SUSPICIOUS_CHANGE;
+  if (has_angle(team)) {
+    suspicious = fmin(suspicious, BL_SUSPICIOUS_TURNING_CHANGE * guide->turning_share);
+    result.angle = e.angle;
+    // A residual with more energy than the part that turns may be that of another angle.
+    if (seen.variance - (1.0f + scatter) * BL_NOISE_MARGIN * expected < guide->turning_share * seen.rings)
+      result.sigma_angle = spread * sqrt(guide->inverse[BL_PACKED(BL_ANGLE, BL_ANGLE)]);
+  }
   // What is left of an intruder pulls the harder, the fewer pixels remain.
   const bool swamped =
       seen.weighted && seen.variance - BL_NOISE_MARGIN * expected > change * seen.kept * seen.rings;
@@ -167,19 +182,19 @@ BL_FN Fit judge(const Team* team, Estimate e, const Guide* guide, Evidence seen)
     result.status |= BL_OUT_OF_RANGE;
   if (!present) result.status = BL_LOST;
   // The misfit of the pixels that are kept is less steady the more are left out.
-  const Fit fit = {
-      e,
-      result,
-      seen.variance,
-      seen.variance / (seen.rings * seen.dof) * guide->energy * squared(e.contrast),
-      scatter + 0.5f * systematic / expected,
-      scatter + BL_SUSPICIOUS_CHANGE * seen.rings / expected + 0.3f * seen.left_out * result.misfit,
-      team->bead.reach_px,
-      BL_MIN_TRAIT,
-      guide->to_end,
-      0.0f,
-      bend_per_error_bar(guide, e, expected) > BL_VAGUE_BEND,
-      false};
+  const Fit fit = {e,
+                   result,
+                   seen.variance,
+                   seen.variance / (seen.rings * seen.dof) * guide->energy * squared(e.contrast),
+                   scatter + 0.5f * systematic / expected,
+                   scatter + suspicious * seen.rings / expected + 0.3f * seen.left_out * result.misfit,
+                   team->bead.reach_px,
+                   BL_MIN_TRAIT,
+                   guide->to_end,
+                   0.0f,
+                   bend_per_error_bar(guide, e, expected) > BL_VAGUE_BEND,
+                   false,
+                   team->by_rings};
   return fit;
 }
 
@@ -190,6 +205,7 @@ BL_FN Fit beside_neighbour(Fit fit) {
   fit.result.sigma_x *= widening;
   fit.result.sigma_y *= widening;
   fit.result.sigma_z *= widening;
+  fit.result.sigma_angle *= widening;
   return fit;
 }
 

@@ -19,6 +19,16 @@ BL_FN Knot knot_below(float position, int intervals) {
   return knot;
 }
 
+BL_FN bool has_angle(const Team* team) {
+  return team->may_turn && team->bead.fit.turning != 0;
+}
+
+// The image that the bead is being fitted by.
+BL_FN OwnImage own_image(const Team* team) {
+  if (team->by_rings) return team->bead.fit.round;
+  return team->bead.fit.own;
+}
+
 BL_FN const BL_GLOBAL short* planes_of(const Team* team, Template image) {
   return (const BL_GLOBAL short*)(team->table + image.planes);
 }
@@ -35,11 +45,42 @@ BL_FN View view_of(const Team* team, Template image, float x, float y, float z, 
                row - 1,
                taps_at(across - (float)column, BL_OMOMS + blur),
                taps_at(down - (float)row, BL_OMOMS + blur),
-               taps_at(knot.t, 0.0f)};
+               taps_at(knot.t, 0.0f),
+               0.0f,
+               0,
+               1.0f,
+               0.0f};
   const Taps slope = {view.z.slope.a / BL_Z_SLOPE_SCALE, view.z.slope.b / BL_Z_SLOPE_SCALE,
                       view.z.slope.c / BL_Z_SLOPE_SCALE};
   view.z.slope = slope;
   return view;
+}
+
+// The bead as an estimate has it.
+BL_FN View own_view(const Team* team, Estimate e) {
+  const OwnImage own = own_image(team);
+  View view = view_of(team, own.image, e.x, e.y, e.z, e.blur);
+  view.radius_px = own.radius_px;
+  // Only over whole rings does the part that is not round add up to nothing.
+  if (team->by_rings)
+    view.radius_px = fmin(own.radius_px, 0.5f * (float)team->job.roi - off_centre_px(team, e.x, e.y));
+  if (has_angle(team)) {
+    view.turning = 2 * (team->bead.fit.turning - own.image.planes);
+    view.cosine = cos(e.angle);
+    view.sine = sin(e.angle);
+  }
+  return view;
+}
+
+BL_FN RoundOffset round_offset_at(const Team* team, float z) {
+  const Template image = team->bead.fit.round.image;
+  const Knot knot = knot_below(z * image.knots_per_z, image.intervals);
+  const BL_GLOBAL RoundOffset* below =
+      (const BL_GLOBAL RoundOffset*)(team->table + team->bead.fit.round_offsets) + knot.index;
+  const RoundOffset offset = {
+      between(below[0].x, below[1].x, knot.t), between(below[0].y, below[1].y, knot.t),
+      between(below[0].z, below[1].z, knot.t), between(below[0].sigma, below[1].sigma, knot.t)};
+  return offset;
 }
 
 BL_FN float value_by_taps(Taps taps, const float* c) {
@@ -57,7 +98,7 @@ BL_FN Box covered_box(const Team* team, Box knots, const View* view) {
 
 // The core's pixels around a bead. They may lie outside the region.
 BL_FN Box core_box(const Team* team, float x, float y) {
-  const int size = team->job.fit.core_px;
+  const int size = has_angle(team) ? 2 * (int)team->bead.fit.core_radius_px : team->job.fit.core_px;
   const int left = floor_int(region_x(team, x)) + 1 - size / 2;
   const int top = floor_int(region_y(team, y)) + 1 - size / 2;
   const Box box = {left, top, left + size - 1, top + size - 1};
@@ -97,11 +138,43 @@ BL_FN Guide guide_at(const Team* team, Template image, int guides, float z) {
   guide.energy = between(below->energy, above->energy, t);
   guide.sharp_xy = between(below->sharp_xy, above->sharp_xy, t);
   guide.sharp_z = between(below->sharp_z, above->sharp_z, t);
+  guide.sharp_angle = between(below->sharp_angle, above->sharp_angle, t);
+  guide.turning_share = between(below->turning_share, above->turning_share, t);
   guide.peak = between(below->peak, above->peak, t);
   guide.systematic = between(below->systematic, above->systematic, t);
   guide.to_end = squared(between(sqrt(below->to_end), sqrt(above->to_end), t));
   guide.bend_z = between(below->bend_z, above->bend_z, t);
   guide.knot_sum = guide.knot_squares = 0.0f;
+  return guide;
+}
+
+// Turns two unknowns that are the parts of one vector, from `first` on, in a packed matrix.
+BL_FN void turn_unknowns(float* matrix, int first, float c, float s) {
+  BL_UNROLL
+  for (int i = 0; i < BL_UNKNOWNS; ++i) {
+    if (i == first || i == first + 1) continue;
+    const float x = matrix[BL_EITHER(i, first)];
+    const float y = matrix[BL_EITHER(i, first + 1)];
+    matrix[BL_EITHER(i, first)] = c * x - s * y;
+    matrix[BL_EITHER(i, first + 1)] = s * x + c * y;
+  }
+  const float xx = matrix[BL_PACKED(first, first)];
+  const float xy = matrix[BL_PACKED(first + 1, first)];
+  const float yy = matrix[BL_PACKED(first + 1, first + 1)];
+  matrix[BL_PACKED(first, first)] = c * c * xx - 2.0f * c * s * xy + s * s * yy;
+  matrix[BL_PACKED(first + 1, first)] = c * s * (xx - yy) + (c * c - s * s) * xy;
+  matrix[BL_PACKED(first + 1, first + 1)] = s * s * xx + 2.0f * c * s * xy + c * c * yy;
+}
+
+// The guide for the bead's core, or for all of it. A bead with an angle is fitted on a disc, so its guide
+// turns with it.
+BL_FN Guide own_guide(const Team* team, const View* view, float z, bool whole) {
+  const OwnImage own = own_image(team);
+  Guide guide = guide_at(team, own.image, whole ? own.whole_guides : own.image.guides, z);
+  if (has_angle(team)) {
+    turn_unknowns(guide.inverse, BL_X, view->cosine, view->sine);
+    turn_unknowns(guide.inverse, BL_TILT_X, view->cosine, view->sine);
+  }
   return guide;
 }
 
@@ -118,8 +191,7 @@ BL_FN void clear_backdrop(Team* team, int rows) {
 // What drawing a template costs, as a share of a pass over the same pixels.
 #define BL_DRAWING_WORK 0.4f
 
-BL_FN void add_to_backdrop(Team* team, Template image, float x, float y, float z, float amplitude) {
-  const View view = view_of(team, image, x, y, z, 0.0f);
+BL_FN void add_to_backdrop(Team* team, Template image, View view, float amplitude) {
   const Box box = covered_box(team, image.support, &view);
   if (pixels_in(box) == 0.0f) return;
   team->work += BL_DRAWING_WORK * share_of_region(team, box);

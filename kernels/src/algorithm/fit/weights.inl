@@ -34,9 +34,9 @@ BL_FN void clear_block_sums(Team* team) {
 }
 
 BL_FN const BL_GLOBAL float* block_energies_at(const Team* team, float z) {
-  const Template own = team->bead.fit.own;
-  const int knot = (int)clamped(z * own.knots_per_z + 0.5f, 0.0f, (float)own.intervals);
-  return team->table + team->bead.fit.block_energies + knot * team->job.fit.map_length;
+  const OwnImage own = own_image(team);
+  const int knot = (int)clamped(z * own.image.knots_per_z + 0.5f, 0.0f, (float)own.image.intervals);
+  return team->table + own.block_energies + knot * team->job.fit.map_length;
 }
 
 // How far each block's variance is above the expected one, as a multiple of that. A model errs most where the
