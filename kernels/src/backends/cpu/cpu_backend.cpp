@@ -85,7 +85,9 @@ CpuFollower::CpuFollower(std::vector<std::shared_ptr<CpuBeads>> groups, const Ba
   const bool suits = earlier != nullptr && earlier->crew_->pool.threads() == threads &&
                      earlier->crew_->plan == widest.filters;
   crew_ = suits ? earlier->crew_ : std::make_shared<Crew>(widest, threads, options);
-  for (int i = 0; i < threads; ++i) workspaces_.emplace_back(widest);
+  const bool with_angles =
+      std::ranges::any_of(groups_, [](const auto& group) { return group->tables->job.fit.has_angles != 0; });
+  for (int i = 0; i < threads; ++i) workspaces_.emplace_back(widest, with_angles);
 }
 
 std::string CpuFollower::description() const {

@@ -2,6 +2,7 @@
 
 #include <hwy/aligned_allocator.h>
 
+#include <array>
 #include <memory>
 
 #include "backends/cpu/formula_evaluator.hpp"
@@ -12,9 +13,43 @@
 
 namespace beadloop::kernels {
 
+/// One thread's room for turning a template.
+struct TurningRoom {
+  explicit TurningRoom(const Job& job);
+
+  /// A place between two knots is rounded to one of so many, which moves it by a thousandth of a pixel at
+  /// most.
+  static constexpr int kPhaseBits = 9;
+  static constexpr int kPhases = 1 << kPhaseBits;
+  /// Knots of room all round, for the taps and for a line that runs past its end.
+  static constexpr int kBorder = 12;
+  /// Of four knots, in fixed point. Each is there twice, for a value and for its slope.
+  using Weights = std::array<std::int32_t, 4>;
+
+  [[nodiscard]] std::int16_t* upright_at(std::ptrdiff_t x, std::ptrdiff_t y) const {
+    return &upright[(y + kBorder) * upright_pitch + 2 * (x + kBorder)];
+  }
+  /// A row of values is followed by that of their slopes along z.
+  [[nodiscard]] std::int16_t* turned_at(std::ptrdiff_t x, std::ptrdiff_t y) const {
+    return &turned[(y + kBorder) * 2 * turned_pitch + x + kBorder];
+  }
+
+  std::array<Weights, kPhases> weights{};
+  std::ptrdiff_t turned_pitch;
+  std::ptrdiff_t upright_pitch;
+  /// The part that turns at one height, before and after it is turned.
+  hwy::AlignedFreeUniquePtr<std::int16_t[]> upright;
+  hwy::AlignedFreeUniquePtr<std::int16_t[]> turned;
+  /// For the same knots as Workspace::blended.
+  hwy::AlignedFreeUniquePtr<std::int16_t[]> angle_slopes;
+  /// How far each column is from the bead, as a share of half the side.
+  hwy::AlignedFreeUniquePtr<std::int16_t[]> columns;
+};
+
 /// One thread's scratch memory.
 struct Workspace {
-  explicit Workspace(const Tables& tables);
+  /// `with_angles` serves other tables too, which are no wider.
+  explicit Workspace(const Tables& tables, bool with_angles = false);
 
   /// Rows and arrays are padded by this many floats, the length of the widest vector.
   static constexpr int kPadding = 16;
@@ -35,6 +70,7 @@ struct Workspace {
   /// One vector's columns of the template, as [row][part][lane].
   hwy::AlignedFreeUniquePtr<std::int16_t[]> drawn;
   hwy::AlignedFreeUniquePtr<float[]> scratch;
+  std::unique_ptr<TurningRoom> turning;
   std::unique_ptr<FormulaEvaluator> formula;
   std::unique_ptr<CpuRegionFilters> filters;
 };
@@ -59,6 +95,8 @@ struct SymmetryLimits {
   float spike;
   float window_px;
   float tolerance_px;
+  /// As for centre_of_gradients().
+  bool lopsided = false;
 };
 
 /// A centre of symmetry, whether or not it is clear enough to be called valid.
@@ -83,6 +121,10 @@ struct Examination {
   const float* weights = nullptr;
   /// The bead's memory, which serves one set of tables.
   std::vector<float> memory;
+  /// Whether a bead with an angle is sought near the estimate's place, at any height and angle.
+  bool searches = false;
+  /// After a search, what the fit left of each pixel of the region, in units of P.
+  std::vector<float> residuals;
 };
 
 struct CpuKernels {

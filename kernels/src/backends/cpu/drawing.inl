@@ -1,5 +1,4 @@
-// Drawing a template on a CPU. It is done in 16-bit fixed point, where a vector holds twice as many values
-// and none needs converting. The rounding is about a ten-thousandth of the template's peak.
+// Drawing a template on a CPU.
 #if defined(BL_CPU_DRAWING_INL) == defined(BL_VARIANT_TOGGLE)
 #ifdef BL_CPU_DRAWING_INL
 #undef BL_CPU_DRAWING_INL
@@ -7,44 +6,19 @@
 #define BL_CPU_DRAWING_INL
 #endif
 
-#include "backends/cpu/team.inl"
+#include "backends/cpu/turning.inl"
 
-using ShortTag = hn::Repartition<std::int16_t, Floats>;
-using Shorts = hn::Vec<ShortTag>;
-constexpr ShortTag kShortTag;
-constexpr int kShorts = 2 * kLanes;
-
-enum DrawnPart : std::uint8_t { kValue, kSlopeX, kSlopeY, kSlopeZ, kBendX, kBendY };
+enum DrawnPart : std::uint8_t { kValue, kSlopeX, kSlopeY, kSlopeZ, kBendX, kBendY, kSlopeAngle = kBendX };
 constexpr std::ptrdiff_t kDrawnPitch = std::ptrdiff_t{Workspace::kDrawnParts} * kShorts;
 
 struct Sample {
-  Lanes value, x, y, z, laplacian;
+  Lanes value, x, y, z, last;
 };
 
 struct Walker {
   const std::int16_t* row;
   const std::byte* wanted_next;
 };
-
-struct FixedTaps {
-  Shorts a, b, c;
-
-  /// A tap of 1 becomes the largest that there is.
-  static HWY_INLINE Shorts fixed(float tap) {
-    constexpr float kOne = 32768;
-    const float rounded = fmin(fmax(tap * kOne, 1 - kOne), kOne - 1) + kRounder;
-    return hn::Set(kShortTag, static_cast<std::int16_t>(std::bit_cast<int>(rounded)));
-  }
-  HWY_INLINE explicit FixedTaps(Taps taps) : a(fixed(taps.a)), b(fixed(taps.b)), c(fixed(taps.c)) {}
-
-  [[nodiscard]] HWY_INLINE Shorts of(Shorts first, Shorts second, Shorts third) const {
-    return hn::MulFixedPoint15(a, first) + hn::MulFixedPoint15(b, second) + hn::MulFixedPoint15(c, third);
-  }
-};
-
-HWY_INLINE Shorts load_row(const std::int16_t* from) {
-  return hn::LoadU(kShortTag, from);
-}
 
 template <bool kSlopes>
 HWY_NOINLINE void blend_planes(const Team& team, const View& view, Box box) {
@@ -58,18 +32,16 @@ HWY_NOINLINE void blend_planes(const Team& team, const View& view, Box box) {
   std::int16_t* to = team.blended;
   for (int y = box.top; y <= box.bottom + 3; ++y, from += side, to += 2 * pitch) {
     for (int x = 0; x < columns; x += kShorts) {
-      const Shorts c1 = load_row(from + plane + x);
-      const Shorts c2 = load_row(from + 2 * plane + x);
-      const Shorts first = c1 - load_row(from + x);
-      const Shorts third = load_row(from + 3 * plane + x) - c2;
-      hn::Store(c1 + value.of(first, c2 - c1, third), kShortTag, to + x);
-      if constexpr (kSlopes) hn::Store(slope.of(first, c2 - c1, third), kShortTag, to + pitch + x);
+      const Blend blend = blend_at(from + x, plane, value, slope);
+      hn::Store(blend.value, kShortTag, to + x);
+      if constexpr (kSlopes) hn::Store(blend.slope, kShortTag, to + pitch + x);
     }
   }
 }
 
 HWY_INLINE void team_blend(Team* team, const View* view, Box box, int detail) {
   detail == BL_VALUE ? blend_planes<false>(*team, *view, box) : blend_planes<true>(*team, *view, box);
+  if (view->turning != 0) add_turning_part(*team, *view, box);
 }
 
 /// Filters one vector's columns across and then down. kAcross and kDown say which give a value, and not a
@@ -129,6 +101,9 @@ HWY_INLINE Walker start_walk(Team* team, const View* view, Box box, Strip strip,
   if (detail == BL_CURVATURE) {
     draw_part<false, true>(from, 2 * half, rows, across.bend, down.value, {}, part(kBendX));
     draw_part<true, false>(from, 2 * half, rows, across.value, down.bend, {}, part(kBendY));
+  } else if (detail == BL_ANGLE_SLOPE) {
+    draw_part<true, true>(team->turning->angle_slopes.get() + x, half, rows, across.value, down.value, {},
+                          part(kSlopeAngle));
   }
   return {team->drawn, wanted_next};
 }
@@ -141,8 +116,10 @@ HWY_INLINE Sample next_sample(const View* /*view*/, Walker* walker, int detail) 
   const auto part = [row](std::ptrdiff_t which) HWY_ATTR { return load_shorts(row + which * kShorts); };
   const Lanes none = splat(0.0F);
   if (detail == BL_VALUE) return {part(kValue), none, none, none, none};
-  return {part(kValue), part(kSlopeX), part(kSlopeY), part(kSlopeZ),
-          detail == BL_CURVATURE ? part(kBendX) + part(kBendY) : none};
+  Sample sample{part(kValue), part(kSlopeX), part(kSlopeY), part(kSlopeZ), none};
+  if (detail == BL_CURVATURE) sample.last = part(kBendX) + part(kBendY);
+  if (detail == BL_ANGLE_SLOPE) sample.last = part(kSlopeAngle);
+  return sample;
 }
 
 #endif

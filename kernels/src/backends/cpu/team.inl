@@ -20,6 +20,7 @@ struct Team {
   std::ptrdiff_t pitch;
   std::int16_t* blended;
   std::int16_t* drawn;
+  TurningRoom* turning;
   float* scratch;
   FormulaEvaluator* formula;
   const CpuRegionFilters* filters;
@@ -32,6 +33,8 @@ struct Team {
   int top = -1;
   float work = 0;
   bool saturated = false;
+  bool by_rings = false;
+  static constexpr bool may_turn = true;
   Prefetcher next;
 };
 
