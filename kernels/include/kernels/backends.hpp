@@ -75,7 +75,8 @@ std::unique_ptr<Backend> make_next_tracker(const Backend& earlier, const RunSetu
                                            const BackendOptions& options);
 
 /// The OpenCL kernel for such a job as one self-contained text, for an offline compiler.
-std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered, const Method& method);
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered, const Method& method,
+                          bool angles = false);
 
 /// Throws InputError, with the position and the cause, if the method's formula is bad.
 void check_formula(const Method& method);

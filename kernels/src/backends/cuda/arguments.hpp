@@ -22,6 +22,12 @@ struct alignas(32) Parcel {
   unsigned sigma_x, sigma_y, sigma_z;
   unsigned misfit;  ///< the bits of a float
 };
+/// The rest of a Result, where a bead has an angle. It is moved whole too.
+struct alignas(16) AngleParcel {
+  float angle, sigma_angle;
+  unsigned sequence;
+  unsigned unused;
+};
 /// The reach goes in these units, of which the 14 spare bits hold the widest region.
 constexpr float kReachUnitPx = 1.0F / 32;
 /// A trait's byte holds five bits of its exponent and three of its mantissa, and counts from 2^-24.
@@ -84,6 +90,7 @@ struct LaunchArguments {
   unsigned* loaded;
   int loading_at_once;
   Parcel* results;
+  AngleParcel* angles;  ///< null if no bead has one
   Order first_order;
   /// If not null, the kernel stays for further orders. One group hears them, and repeats them in `relay`.
   Doorbell* doorbell;

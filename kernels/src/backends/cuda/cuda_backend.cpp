@@ -16,7 +16,7 @@ namespace {
 /// Why the program cannot use the current GPU, such as holding no code that it can run.
 cudaError_t obstacle() {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, built_in_kernel(1, true, true));
+  return cudaFuncGetAttributes(&attributes, built_in_kernel(1, true, false, true));
 }
 
 std::string caveat_of(int device) {

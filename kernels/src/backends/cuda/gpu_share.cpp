@@ -52,11 +52,14 @@ bool sharing_lines_pays(const Tables& tables, std::size_t stride, std::span<cons
          6 * static_cast<std::size_t>(std::count(wanted.begin(), wanted.end(), true)) < 5 * separately;
 }
 
-/// A frame ends with its slowest bead, and one with neighbours takes several times as long as the others.
+/// A frame ends with its slowest bead, and one with neighbours or an angle takes longer than the others.
 std::vector<int> slowest_first(std::span<const Bead> beads) {
   std::vector<int> queue(beads.size());
   std::iota(queue.begin(), queue.end(), 0);
-  std::ranges::sort(queue, {}, [&](int bead) { return std::pair(-beads[bead].fit.neighbours, bead); });
+  std::ranges::sort(queue, {}, [&](int bead) {
+    const FitBead& fit = beads[bead].fit;
+    return std::pair(-fit.neighbours - (fit.turning != 0 ? 1 : 0), bead);
+  });
   return queue;
 }
 
@@ -110,6 +113,7 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
 
   const std::size_t count = end - first;
   results_ = pinned_array<Parcel>(count);
+  if (tables.job.fit.has_angles != 0) angles_ = pinned_array<AngleParcel>(count);
   new_leads_ = pinned_array<Lead>(count);
   std::copy_n(&tables.first_leads[first], count, new_leads_.get());
   leads_ = uploaded(std::span(tables.first_leads).subspan(first, count));
@@ -141,6 +145,7 @@ GpuShare::GpuShare(int device, const Tables& tables, std::size_t first, std::siz
                 .region_pitch = region_pitch(tables),
                 .filtering = {unfiltered_job(tables.format)},
                 .results = device_address(results_.get()),
+                .angles = angles_ ? device_address(angles_.get()) : nullptr,
                 .relay = relay_.get(),
                 .idle_ns = static_cast<unsigned long long>(options.gpu_idle.count())};
   plan_groups();
@@ -165,7 +170,7 @@ std::size_t GpuShare::frame_bytes() const {
 }
 
 const void* GpuShare::kernel() const {
-  return built_in_kernel(pixel_bytes(tables_->region_type()), tables_->by_fit(), !rooms_);
+  return built_in_kernel(pixel_bytes(tables_->region_type()), tables_->by_fit(), angles_ != nullptr, !rooms_);
 }
 
 void GpuShare::select() const {
@@ -323,6 +328,7 @@ void GpuShare::start(const ImageView& frame, bool alone) {
 bool GpuShare::has_result(std::size_t bead) const {
   const Parcel& parcel = results_.get()[bead - first_];
   const auto sequence = static_cast<unsigned>(order_);
+  if (angles_ && arrived(angles_.get()[bead - first_].sequence) != sequence) return false;
   return (((arrived(parcel.status) ^ sequence) | (arrived(parcel.misfit) ^ sequence)) & kStampMask) == 0;
 }
 
@@ -350,6 +356,9 @@ std::size_t GpuShare::take(std::size_t next, std::size_t least, std::span<Findin
       wait_for(next);
     }
     findings[next] = unpacked(results_.get()[next - first_]);
+    if (!angles_) continue;
+    findings[next].result.angle = angles_.get()[next - first_].angle;
+    findings[next].result.sigma_angle = angles_.get()[next - first_].sigma_angle;
   }
   return next;
 }

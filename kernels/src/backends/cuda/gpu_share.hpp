@@ -75,6 +75,7 @@ class GpuShare {
   std::optional<Confinement> confinement_;
   Stream stream_;
   PinnedArray<Parcel> results_;
+  PinnedArray<AngleParcel> angles_;
   PinnedArray<Lead> new_leads_;
   DeviceArray<Lead> leads_;
   bool leads_changed_ = false;

@@ -24,6 +24,7 @@ BL_FN Team team_for(const LaunchArguments& a, const Job& job, int bead, bool roo
   team.left = -1;
   team.top = -1;
   team.saturated = false;
+  team.by_rings = false;
   team.filtering = &a.filtering;
   team.frame_pitch = a.frame_pitch;
   team.region_pitch = a.region_pitch;
@@ -58,14 +59,19 @@ BL_FN void prefetch_template(const Team* team, Template image, float z) {
 BL_FN void prefetch_tables(const Team* team, const History* history) {
   if (team->bead.usable == 0) return;
   const FitLayout layout = team->job.fit;
-  const Template own = team->bead.fit.own;
+  const Template own = team->bead.fit.own.image;
   const Estimate last = history->last;
   prefetch_template(team, own, last.z);
+  if (has_angle(team)) {
+    Template turning = own;
+    turning.planes = team->bead.fit.turning;
+    prefetch_template(team, turning, last.z);
+  }
   const int start = region_start(team->bead.home_y, last.y, team->job.roi, team->job.height);
   const int top = clamp_int(gains_offset(team, start, team->bead.home_y, history->fit.gains_y), 0,
                             layout.gains_side - team->job.roi);
   prefetch(team->memory + top * layout.gains_side, team->job.roi * layout.gains_side * sizeof(float));
-  prefetch_guides(team, team->bead.fit.whole_guides,
+  prefetch_guides(team, team->bead.fit.own.whole_guides,
                   knot_below(last.z * own.knots_per_z, own.intervals).index);
   prefetch(block_energies_at(team, last.z), layout.map_length * sizeof(float));
   prefetch(team->memory + weights_at(layout), (layout.memory_floats - weights_at(layout)) * sizeof(float));
@@ -98,8 +104,8 @@ BL_FN int next_turn(const LaunchArguments& a) {
   return turn;
 }
 
-// The other methods decide at run time where the room lies.
-template <bool kByFit, bool kRoomIsShared>
+// The other methods, and the fit with angles, decide at run time where the room lies.
+template <bool kByFit, bool kRoomIsShared, bool kMayTurn = false>
 BL_FN void follow_beads(const LaunchArguments& a, const Job& job) {
   Order order = a.first_order;
   bool served = false;
@@ -108,7 +114,8 @@ BL_FN void follow_beads(const LaunchArguments& a, const Job& job) {
     const int i = a.queue[turn];
     BeadState state = a.states[i];
     const Lead* lead = fetch_lead(a.leads + i, nullptr);
-    Team team = team_for(a, job, i, kRoomIsShared || (!kByFit && a.rooms == nullptr));
+    Team team = team_for(a, job, i, kRoomIsShared || ((!kByFit || kMayTurn) && a.rooms == nullptr));
+    team.may_turn = kMayTurn;
     team.lead = lead;
     if (served) order = next_order(a, order);
     if ((order & kStop) != 0) return;
@@ -122,6 +129,7 @@ BL_FN void follow_beads(const LaunchArguments& a, const Job& job) {
     take_lead(&team, &state.history);
     if constexpr (kByFit) {
       const Outcome outcome = follow_by_fit(&team, &state.history);
+      if (kMayTurn) publish_angle(a.angles + i, outcome.result, static_cast<unsigned>(order));
       publish(a.results + i, finding_of(&team, &state.history, outcome.result), static_cast<unsigned>(order));
       learn_from_frame(&team, &state.history, outcome);
       // The fit has no parameters, and leaving them out spares it their registers.

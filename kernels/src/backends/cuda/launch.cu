@@ -25,10 +25,10 @@ using Pixel = float;
 #include "backends/cuda/variants.inl"
 }  // namespace f32
 
-const void* built_in_kernel(std::size_t pixel_bytes, bool by_fit, bool room_is_shared) {
-  if (pixel_bytes == 1) return u8::variant(by_fit, room_is_shared);
-  if (pixel_bytes == 2) return u16::variant(by_fit, room_is_shared);
-  return f32::variant(by_fit, room_is_shared);
+const void* built_in_kernel(std::size_t pixel_bytes, bool by_fit, bool with_angles, bool room_is_shared) {
+  if (pixel_bytes == 1) return u8::variant(by_fit, with_angles, room_is_shared);
+  if (pixel_bytes == 2) return u16::variant(by_fit, with_angles, room_is_shared);
+  return f32::variant(by_fit, with_angles, room_is_shared);
 }
 
 }  // namespace beadloop::kernels

@@ -93,6 +93,12 @@ BL_FN void publish(Parcel* place, const Finding& finding, unsigned sequence) {
   if (threadIdx.x < 2) __stwt(reinterpret_cast<Chunk*>(place) + threadIdx.x, half);
 }
 
+BL_FN void publish_angle(AngleParcel* place, const Result& result, unsigned sequence) {
+  if (threadIdx.x == 0)
+    __stwt(reinterpret_cast<Chunk*>(place),
+           Chunk{bits_of(result.angle), bits_of(result.sigma_angle), sequence, 0});
+}
+
 #include "backends/cuda/bus.cuh"
 
 }  // namespace beadloop::kernels

@@ -29,8 +29,9 @@ inline std::size_t region_bytes(const Tables& tables) {
 
 /// A group's scratch memory, which for the fit ends with its blended template.
 inline std::size_t scratch_bytes(const Tables& tables) {
-  const int blended = tables.by_fit() ? 2 * blended_pitch(tables.job.roi) * (tables.job.roi + 3) : 0;
-  return sizeof(float) * (tables.scratch_floats + blended);
+  const Job& job = tables.job;
+  return sizeof(float) * (tables.scratch_floats + (tables.by_fit() ? blended_floats(job.roi) : 0) +
+                          (job.fit.has_angles != 0 ? turning_floats(job.roi, job.fit.side) : 0));
 }
 
 /// What a group needs for the passes over a region.

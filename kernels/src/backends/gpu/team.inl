@@ -27,6 +27,8 @@ BL_STRUCT(Team) {
   int left;
   int top;
   bool saturated;
+  bool by_rings;
+  bool may_turn;
   const BL_GLOBAL Chunk* frame;
   int frame_pitch;  // in chunks
   FrameSource source;

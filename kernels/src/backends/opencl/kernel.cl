@@ -130,6 +130,7 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
   team.frame = frames + frame_start;
   team.frame_pitch = frame_pitch;
   team.source = 0;
+  team.may_turn = BL_HAS_ANGLES != 0;
   team.region_pitch = BL_REGION_PITCH;
   team.partial_sums = partial_sums;
 
@@ -140,6 +141,7 @@ __kernel __attribute__((reqd_work_group_size(BL_GROUP_SIZE, 1, 1))) void BL_KERN
     team.table = floats + team.bead.table;
     team.memory = memory + (size_t)i * team.job.fit.memory_floats;
     team.work = 0.0f;
+    team.by_rings = false;
     team.lead = leads + i;
     BeadState state = states[i];
     take_lead(&team, &state.history);

@@ -101,13 +101,14 @@ KernelText::KernelText(const Tables& tables, const GroupPlan& plan) {
       fmt::format(
           "#define BL_ROI {}\n#define BL_METHOD {}\n#define BL_BY_FIT {:d}\n#define BL_GROUP_SIZE {}\n"
           "#define BL_REGION_PITCH {}\n#define BL_REGION_IS_LOCAL {:d}\n#define "
-          "BL_SCRATCH_FLOATS {}\n",
+          "BL_SCRATCH_FLOATS {}\n#define BL_HAS_ANGLES {}\n",
           roi, tables.job.method, tables.by_fit(), plan.group_size, region_pitch(tables), plan.room_is_local,
-          local_scratch_floats(tables));
+          local_scratch_floats(tables), tables.job.fit.has_angles);
   constexpr std::array kPixels{"u8", "u16", "f32"};
   const bool uncalibrated_fit = tables.job.method == BL_FIT && !tables.by_fit();
+  const char* method = uncalibrated_fit ? "fitxy" : kMethodNames[tables.job.method];
   name = fmt::format("bl_{}_{}_{}_{}_{}", fingerprint(body),
-                     uncalibrated_fit ? "fitxy" : kMethodNames[tables.job.method],
+                     tables.job.fit.has_angles != 0 ? "fitangle" : method,
                      tables.filters ? "filtered" : kPixels[static_cast<int>(tables.format.type)], roi,
                      fingerprint(settings));
   source = fmt::format("#define BL_KERNEL_NAME {}\n{}{}", name, settings, body);
@@ -167,10 +168,11 @@ cl::Kernel kernel_in(const cl::Program& binary, const KernelText& text) {
 
 namespace beadloop {
 
-std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered,
-                          const Method& method) {
+std::string opencl_source(int roi_px, PixelType pixels, bool calibrated, bool filtered, const Method& method,
+                          bool angles) {
   kernels::Tables tables({roi_px, {Point{}}}, {roi_px, roi_px, pixels}, method);
   tables.job.z_intervals = calibrated ? 1 : 0;
+  tables.job.fit.has_angles = angles && tables.by_fit() ? 1 : 0;
   if (filtered) tables.filters = std::make_shared<kernels::FilterPlan>(FilterChain(), tables.format);
   return kernels::KernelText(tables, kernels::plan_opencl_groups(tables, 1, false)).source;
 }
