@@ -45,7 +45,6 @@ void clean_round_parts(Learning& learning) {
 // The order matters. What the round parts leave is first learnt with lenient weights, since the tracker's
 // would take the bead's own shape for an intruder.
 void refine(Learning& learning) {
-  clean_round_parts(learning);
   const int rounds = learning.has_neighbours() ? kMaxRoundsWithNeighbours : kRounds;
   for (int round = 0; round < rounds && (round == 0 || !learning.is_plain()); ++round) {
     const Pixels pixels = round == 0 ? Pixels::lenient : Pixels::relative;
@@ -65,17 +64,35 @@ std::vector<Sighting> fitted(std::vector<Sighting> sightings) {
   return sightings;
 }
 
+/// At each height, the mean over the frames near it.
+std::vector<float> gradient_centres(std::span<const Sighting> sightings, const SplineGrid& grid) {
+  std::vector<float> centres;
+  for (int z = 0; z <= grid.z_intervals; ++z) {
+    Eigen::Vector3d sums(0, 0, 1e-30);
+    for (const Sighting& sighting : sightings) {
+      const Point offset = sighting.crop->gradient_centre - sighting.poses[0].origin;
+      sums += sighting.nearness_to(z) * Eigen::Vector3d(offset.x_px, offset.y_px, 1);
+    }
+    for (const int axis : {0, 1}) centres.push_back(static_cast<float>(sums(axis) / sums(2)));
+  }
+  return centres;
+}
+
 }  // namespace
 
-LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts) {
+LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts, std::optional<Point> arm) {
   const SplineGrid& grid = facts.grid;
   Learning learning(crops, facts);
   if (const std::string failure = shortfall(learning.sightings(), crops.size(), grid); !failure.empty())
     return {{.failure = failure}};
   learning.start();
+  // An image on the pixel grid can learn anything, so a bead must first pass for one round body, or two.
+  if (arm) learning.learn_own_image(Pixels::alike);
   learning.track();
-  // An image on the pixel grid can learn anything, so a bead must first pass for a round one.
-  if (shortfall(fitted(learning.sightings()), crops.size(), grid).empty()) refine(learning);
+  if (shortfall(fitted(learning.sightings()), crops.size(), grid).empty()) {
+    if (!arm) clean_round_parts(learning);
+    refine(learning);
+  }
   const std::vector<Sighting> sightings = fitted(learning.sightings());
   if (const std::string failure = shortfall(sightings, crops.size(), grid); !failure.empty())
     return {{.failure = sightings.empty() ? "what is at its place is not the image of one bead" : failure}};
@@ -87,7 +104,7 @@ LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts) {
     return {{.failure = "its images do not change smoothly with the logged height"}};
 
   if (learning.own().is_round()) model.image = {};
-  model.centre_px = ring_centres(model, learning.own().angular_terms(), grid, facts.roi_px);
+  if (!arm) model.centre_px = ring_centres(model, learning.own().angular_terms(), grid, facts.roi_px);
   std::vector<Point> path(crops.size(), {kUnknown, kUnknown});
   for (const Sighting& sighting : sightings) {
     const Pose& pose = sighting.poses[0];
@@ -95,7 +112,7 @@ LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts) {
     path[sighting.frame] = {pose.origin.x_px - learning.home().x_px - centre.x_px,
                             pose.origin.y_px - learning.home().y_px - centre.y_px};
   }
-  return {model, learning.home(), path};
+  return {model, learning.home(), path, gradient_centres(sightings, grid), arm};
 }
 
 }  // namespace beadloop::calibrating

@@ -5,9 +5,8 @@
 #include <numbers>
 #include <set>
 
-#include "calibrate/bead_model.hpp"
+#include "calibrate/batch.hpp"
 #include "calibrate/centre_path.hpp"
-#include "calibrate/crops.hpp"
 #include "calibrate/identity.hpp"
 #include "calibrate/surroundings.hpp"
 #include "calibrate/table_model.hpp"
@@ -21,8 +20,8 @@ namespace {
 
 constexpr double kRadialStepPx = 0.75;
 constexpr std::size_t kLeastHeights = 4;
-// Beads are learnt in batches whose regions take about this much memory; the stack is read once a batch.
-constexpr std::size_t kBatchBytes = std::size_t{256} << 20;
+// Fewer frames of a turn leave gaps that hide how a marker changes the image.
+constexpr std::int64_t kMinTurnFrames = 16;
 
 std::size_t distinct_heights(std::span<const double> z_um) {
   return std::set<double>(z_um.begin(), z_um.end()).size();
@@ -56,6 +55,15 @@ void check_heights(std::span<const double> z_um) {
   if (const std::size_t count = distinct_heights(z_um); count < kLeastHeights) {
     throw InputError("a calibration needs at least {} different z values, not {}", kLeastHeights, count);
   }
+}
+
+void check_turn(const Movie& turn, const ImageFormat& stack) {
+  if (const ImageFormat own = turn.format();
+      own.width != stack.width || own.height != stack.height || own.type != stack.type)
+    throw InputError("the frames of the turn are {}, but those of the stack are {}", own.describe(),
+                     stack.describe());
+  if (turn.frames() < kMinTurnFrames)
+    throw InputError("a turn needs at least {} frames, not {}", kMinTurnFrames, turn.frames());
 }
 
 Calibration calibrate_from_tables(std::span<const RingTable> tables, std::span<const Point> beads, int roi_px,
@@ -103,7 +111,8 @@ std::vector<std::vector<Point>> neighbours_in(const ImageView& frame, std::span<
 }
 
 Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<const Point> beads, int roi_px,
-                      const FilterChain& filters, const ProgressFn& progress) {
+                      const FilterChain& filters, const ProgressFn& progress, Movie* turn) {
+  if (turn != nullptr) check_turn(*turn, frames.format());
   if (std::ssize(z_um) != frames.frames()) {
     throw InputError("there are {} z values for {} frames", z_um.size(), frames.frames());
   }
@@ -112,6 +121,9 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
   const kernels::FilterPlan plan(filters, frames.format());
   std::optional<FilteredMovie> filtered;
   Movie& stack = filters.empty() ? frames : filtered.emplace(frames, filters);
+  std::optional<FilteredMovie> filtered_turn;
+  const calibrating::Films films{
+      &stack, turn == nullptr || filters.empty() ? turn : &filtered_turn.emplace(*turn, filters)};
   const float grain = kernels::FilteredNoise(filters).grain();
   const kernels::Tables uncalibrated({roi_px, plan.beads_from_sensor(beads)}, stack.format(), {}, grain);
   const std::vector<double> planes_um = calibrating::with_visits_joined(z_um);
@@ -123,29 +135,19 @@ Calibration calibrate(Movie& frames, std::span<const double> z_um, std::span<con
 
   calibration.models.resize(beads.size());
   std::vector<std::vector<Point>> paths(beads.size());
-  const std::size_t bead_bytes =
-      pixel_bytes(stack.format().type) * image_side(roi_px) * image_side(roi_px) * z.size();
-  const std::size_t batch = std::max<std::size_t>(kBatchBytes / bead_bytes, 1);
+  const std::size_t batch = calibrating::batch_size(films, facts);
   for (std::size_t first = 0; first < beads.size(); first += batch) {
-    const std::size_t count = std::min(batch, beads.size() - first);
-    const auto report = [&](double from, double share) {
-      return [=, &progress](double fraction) {
-        const double done =
-            static_cast<double>(first) + static_cast<double>(count) * (from + share * fraction);
-        if (progress) progress(done / static_cast<double>(beads.size()));
-      };
-    };
-    const auto crops = calibrating::crop_beads(stack, uncalibrated, first, first + count, report(0, 0.1));
-    const auto learn = [&](std::int64_t i) {
-      calibrating::LearntBead learnt = calibrating::learn_bead(crops[i].crops, facts);
-      if (learnt.model.usable()) {
-        calibration.beads[first + i] = plan.to_sensor(learnt.home);
-        learnt.model.clearance_px = crops[i].clearance_px;
-      }
-      paths[first + i] = std::move(learnt.path);
-      calibration.models[first + i] = std::move(learnt.model);
-    };
-    parallel_for(std::ssize(crops), learn, report(0.1, 0.9));
+    const std::size_t end = std::min(first + batch, beads.size());
+    std::vector<calibrating::LearntBead> learnt =
+        calibrating::learn_batch(films, uncalibrated, facts, first, end, [&](double share) {
+          if (progress) progress(std::lerp(first, end, share) / static_cast<double>(beads.size()));
+        });
+    for (std::size_t i = first; i < end; ++i) {
+      calibrating::LearntBead& bead = learnt[i - first];
+      if (bead.model.usable()) calibration.beads[i] = plan.to_sensor(bead.home);
+      paths[i] = std::move(bead.path);
+      calibration.models[i] = std::move(bead.model);
+    }
   }
   calibrating::add_lean(calibration.models, paths, z, grid);
   calibration.id = calibrating::id_of(calibration);

@@ -19,13 +19,32 @@ constexpr float kOwnShare = 0.4F;
 // The noise changes so slowly that it is measured in one frame of so many.
 constexpr int kSpikePeriod = 8;
 
+// A marker draws the centre of the gradients up to this share of the region from the bead.
+constexpr double kMaxMarkerPull = 0.3;
+
+Crop crop_around(const ImageView& frame, Point centre, int side) {
+  side = std::min({side, frame.format.width, frame.format.height});
+  const int left = region_start(0, static_cast<float>(centre.x_px - 0.5), side, frame.format.width);
+  const int top = region_start(0, static_cast<float>(centre.y_px - 0.5), side, frame.format.height);
+  return {Image(frame.crop(left, top, side, side)), left, top, {centre}, centre};
+}
+
+/// It is `start` if there is none.
+Point gradient_centre(CentreFinder& finder, const ImageView& frame, std::size_t bead, Point start,
+                      float spike, float clearance_px) {
+  const Symmetry seen = finder.centre_near(
+      frame, bead, start, {spike, kWindowPerClearance * clearance_px, kCropTolerancePx, true});
+  return seen.plausible ? seen.centre : start;
+}
+
 /// Follows one bead and its neighbours through a stack.
 class Cropper {
  public:
-  Cropper(const Tables& tables, std::size_t index, const Surroundings& around)
-      : index_(index),
-        reach_px_(tables.beads[index].reach_px),
-        home_{1.0 * tables.beads[index].home_x, 1.0 * tables.beads[index].home_y},
+  Cropper(const Tables& tables, const Subject& subject, const Surroundings& around)
+      : index_(subject.index),
+        known_(subject.centres),
+        reach_px_(tables.beads[index_].reach_px),
+        home_{1.0 * tables.beads[index_].home_x, 1.0 * tables.beads[index_].home_y},
         offsets_(around.neighbours(tables.job.roi)),
         last_(home_),
         bead_{.clearance_px = around.clearance_px()} {}
@@ -39,30 +58,56 @@ class Cropper {
           seen.plausible && distance_px(seen.centre, place) < std::min(reach_px_, kOwnShare * clearance_px);
       return found ? seen.centre : start;
     };
-    last_ = centre_near(last_, home_, bead_.clearance_px);
-    std::vector<Point> centres{last_};
-    for (const Point& offset : offsets_) {
-      const Point usual{last_.x_px + offset.x_px, last_.y_px + offset.y_px};
-      centres.push_back(centre_near(usual, usual, static_cast<float>(distance_px(offset))));
-    }
+    last_ = known_.empty() ? centre_near(last_, home_, bead_.clearance_px) : known_[bead_.crops.size()];
     // Shifting a crop onto the knots of an image takes two more pixels on each side.
-    const Job& job = finder.job();
-    const int side = std::min({image_side(job.roi) + 4, job.width, job.height});
-    const int left = region_start(0, static_cast<float>(last_.x_px - 0.5), side, job.width);
-    const int top = region_start(0, static_cast<float>(last_.y_px - 0.5), side, job.height);
-    bead_.crops.push_back({Image(frame.crop(left, top, side, side)), left, top, std::move(centres)});
+    Crop& crop = bead_.crops.emplace_back(crop_around(frame, last_, image_side(finder.job().roi) + 4));
+    for (const Point& offset : offsets_)
+      crop.centres.push_back(
+          centre_near(last_ + offset, last_ + offset, static_cast<float>(distance_px(offset))));
+    if (!known_.empty())
+      crop.gradient_centre = gradient_centre(finder, frame, index_, last_, spike_, bead_.clearance_px);
   }
 
   CroppedBead take() { return std::move(bead_); }
 
  private:
   std::size_t index_;
+  std::span<const Point> known_;
   float reach_px_;
   Point home_;
   std::vector<Point> offsets_;
   Point last_;
   float spike_ = 0;
   CroppedBead bead_;
+};
+
+/// Reads frames, and shares out the beads of each among threads.
+class FrameVisitor {
+ public:
+  /// The movie and the tables must outlive it.
+  FrameVisitor(Movie& movie, const Tables& tables, std::int64_t beads)
+      : movie_(&movie), frame_(movie.format()), beads_(beads) {
+    // Starting a thread costs as much as a few beads.
+    const std::int64_t parts = std::clamp<std::int64_t>(beads / 8, 1, std::ssize(allowed_cpus()));
+    finders_.reserve(parts);
+    for (std::int64_t part = 0; part < parts; ++part) finders_.emplace_back(tables);
+  }
+
+  void visit(std::int64_t frame,
+             const std::function<void(CentreFinder&, const ImageView&, std::int64_t bead)>& work) {
+    if (beads_ == 0) return;
+    movie_->read(frame, frame_.pixels());
+    parallel_for(std::ssize(finders_), [&](std::int64_t part) {
+      for (std::int64_t i = part; i < beads_; i += std::ssize(finders_))
+        work(finders_[part], frame_.view(), i);
+    });
+  }
+
+ private:
+  Movie* movie_;
+  Image frame_;
+  std::int64_t beads_;
+  std::vector<CentreFinder> finders_;
 };
 
 }  // namespace
@@ -79,44 +124,60 @@ float brightest_feature(const ImageView& crop) {
   });
 }
 
-std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::size_t first, std::size_t end,
+std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::span<const Subject> subjects,
                                     const ProgressFn& progress) {
-  Image frame(stack.format());
-  const auto count = static_cast<std::int64_t>(end - first);
-  // Each part of the beads is one thread's work in a frame. Starting a thread costs as much as a few beads.
-  const std::int64_t parts = std::clamp<std::int64_t>(count / 8, 1, std::ssize(allowed_cpus()));
-  std::vector<CentreFinder> finders;
-  finders.reserve(parts);
-  for (std::int64_t part = 0; part < parts; ++part) finders.emplace_back(tables);
-  const auto for_each_bead = [&](std::int64_t frame_index, const auto& visit) {
-    stack.read(frame_index, frame.pixels());
-    parallel_for(parts, [&](std::int64_t part) {
-      for (std::int64_t i = part; i < count; i += parts) visit(finders[part], i);
-    });
-  };
-
+  FrameVisitor frames(stack, tables, std::ssize(subjects));
   std::vector<Surroundings> surroundings;
-  for (const Bead& bead : std::span(tables.beads).subspan(first, count))
-    surroundings.emplace_back(Point{1.0 * bead.home_x, 1.0 * bead.home_y});
+  for (const Subject& subject : subjects) {
+    const Bead& bead = tables.beads[subject.index];
+    surroundings.emplace_back(subject.arm ? subject.centres[subject.centres.size() / 2]
+                                          : Point{1.0 * bead.home_x, 1.0 * bead.home_y},
+                              subject.arm);
+  }
   for (int look = 0; look < kSurveyedFrames; ++look) {
     progress(0);
-    for_each_bead((stack.frames() - 1) * look / (kSurveyedFrames - 1),
-                  [&](CentreFinder& finder, std::int64_t i) {
-                    surroundings[i].look(finder, frame.view(), first + i, tables.beads[first + i].reach_px);
-                  });
+    frames.visit((stack.frames() - 1) * look / (kSurveyedFrames - 1),
+                 [&](CentreFinder& finder, const ImageView& frame, std::int64_t i) {
+                   surroundings[i].look(finder, frame, subjects[i].index,
+                                        tables.beads[subjects[i].index].reach_px);
+                 });
   }
 
   std::vector<Cropper> croppers;
-  croppers.reserve(count);
-  for (std::int64_t i = 0; i < count; ++i) croppers.emplace_back(tables, first + i, surroundings[i]);
+  croppers.reserve(subjects.size());
+  for (std::size_t i = 0; i < subjects.size(); ++i)
+    croppers.emplace_back(tables, subjects[i], surroundings[i]);
   for (std::int64_t index = 0; index < stack.frames(); ++index) {
     progress(static_cast<double>(index) / static_cast<double>(stack.frames()));
-    for_each_bead(index,
-                  [&](CentreFinder& finder, std::int64_t i) { croppers[i].add_frame(finder, frame.view()); });
+    frames.visit(index, [&](CentreFinder& finder, const ImageView& frame, std::int64_t i) {
+      croppers[i].add_frame(finder, frame);
+    });
   }
-  std::vector<CroppedBead> beads(count);
+  std::vector<CroppedBead> beads(subjects.size());
   std::ranges::transform(croppers, beads.begin(), &Cropper::take);
   return beads;
+}
+
+int turn_crop_side(int roi_px) {
+  return image_side(roi_px) + 2 * static_cast<int>(kMaxMarkerPull * roi_px);
+}
+
+std::vector<std::vector<Crop>> crop_turn(Movie& film, const Tables& tables,
+                                         std::span<const TurningSubject> subjects, std::int64_t max_frames) {
+  FrameVisitor frames(film, tables, std::ssize(subjects));
+  std::vector<std::vector<Crop>> crops(subjects.size());
+  const std::int64_t count = std::min(film.frames(), max_frames);
+  for (std::int64_t index = 0; index < count; ++index) {
+    frames.visit(index * film.frames() / count,
+                 [&](CentreFinder& finder, const ImageView& frame, std::int64_t i) {
+                   const auto& [bead, home, clearance_px] = subjects[i];
+                   // Starting at home each time, one bad frame cannot lead it away.
+                   const Point centre =
+                       gradient_centre(finder, frame, bead, home, finder.spike_at(frame, home), clearance_px);
+                   crops[i].push_back(crop_around(frame, centre, turn_crop_side(tables.job.roi)));
+                 });
+  }
+  return crops;
 }
 
 }  // namespace beadloop::calibrating

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "calibrate/sighting.hpp"
@@ -20,8 +22,30 @@ struct CroppedBead {
 /// The brightest value that two pixels, one above the other, both reach. Hot pixels and timestamps do not.
 float brightest_feature(const ImageView& crop);
 
-/// Follows beads `first` to `end` - 1 of tables without a calibration, by symmetry.
-std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::size_t first, std::size_t end,
+/// A bead to follow through a stack: by symmetry, or along the centres that its two bodies give.
+struct Subject {
+  /// In the tables.
+  std::size_t index = 0;
+  std::optional<Point> arm;
+  std::vector<Point> centres;
+};
+
+/// The tables have no calibration.
+std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::span<const Subject> subjects,
                                     const ProgressFn& progress);
+
+/// The side of a crop that holds a region wherever the centre of the bead's gradients puts the bead.
+int turn_crop_side(int roi_px);
+
+/// A bead in a film of a turn.
+struct TurningSubject {
+  std::size_t index = 0;
+  Point home;
+  float clearance_px = 0;
+};
+
+/// Follows the centres of their gradients through at most `max_frames`, which are spread over the film.
+std::vector<std::vector<Crop>> crop_turn(Movie& film, const Tables& tables,
+                                         std::span<const TurningSubject> subjects, std::int64_t max_frames);
 
 }  // namespace beadloop::calibrating

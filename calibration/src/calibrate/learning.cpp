@@ -438,8 +438,7 @@ void Learning::set_residual() {
     double weights = 1e-30;
     double sum = weights * model_.noise_gain;
     for (const Sighting& sighting : sightings_) {
-      const double distance2 = (sighting.z - z) * (sighting.z - z);
-      const double weight = sighting.fitted() ? 1 / (1 + distance2 * distance2) : 0;
+      const double weight = sighting.fitted() ? sighting.nearness_to(z) : 0;
       sum += weight * sighting.variance;
       weights += weight;
     }

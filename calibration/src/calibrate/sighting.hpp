@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "core/image.hpp"
@@ -16,6 +17,8 @@ struct Crop {
   int top = 0;
   /// Roughly where the bead is, and then each of its neighbours, in the frame.
   std::vector<Point> centres;
+  /// Where the bead's gradients pass closest to.
+  Point gradient_centre;
 };
 
 /// Where a learnt image lies in one frame: the place of its middle knot in the frame, and its height in
@@ -46,6 +49,8 @@ struct Sighting {
   Result result{};
   float variance = 0;  ///< of the residual, in the units of BeadModel::residual
 
+  /// Its weight in a mean over the frames near a height.
+  [[nodiscard]] double nearness_to(double height) const { return 1 / (1 + std::pow(z - height, 4)); }
   [[nodiscard]] bool fitted() const { return (result.status & BL_LOST) == 0; }
 };
 

@@ -66,12 +66,14 @@ void Surroundings::look(CentreFinder& finder, const ImageView& frame, std::size_
     }
   }
   if (found.empty()) return;
-  const Symmetry own =
+  Symmetry own =
       std::ranges::min(found, {}, [&](const Symmetry& s) { return distance_px(s.centre, place_); });
+  if (arm_) own.centre = place_;
   if (distance_px(own.centre, place_) < kSameObject * std::min(roi_px, 2 * reach_px)) place_ = own.centre;
   for (const Symmetry& other : found) {
     const Point offset{other.centre.x_px - own.centre.x_px, other.centre.y_px - own.centre.y_px};
-    if (other.strength <= kMinStrength * own.strength || distance_px(offset) <= kSameObject * roi_px)
+    if (other.strength <= kMinStrength * own.strength || distance_px(offset) <= kSameObject * roi_px ||
+        (arm_ && distance_px(offset, *arm_) <= kSameObject * roi_px))
       continue;
     clearance_px_ = std::min(clearance_px_, static_cast<float>(distance_px(offset)));
     const auto known = std::ranges::find_if(

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/cpu_team.hpp"
@@ -33,7 +34,8 @@ class CentreFinder {
 /// What some frames of a stack show around one bead.
 class Surroundings {
  public:
-  explicit Surroundings(Point home) : place_(home) {}
+  /// With an `arm`, the bead is known to lie at `home`, and what is at the arm's end is part of it.
+  explicit Surroundings(Point home, std::optional<Point> arm = {}) : place_(home), arm_(arm) {}
 
   void look(CentreFinder& finder, const ImageView& frame, std::size_t bead, float reach_px);
 
@@ -50,6 +52,7 @@ class Surroundings {
   };
 
   Point place_;
+  std::optional<Point> arm_;
   int looks_ = 0;
   float clearance_px_ = std::numeric_limits<float>::infinity();
   std::vector<Other> others_;
