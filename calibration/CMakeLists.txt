@@ -1,6 +1,7 @@
 beadloop_library(calibration
   src/bound.cpp
   src/calibrate/axial_fit.cpp
+  src/calibrate/batch.cpp
   src/calibrate/bead_model.cpp
   src/calibrate/calibrate.cpp
   src/calibrate/centre_path.cpp
@@ -13,9 +14,12 @@ beadloop_library(calibration
   src/calibrate/noise_fit.cpp
   src/calibrate/residual.cpp
   src/calibrate/sensor_fit.cpp
+  src/calibrate/shape_split.cpp
   src/calibrate/spectra.cpp
   src/calibrate/surroundings.cpp
   src/calibrate/table_model.cpp
+  src/calibrate/turning_model.cpp
+  src/calibrate/two_bodies.cpp
   src/calibrate/visits.cpp
   src/calibrate/wobble.cpp
   src/find/appraisal.cpp

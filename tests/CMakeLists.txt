@@ -77,6 +77,7 @@ add_executable(beadloop-tests
   kernels/pools_test.cpp
   kernels/real_beads_test.cpp
   kernels/trust_test.cpp
+  kernels/turning_test.cpp
   rt/loop_test.cpp
   rt/properties_test.cpp
   rt/realtime_test.cpp

@@ -32,7 +32,7 @@ std::vector<Bound> bounds_of(const Calibration& calibration, std::size_t bead, i
   for (int i = 0; i <= steps; ++i) {
     const kernels::Guide guide =
         kernels::Drawing(planes, 1.0 * i / BL_GUIDES_PER_KNOT, 1.0 * intervals / grid.z_intervals)
-            .guide(region, BL_WHOLE_UNKNOWNS);
+            .guide({region}, BL_WHOLE_UNKNOWNS);
     for (const int axis : {BL_X, BL_Y, BL_Z})
       variances(axis, i) = model.noise_gain / contrast * guide.inverse[BL_PACKED(axis, axis)];
   }

@@ -43,10 +43,11 @@ void tell_of_beads(const Calibration& calibration, std::span<const BeadSummary> 
     } else if (summaries.size() <= kMostListed) {
       user.tell(fmt::format(
           "bead {}: usable for z from {:.2f} to {:.2f} um; expected precision {:.2g} px in x and y, {:.1f} "
-          "nm in z{}",
+          "nm in z{}{}",
           i, summary.lowest_um, summary.highest_um, summary.typical_xy_px, 1e3 * summary.typical_z_um,
           model.scale_error > 0 ? fmt::format("; the scale of z is known to {:.1f}%", 100 * model.scale_error)
-                                : ""));
+                                : "",
+          model.has_angle() || model.turning.filmed ? "; " + about_angle(model) : ""));
     }
     std::istringstream warnings(model.warnings);
     for (std::string line; std::getline(warnings, line);) user.warn(fmt::format("bead {}: {}", i, line));
@@ -63,10 +64,10 @@ Path report_path(const CalibrateJob& job) {
 
 }  // namespace
 
-Calibration calibrate_beads(const Calibration& beads, Movie& stack, std::span<const double> z_um,
+Calibration calibrate_beads(const Calibration& beads, Movie& stack, std::span<const double> z_um, Movie* turn,
                             const ProgressFn& progress, const StackNames& names) {
   check_fit(beads, stack.format());
-  Calibration calibration = calibrate(stack, z_um, beads.beads, beads.roi_px, beads.filters, progress);
+  Calibration calibration = calibrate(stack, z_um, beads.beads, beads.roi_px, beads.filters, progress, turn);
   if (std::ranges::none_of(calibration.models, &BeadModel::usable)) {
     throw InputError("{}{}no bead could be calibrated; for bead {}, {}", names.file,
                      names.file.empty() ? "" : ": ", names.first_bead, calibration.models[0].failure);
@@ -86,12 +87,16 @@ void save_calibration(const Path& path, const Calibration& calibration) {
 }
 
 void calibrate_file(const CalibrateJob& job, const FrontEnd& user) {
-  const std::vector<Path> inputs =
+  const MovieSource film{job.turn, job.stack.options};
+  std::vector<Path> inputs =
       job.source.filters.with_files(job.stack.with_files({job.heights, job.source.beads}));
+  if (!job.turn.empty()) inputs = film.with_files(std::move(inputs));
   Output out(job.out, FileKind::calibration, inputs);
   const auto stack = job.stack.open(user);
   const std::vector<double> z_um = heights_for(job, stack->frames());
   about_file(job.stack.path, [&] { check_roi(job.source.roi_px, stack->format()); });
+  const auto turn = job.turn.empty() ? nullptr : film.open(user);
+  if (turn) about_file(job.turn, [&] { check_turn(*turn, stack->format()); });
   const Calibration beads = job.source.load(stack->format(), user);
   const Path page = report_path(job);
   std::optional<Output> report;
@@ -101,7 +106,7 @@ void calibrate_file(const CalibrateJob& job, const FrontEnd& user) {
     report.emplace(page, FileKind::report, inputs);
   }
   const Calibration calibration =
-      calibrate_beads(beads, *stack, z_um, user.progress_of("calibrating"), {job.stack.path});
+      calibrate_beads(beads, *stack, z_um, turn.get(), user.progress_of("calibrating"), {job.stack.path});
   write_calibration(out, calibration);
   out.commit();
   const std::vector<BeadSummary> summaries = summaries_of(calibration);
@@ -111,6 +116,10 @@ void calibrate_file(const CalibrateJob& job, const FrontEnd& user) {
     report->commit();
     user.tell(fmt::format("the report is in {}", page.string()));
   }
+  if (turn || calibration.has_angles())
+    user.tell(fmt::format("{} of {} beads have an angle",
+                          std::ranges::count_if(calibration.models, &BeadModel::has_angle),
+                          calibration.beads.size()));
   user.tell(fmt::format("calibrated {} of {} beads, for z from {:g} to {:g} um",
                         std::ranges::count_if(calibration.models, &BeadModel::usable),
                         calibration.beads.size(), calibration.grid.z_min_um, calibration.grid.z_max_um));

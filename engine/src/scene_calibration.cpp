@@ -36,8 +36,10 @@ Calibration calibrate_for(const sim::Scene& scene, const sim::Scene& few, const 
                           const ProgressFn& progress) {
   const sim::Settings& settings = few.settings();
   SimulatedMovie stack = SimulatedMovie::stack(few);
-  Calibration calibration = calibrate(stack, sim::stack_heights(settings), few.anchors(),
-                                      filtered_roi(settings.roi, filters), filters, progress);
+  SimulatedMovie turn = SimulatedMovie::turn(few);
+  Calibration calibration =
+      calibrate(stack, sim::stack_heights(settings), few.anchors(), filtered_roi(settings.roi, filters),
+                filters, progress, sim::turns(settings) ? &turn : nullptr);
   // A neighbour may spoil a bead in a small region. That is a result: the bead is then never valid.
   const bool may_lose_some =
       !few.layout().neighbours.empty() && std::ranges::any_of(calibration.models, &BeadModel::usable);

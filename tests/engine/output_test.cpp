@@ -30,7 +30,7 @@ TEST_F(Outputs, EachJobReplacesItsOwnResultAndNoOtherFile) {
       {"beads.csv", [&](auto& out) { find_in_file({movie, 24, {}, out}, user); }},
       {"cal.h5",
        [&](auto& out) {
-         calibrate_file({{at("scene/stack.tif")}, at("scene/stack-z.csv"), {}, beads, out, "/dev/null"},
+         calibrate_file({{at("scene/stack.tif")}, at("scene/stack-z.csv"), {}, {}, beads, out, "/dev/null"},
                         user);
        }},
       {"bounds.csv",

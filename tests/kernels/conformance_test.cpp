@@ -207,6 +207,53 @@ TEST_P(Conformance, FitBesideANeighbour) {
   EXPECT_LT(ours.sigma_x_px, 1.25 * rig.scene.bound(1.6).x_px);
 }
 
+/// A bead with a lump, which is calibrated with a film of a turn if it `turns`.
+sim::Settings lumpy(bool turns) {
+  return {.beads = 1,
+          .roi = 33,
+          .pixel_um = 0.125,
+          .bead_radius_um = 0.5,
+          .z_min_um = 1.2,
+          .z_max_um = 1.9,
+          .z_step_um = 0.05,
+          .frames_per_plane = 3,
+          .wander_px = 0.3,
+          .irregular = turns ? 0.0 : 1.5,
+          .marker_um = turns ? 0.2 : 0,
+          .turns_per_frame = turns ? 0.01 : 0};
+}
+
+// The CPU is the reference for these two, and the truth is the CPU's.
+TEST_P(Conformance, FitWithAnAngle) {
+  static Rig rig(lumpy(true));
+  std::vector<sim::Place> truth = rig.places(0.3, -0.2, 1.6);
+  truth[0].angle_rad = 2.2;
+  const Image image = rig.render(truth);
+  Tracker tracker = rig.tracker(options());
+  Tracker cpu = rig.tracker({BackendKind::cpu});
+  const Position ours = settled(tracker, image);
+  const Position exact = settled(cpu, image);
+  ASSERT_EQ(ours.status, status::kValid);
+  expect_near_reference(ours, exact, 0.25, 0.02);
+  EXPECT_NEAR(ours.angle_rad, exact.angle_rad, 0.25 * exact.sigma_angle_rad);
+  EXPECT_NEAR(ours.sigma_angle_rad / exact.sigma_angle_rad, 1, 0.02);
+  EXPECT_NEAR(exact.angle_rad, truth[0].angle_rad, 6 * exact.sigma_angle_rad);
+}
+
+TEST_P(Conformance, FitOfABeadThatHasTurned) {
+  static Rig rig(lumpy(false));
+  std::vector<sim::Place> truth = rig.places(0.3, -0.2, 1.6);
+  truth[0].angle_rad = 1;
+  const Image image = rig.render(truth);
+  Tracker tracker = rig.tracker(options());
+  Tracker cpu = rig.tracker({BackendKind::cpu});
+  const Position ours = settled(tracker, image);
+  const Position exact = settled(cpu, image);
+  ASSERT_EQ(ours.status, status::kValid);
+  expect_near_reference(ours, exact, 0.25, 0.05);
+  EXPECT_TRUE(is_at(exact, truth[0]));
+}
+
 TEST_P(Conformance, Qi) {
   expect_profile_method({.kind = MethodKind::qi});
 }

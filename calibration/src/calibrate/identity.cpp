@@ -39,6 +39,8 @@ std::uint32_t id_of(const Calibration& calibration) {
   for (const BeadModel& m : calibration.models) {
     sum.add(m.intensity, m.noise_gain, m.noise_offset, m.residual, m.failure, m.image, m.gains, m.angular,
             m.backdrop, m.centre_px, m.unusable_below_um, m.unusable_above_um, m.clearance_px, m.warnings);
+    if (const Turning& t = m.turning; m.has_angle())
+      sum.add(t.image, t.centre_px, t.pivot_x_px, t.pivot_y_px, t.sway_um, t.widening);
     for (const NeighbourModel& neighbour : m.neighbours)
       sum.add(neighbour.x_px, neighbour.y_px, neighbour.image);
   }

@@ -16,8 +16,8 @@ struct StackNames {
 };
 
 /// Learns the beads of a bead_list() from a focus stack. Throws InputError if they or the heights do not suit
-/// the stack, or if no bead can be learnt.
-Calibration calibrate_beads(const Calibration& beads, Movie& stack, std::span<const double> z_um,
+/// the stack, or if no bead can be learnt. `turn` is a film of one whole turn, or null.
+Calibration calibrate_beads(const Calibration& beads, Movie& stack, std::span<const double> z_um, Movie* turn,
                             const ProgressFn& progress, const StackNames& names = {});
 
 /// What a user should know about a bead, a line each.
@@ -31,6 +31,8 @@ struct CalibrateJob {
   /// One of these two.
   std::string heights;
   std::optional<double> z_step_um;
+  /// A film of one whole turn, in the stack's format, or nothing.
+  std::string turn;
   BeadSource source;
   std::string out;
   /// By default beside the calibration.

@@ -10,6 +10,8 @@ void add_calibrate(CLI::App& root) {
   CLI::App* heights = app->add_option_group("Heights")->require_option(1);
   heights->add_option("--z", job->heights, "CSV file with a z_um for each frame");
   add_setting(heights, kZStepSetting, job->z_step_um);
+  app->add_option("--turn", job->turn,
+                  "A film of one whole turn at a fixed height, which gives beads an angle");
   add_bead_list(app, job->source);
   add_out(app, job->out, "Calibration to write");
   app->add_option("--report", job->report, "Web page about each bead; by default beside the calibration");
