@@ -11,7 +11,7 @@ namespace beadloop {
 namespace {
 
 constexpr const char* kFormat = "beadloop calibration";
-constexpr int kVersion = 4;
+constexpr int kVersion = 5;
 constexpr std::size_t kFailureBytes = 128;
 constexpr std::size_t kWarningsBytes = 768;
 constexpr int kLongestSpecBytes = 1 << 20;
@@ -171,14 +171,15 @@ Extra gains_extra(const Calibration& calibration) {
   return {&BeadModel::gains, "gains", side, side, 1, 1};
 }
 
-/// A row for each learnt image: its bead, whether it is a neighbour's, its intervals along z, its unit, and
-/// the x and y of a neighbour.
+/// A row for each learnt image: its bead, its kind, its intervals along z, its unit, and the x and y of a
+/// neighbour or of a pivot.
 constexpr hsize_t kImageColumns = 6;
+enum ImageKind : std::uint8_t { kOwnImage, kNeighbourImage, kTurningImage };
 
 void read_images(const Hdf5File& file, Calibration& calibration) {
   if (!file.has("images")) return;
   const Hdf5File::Shape shape = file.shape("images");
-  require(shape.size() == 2 && shape[0] <= calibration.models.size() * (1 + kMaxNeighbours), "images");
+  require(shape.size() == 2 && shape[0] <= calibration.models.size() * (2 + kMaxNeighbours), "images");
   const auto rows = file.dataset<float>("images", {shape[0], kImageColumns});
   require(all_finite(rows), "images");
   const auto whole = [](float value, int lowest, std::size_t highest) {
@@ -201,8 +202,11 @@ void read_images(const Hdf5File& file, Calibration& calibration) {
     rest = rest.subspan(own.size());
     LearntImage image{intervals, rows[i + 3], {own.begin(), own.end()}};
     require(image.unit > 0 && model.usable(), "images");
-    if (rows[i + 1] == 0) {
+    const int kind = whole(rows[i + 1], kOwnImage, kTurningImage);
+    if (kind == kOwnImage) {
       model.image = std::move(image);
+    } else if (kind == kTurningImage) {
+      model.turning = {.image = std::move(image), .pivot_x_px = rows[i + 4], .pivot_y_px = rows[i + 5]};
     } else {
       model.neighbours.push_back({rows[i + 4], rows[i + 5], std::move(image)});
       require(model.neighbours.size() <= kMaxNeighbours, "the number of neighbours");
@@ -214,20 +218,68 @@ void write_images(Hdf5File& file, const Calibration& calibration) {
   std::vector<float> rows;
   std::vector<std::int16_t> coefficients;
   for (std::size_t bead = 0; bead < calibration.models.size(); ++bead) {
-    const auto add = [&](const LearntImage& image, bool is_neighbour, float x_px, float y_px) {
-      rows.insert(rows.end(), {static_cast<float>(bead), is_neighbour ? 1.0F : 0.0F,
+    const auto add = [&](const LearntImage& image, ImageKind kind, float x_px, float y_px) {
+      rows.insert(rows.end(), {static_cast<float>(bead), static_cast<float>(kind),
                                static_cast<float>(image.z_intervals), image.unit, x_px, y_px});
       coefficients.insert(coefficients.end(), image.coefficients.begin(), image.coefficients.end());
     };
     const BeadModel& model = calibration.models[bead];
-    if (!model.image.empty()) add(model.image, false, 0, 0);
+    if (!model.image.empty()) add(model.image, kOwnImage, 0, 0);
+    if (model.has_angle())
+      add(model.turning.image, kTurningImage, model.turning.pivot_x_px, model.turning.pivot_y_px);
     for (const NeighbourModel& neighbour : model.neighbours)
-      add(neighbour.image, true, neighbour.x_px, neighbour.y_px);
+      add(neighbour.image, kNeighbourImage, neighbour.x_px, neighbour.y_px);
   }
   if (rows.empty()) return;
   const auto side = static_cast<hsize_t>(image_side(calibration.roi_px));
   file.set_dataset("images", {rows.size() / kImageColumns, kImageColumns}, rows);
   file.set_dataset("image_planes", {coefficients.size() / side / side, side, side}, coefficients);
+}
+
+/// A row for each bead: whether it was filmed, the error of its angle, its widening, the error of its pivot,
+/// and its sway.
+constexpr hsize_t kTurningColumns = 8;
+
+/// After the images.
+void read_turning(const Hdf5File& file, Calibration& calibration) {
+  const hsize_t count = calibration.models.size();
+  const hsize_t heights = calibration.grid.z_intervals + 1;
+  const auto figures = file.dataset<float>("turning", {count, kTurningColumns});
+  const auto centres = file.dataset<float>("turning_centre_px", {count, heights, 2});
+  const auto roi_px = static_cast<float>(calibration.roi_px);
+  require(all_finite(figures), "turning");
+  require(std::ranges::all_of(centres, [&](float px) { return std::abs(px) < roi_px; }), "turning_centre_px");
+  for (std::size_t i = 0; i < count; ++i) {
+    BeadModel& model = calibration.models[i];
+    model.turning.filmed = figures[kTurningColumns * i] != 0;
+    if (!model.has_angle()) continue;
+    require(
+        model.turning.image.z_intervals == model.image.z_intervals && calibration.roi_px >= kMinRoiForAnglePx,
+        "turning");
+    const float* row = &figures[kTurningColumns * i];
+    model.turning.sigma_rad = row[1];
+    model.turning.widening = row[2];
+    model.turning.sigma_pivot_px = row[3];
+    std::copy(row + 4, row + kTurningColumns, model.turning.sway_um.begin());
+    const std::span own = std::span(centres).subspan(2 * heights * i, 2 * heights);
+    model.turning.centre_px.assign(own.begin(), own.end());
+  }
+}
+
+void write_turning(Hdf5File& file, const Calibration& calibration) {
+  const hsize_t count = calibration.models.size();
+  const hsize_t heights = calibration.grid.z_intervals + 1;
+  std::vector<float> figures;
+  std::vector<float> centres(count * heights * 2);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Turning& turning = calibration.models[i].turning;
+    figures.insert(figures.end(), {turning.filmed ? 1.0F : 0.0F, turning.sigma_rad, turning.widening,
+                                   turning.sigma_pivot_px});
+    figures.insert(figures.end(), turning.sway_um.begin(), turning.sway_um.end());
+    std::ranges::copy(turning.centre_px, &centres[2 * heights * i]);
+  }
+  file.set_dataset("turning", {count, kTurningColumns}, figures);
+  file.set_dataset("turning_centre_px", {count, heights, 2}, centres);
 }
 
 std::string map_name(int index) {
@@ -283,6 +335,8 @@ Calibration read_any_version(const Hdf5File& file) {
     read_images(file, calibration);
     read_stack_figures(file, calibration.models);
   }
+  require(version >= 5 || !calibration.has_angles(), "images");
+  if (version >= 5) read_turning(file, calibration);
   return calibration;
 }
 
@@ -331,6 +385,7 @@ std::string encode_calibration(const Calibration& calibration) {
   write_extra(out, gains_extra(calibration), calibration.models);
   write_images(out, calibration);
   write_stack_figures(out, calibration.models);
+  write_turning(out, calibration);
   if (!calibration.filters.empty()) write_filters(out, calibration.filters);
   return out.image();
 }

@@ -65,6 +65,7 @@ std::string what_was_learnt(const BeadModel& model) {
   if (model.wobble_um > 0)
     parts.push_back(
         fmt::format("its own motion of {:.0f} nm in z, which is left out", 1e3 * model.wobble_um));
+  if (model.has_angle() || model.turning.filmed) parts.push_back(about_angle(model));
   if (!model.gains.empty()) parts.emplace_back("a pattern fixed on the sensor");
   for (const NeighbourModel& neighbour : model.neighbours)
     parts.push_back(
@@ -75,6 +76,15 @@ std::string what_was_learnt(const BeadModel& model) {
 }
 
 }  // namespace
+
+std::string about_angle(const BeadModel& model) {
+  const Turning& turning = model.turning;
+  if (!model.has_angle()) return "it has no angle, since too little of its image turns with it";
+  const double pivot_px = std::hypot(turning.pivot_x_px, turning.pivot_y_px);
+  return fmt::format(
+      "its angle is known to {:.2g} degrees{}", turning.sigma_rad * 360 / kTurnRad,
+      pivot_px > 0 ? fmt::format(", and it turns about a point {:.1f} px from its centre", pivot_px) : "");
+}
 
 std::string report_page(const Calibration& calibration, std::span<const BeadSummary> summaries,
                         std::span<const std::string> names) {

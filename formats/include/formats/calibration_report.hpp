@@ -18,6 +18,9 @@ struct BeadSummary {
   double worst_z_um = 0;
 };
 
+/// How well its angle is known, or that it has none.
+std::string about_angle(const BeadModel& model);
+
 /// A web page that needs no other file, with a row for each bead. `summaries` has one for each too. They are
 /// numbered from 0, unless they are given `names`.
 std::string report_page(const Calibration& calibration, std::span<const BeadSummary> summaries,
