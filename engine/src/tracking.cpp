@@ -6,7 +6,7 @@
 #include "core/references.hpp"
 #include "engine/output.hpp"
 #include "engine/warnings.hpp"
-#include "formats/recording.hpp"
+#include "formats/exports.hpp"
 
 namespace beadloop {
 namespace {
@@ -15,13 +15,13 @@ namespace {
 class Tracking {
  public:
   /// The output and the front end must outlive it.
-  Tracking(Output& out, const BackendChoice& backend, const Method& method, bool timed, bool scaled,
+  Tracking(Output& out, const BackendChoice& backend, const Method& method, TraceColumns columns,
            const FrontEnd& user)
       : options_(backend.options()),
         out_(&out),
         user_(&user),
         parameters_(method.parameter_names()),
-        trace_(out, timed, scaled, parameters_),
+        trace_(out, columns, parameters_),
         warnings_(user.warn) {}
 
   /// The pool must hold a frame already, and must outlive this.
@@ -101,8 +101,9 @@ void track_movie(const TrackJob& job, Output& out, const FrontEnd& user) {
     throw InputError("{}: that range selects none of its {} frames", job.movie.path, movie->frames());
   const RunSetup setup = own_setup(job, movie->format(), 1, user);
   const FramePool pool(movie->format(), 1);
-  Tracking tracking(out, job.backend, setup.method, job.scales.fps.has_value(),
-                    job.scales.pixel_um.has_value(), user);
+  Tracking tracking(out, job.backend, setup.method,
+                    {job.scales.fps.has_value(), job.scales.pixel_um.has_value(), setup.reports_angles()},
+                    user);
   movie->read(first, pool[0]);
   tracking.use(setup, pool);
   {
@@ -124,6 +125,7 @@ void track_recording(const TrackJob& job, Output& out, const FrontEnd& user) {
         "a recording has its own scales, references and filters; to change them, give --calibration or "
         "--beads too");
   RecordingReader recording(job.movie.path);
+  const bool had_angles = as_recorded && Contents(recording, user.progress_of("reading")).all.has_angles;
   std::unique_ptr<FramePool> pool;
   std::unique_ptr<Tracking> tracking;
   {
@@ -142,8 +144,8 @@ void track_recording(const TrackJob& job, Output& out, const FrontEnd& user) {
           throw InputError("{}: its calibration is damaged; give --calibration or --beads", job.movie.path);
         RunSetup setup = as_recorded ? recorded : own_setup(job, recorded.format, recorded.pixel_um, user);
         if (job.method) setup.method = *job.method;
-        if (!tracking)
-          tracking = std::make_unique<Tracking>(out, job.backend, setup.method, true, true, user);
+        const TraceColumns columns{true, true, had_angles || setup.reports_angles()};
+        if (!tracking) tracking = std::make_unique<Tracking>(out, job.backend, setup.method, columns, user);
         tracking->use(setup, *pool);
       }
       if (frame->late) {

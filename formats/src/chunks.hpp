@@ -18,7 +18,8 @@ enum ChunkKind : std::uint8_t {
   kLateFrameChunk,
   kSetupCopyChunk,
   kChannelCopyChunk,
-  kNoteChunk
+  kNoteChunk,
+  kAnglesChunk
 };
 
 template <class T>

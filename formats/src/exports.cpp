@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "formats/trace.hpp"
 #include "formats/trace_arrays.hpp"
 #include "hdf5_file.hpp"
 
@@ -39,10 +40,12 @@ void export_csv(RecordingReader& recording, const Contents& contents, AtomicFile
   file.write(kCsvColumns);
   std::vector<ChannelHistory> channels;
   for (const auto& [name, samples] : contents.all.channels) {
-    file.print(",{}", name);
+    // These two names were free for channels before there were angles.
+    const bool is_taken = contents.all.has_angles && (name == "angle_rad" || name == "sigma_angle_rad");
+    file.print(",{}{}", is_taken ? "channel_" : "", name);
     channels.emplace_back(samples);
   }
-  file.write("\n");
+  file.print("{}\n", contents.all.has_angles ? kAngleColumns : "");
   fmt::memory_buffer rows;
   for_each_frame(recording, progress, [&](const Message& frame) {
     const RunSetup& setup = recording.setup();
@@ -54,10 +57,12 @@ void export_csv(RecordingReader& recording, const Contents& contents, AtomicFile
       const auto [raw, at] = ExportRow(setup, frame, bead.id);
       fmt::format_to(fmt::appender(rows),
                      FMT_COMPILE("{},{},{:.6f},{:.6f},{:.7f},{:.4g},{:.4g},{:.4g},{:.4g},{:d},{},{:.9f},{:."
-                                 "7f},{:.7f},{:.4g},{:.4g},{:.7f},{:d},{}\n"),
+                                 "7f},{:.7f},{:.4g},{:.4g},{:.7f},{:d},{}"),
                      frame.report.frame, bead.id, raw.x_px, raw.y_px, at.um[2], raw.sigma_x_px,
                      raw.sigma_y_px, at.sigma_um[2], raw.misfit, at.valid(), at.status, recording.time_s(),
                      at.um[0], at.um[1], at.sigma_um[0], at.sigma_um[1], raw.z_um, bead.reference, shared);
+      if (contents.all.has_angles) append_angle(rows, raw);
+      rows.push_back('\n');
     }
     file.write({rows.data(), rows.size()});
   });

@@ -13,6 +13,15 @@ constexpr std::string_view kMagic("BEADLOG\n");
 constexpr std::uint64_t kRecordingVersion = 1;
 constexpr std::uint64_t kStartBytes = 16;
 
+// A frame's chunk holds this much of each position. The rest is in a chunk before it, if a bead has an angle.
+constexpr std::size_t kStoredPositionBytes = offsetof(Position, angle_rad);
+
+struct StoredAngle {
+  double angle_rad;
+  float sigma_angle_rad;
+  std::uint32_t unused = 0;
+};
+
 void keep_latest(std::map<std::string, ChannelSample>& latest, const std::string& name,
                  const ChannelSample& sample) {
   ChannelSample& kept = latest.try_emplace(name, sample).first->second;
@@ -48,8 +57,16 @@ void RecordingEncoder::add_setup(const RunSetup& setup, const std::string& conte
 }
 
 void RecordingEncoder::add_frame(const Message& message) {
-  append_chunk(bytes, message.late ? kLateFrameChunk : kFrameChunk,
-               {reinterpret_cast<const char*>(message.bytes.data()), message.bytes.size()});
+  if (std::ranges::any_of(message.positions, [](const Position& p) { return !std::isnan(p.angle_rad); })) {
+    payload_.clear();
+    for (const Position& p : message.positions)
+      payload_ += bytes_of(StoredAngle{p.angle_rad, p.sigma_angle_rad});
+    append_chunk(bytes, kAnglesChunk, bytes_of(message.report.frame), payload_);
+  }
+  payload_ = bytes_of(message.report);
+  for (const Position& p : message.positions) payload_ += bytes_of(p).substr(0, kStoredPositionBytes);
+  append_chunk(bytes, message.late ? kLateFrameChunk : kFrameChunk, payload_,
+               {reinterpret_cast<const char*>(message.patches.data()), message.patches.size()});
 }
 
 void RecordingEncoder::add_channel(const std::string& name, const ChannelSample& sample) {
@@ -103,6 +120,7 @@ void RecordingReader::rewind() {
   sought_generation_.reset();
   damage_ = damage_by_last_frame_ = {};
   latest_.clear();
+  angles_.clear();
   so_far_ = {};
 }
 
@@ -211,10 +229,37 @@ void RecordingReader::take_note_of(const Chunk& chunk) {
   } else if (chunk.kind == kNoteChunk) {
     const auto time_ns = taken<std::int64_t>(rest);
     so_far_.notes.push_back({time_ns, std::string(rest), so_far_.frames > 0 ? time_s(time_ns) : kUnknown});
+  } else if (chunk.kind == kAnglesChunk) {
+    angles_ = rest;
   } else if (chunk.kind == kEndChunk) {
     so_far_.missed = taken<std::uint64_t>(rest);
     so_far_.ended = true;
   }
+}
+
+Message RecordingReader::message_of(const Report& report, std::string_view stored, bool late) {
+  std::string_view angles = angles_;
+  const bool has_angles = angles.size() == sizeof report.frame + report.beads * sizeof(StoredAngle) &&
+                          taken<std::uint64_t>(angles) == report.frame;
+  const std::size_t size =
+      sizeof report + stored.size() + report.beads * (sizeof(Position) - kStoredPositionBytes);
+  message_.assign(size / sizeof(message_[0]) + 1, 0);
+  char* to = std::ranges::copy(bytes_of(report), reinterpret_cast<char*>(message_.data())).out;
+  for (std::uint32_t bead = 0; bead < report.beads; ++bead) {
+    Position position;
+    stored.remove_prefix(stored.copy(reinterpret_cast<char*>(&position), kStoredPositionBytes));
+    if (has_angles) {
+      const auto angle = taken<StoredAngle>(angles);
+      position.angle_rad = angle.angle_rad;
+      position.sigma_angle_rad = angle.sigma_angle_rad;
+    }
+    // Its padding is left as 0.
+    bytes_of(position).copy(to, offsetof(Position, sigma_angle_rad) + sizeof position.sigma_angle_rad);
+    to += sizeof position;
+  }
+  std::ranges::copy(stored, to);
+  so_far_.has_angles = so_far_.has_angles || has_angles;
+  return Message(std::as_bytes(std::span(message_)).first(size), late);
 }
 
 // Without its own settings, a frame's beads could be given the wrong numbers.
@@ -230,12 +275,12 @@ std::optional<Message> RecordingReader::as_frame(const Chunk& chunk) {
     return std::nullopt;
   }
   if (!has_own_setup || report.beads != setup_.beads.size() ||
-      rest.size() < report.beads * sizeof(Position)) {
+      rest.size() < report.beads * kStoredPositionBytes) {
     so_far_.damaged_bytes += chunk.end - chunk.start;
     if (!late) ++so_far_.damaged_frames;
     return std::nullopt;
   }
-  if (late) return Message(std::as_bytes(std::span(chunk.payload)), true);
+  if (late) return message_of(report, rest, true);
   if (so_far_.frames > 0 && so_far_.damaged_bytes != damage_by_last_frame_.first) {
     // Between two whole frames, their counts tell exactly how many there were.
     const auto recorded = [](const Report& r) { return r.frame - r.dropped - r.broken - r.missed; };
@@ -251,7 +296,7 @@ std::optional<Message> RecordingReader::as_frame(const Chunk& chunk) {
   if (so_far_.frames == 1) {
     for (Note& note : so_far_.notes) note.time_s = time_s(note.time_ns);
   }
-  return Message(std::as_bytes(std::span(chunk.payload)));
+  return message_of(report, rest, false);
 }
 
 std::optional<Message> RecordingReader::next(bool even_if_late) {

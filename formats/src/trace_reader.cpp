@@ -29,7 +29,9 @@ void read_recorded(RecordingReader& recording, const std::string& channel, const
            {at.sigma_um[0], at.sigma_um[1]},
            setup.exposure_s > 0 ? setup.exposure_s : kUnknown,
            value,
-           setup.beads[i].reference});
+           setup.beads[i].reference,
+           frame->positions[i].angle_rad,
+           frame->positions[i].sigma_angle_rad});
     }
   }
 }
@@ -52,11 +54,14 @@ void read_table(const Path& path, const TraceScales& scales, const std::string& 
     kPx = kUm + 2,
     kSigmaUm = kPx + 2,
     kSigmaPx = kSigmaUm + 2,
-    kChannel = kSigmaPx + 2
+    kAngle = kSigmaPx + 2,
+    kSigmaAngle,
+    kChannel
   };
   std::vector<Column> columns{{{{"frame"}}}, {{{"bead"}}, true}};
-  for (const char* name : {"time_s", "valid", "reference", "exposure_s", "z_um", "x_um", "y_um", "x_px",
-                           "y_px", "sigma_x_um", "sigma_y_um", "sigma_x_px", "sigma_y_px"})
+  for (const char* name :
+       {"time_s", "valid", "reference", "exposure_s", "z_um", "x_um", "y_um", "x_px", "y_px", "sigma_x_um",
+        "sigma_y_um", "sigma_x_px", "sigma_y_px", "angle_rad", "sigma_angle_rad"})
     columns.push_back({{{name}}, true, true});
   if (!channel.empty()) columns.push_back({{{boost::to_lower_copy(channel)}}, false, true});
   const double pixel_um = scales.pixel_um.value_or(kUnknown);
@@ -73,7 +78,9 @@ void read_table(const Path& path, const TraceScales& scales, const std::string& 
                  {},
                  v[kExposure],
                  channel.empty() ? kUnknown : v[kChannel],
-                 v[kReference] > 0};
+                 v[kReference] > 0,
+                 v[kValid] == 0 ? kUnknown : v[kAngle],
+                 v[kSigmaAngle]};
     for (int axis = 0; axis < 2; ++axis) {
       row.um[axis] = known_or(v[kUm + axis], v[kPx + axis] * pixel_um);
       if (v[kValid] != 0 && std::isnan(row.um[axis]) && !std::isnan(v[kPx + axis]))

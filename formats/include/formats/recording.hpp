@@ -59,6 +59,8 @@ class RecordingEncoder {
  private:
   CalibrationNumbers calibrations_;
   std::string setup_copies_;
+  /// Room that serves one frame after another.
+  std::string payload_;
   std::map<std::string, ChannelSample> channels_;
 };
 
@@ -109,6 +111,7 @@ class RecordingReader {
     bool lacks_calibration = false;
     /// Tracked frames that the disk was too slow or too full for.
     std::uint64_t missed = 0;
+    bool has_angles = false;
     /// Whether it was stopped in order.
     bool ended = false;
 
@@ -128,6 +131,8 @@ class RecordingReader {
   /// Looks for the set-up of a generation whose own chunk is damaged.
   void recover_setup(std::uint32_t generation);
   std::optional<Message> as_frame(const Chunk& chunk);
+  /// `stored` is what follows the report in its chunk.
+  Message message_of(const Report& report, std::string_view stored, bool late);
 
   Path path_;
   std::unique_ptr<ChunkFile> file_;
@@ -142,6 +147,9 @@ class RecordingReader {
   std::pair<std::uint64_t, std::uint64_t> damage_by_last_frame_;
   /// Each channel's sample with the latest time.
   std::map<std::string, ChannelSample> latest_;
+  /// The payload of the last chunk of angles, and the last frame.
+  std::string angles_;
+  std::vector<std::uint64_t> message_;
   SoFar so_far_;
 };
 

@@ -21,20 +21,28 @@ struct TraceScales {
   }
 };
 
+/// The columns that a trace has only if they are known: time_s, x_um and y_um, and the angle.
+struct TraceColumns {
+  bool timed = false;
+  bool scaled = false;
+  bool angles = false;
+};
+
+inline constexpr std::string_view kAngleColumns = ",angle_rad,sigma_angle_rad";
+void append_angle(fmt::memory_buffer& row, const Position& position);
+
 /// Writes a trace as CSV, a row for each frame and bead.
 class TraceWriter {
  public:
-  /// It has time_s if it is `timed`, and x_um and y_um if it is `scaled`. Each of the method's `parameters`
-  /// gets a column, named with `fit_` in front.
-  TraceWriter(AtomicFile& file, bool timed, bool scaled, std::span<const std::string> parameters = {});
+  /// Each of the method's `parameters` gets a column, named with `fit_` in front.
+  TraceWriter(AtomicFile& file, TraceColumns columns, std::span<const std::string> parameters = {});
   /// `parameters` is [bead][parameter].
   void add(std::int64_t frame, double time_s, const RunSetup& setup, std::span<const Position> positions,
            const Drift& drift, std::span<const float> parameters = {});
 
  private:
   AtomicFile* file_;
-  bool timed_;
-  bool scaled_;
+  TraceColumns columns_;
   fmt::memory_buffer rows_;
 };
 

@@ -40,7 +40,7 @@ class Columns {
 
   void add(std::initializer_list<T> values) {
     for (std::size_t i = 0; i < blocks_.size(); ++i) blocks_[i].push_back(values.begin()[i]);
-    if (blocks_[0].size() == rows_at_once() * width_) flush();
+    if (!blocks_.empty() && blocks_[0].size() == rows_at_once() * width_) flush();
   }
 
   void flush() {
@@ -75,6 +75,10 @@ void write_arrays(RecordingReader& recording, const Contents& contents, Sink& ou
   Columns<double, Sink> places(out, {"x_um", "y_um", "z_um", "x_px", "y_px", "raw_z_um"}, table);
   Columns<float, Sink> errors(out, {"sigma_x_um", "sigma_y_um", "sigma_z_um", "misfit"}, table);
   Columns<std::uint32_t, Sink> states(out, {"status"}, table);
+  using Names = std::vector<const char*>;
+  const bool has_angles = contents.all.has_angles;
+  Columns<double, Sink> angles(out, has_angles ? Names{"angle_rad"} : Names{}, table);
+  Columns<float, Sink> angle_errors(out, has_angles ? Names{"sigma_angle_rad"} : Names{}, table);
   // The host's clock is brought to the trace's at the frame that follows a value.
   std::map<std::string, std::multimap<std::int64_t, std::array<double, 2>>> channels;
   const auto add_channels = [&] {
@@ -95,10 +99,13 @@ void write_arrays(RecordingReader& recording, const Contents& contents, Sink& ou
       places.add({at.um[0], at.um[1], at.um[2], raw.x_px, raw.y_px, raw.z_um});
       errors.add({at.sigma_um[0], at.sigma_um[1], at.sigma_um[2], raw.misfit});
       states.add({at.status});
+      angles.add({raw.angle_rad});
+      angle_errors.add({raw.sigma_angle_rad});
     }
     add_channels();
   });
-  counts.flush(), times.flush(), places.flush(), errors.flush(), states.flush();
+  counts.flush(), times.flush(), places.flush(), errors.flush(), states.flush(), angles.flush(),
+      angle_errors.flush();
   add_channels();
   for (const auto& [name, by_time] : channels) {
     std::vector<double> rows;

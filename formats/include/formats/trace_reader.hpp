@@ -19,6 +19,8 @@ struct TraceRow {
   /// The value of the one that was asked for.
   double channel;
   bool reference;
+  double angle_rad;
+  double sigma_angle_rad;
 };
 
 /// Goes through a CSV trace or a recording. The scales serve where a trace has only frames or pixels. Throws
