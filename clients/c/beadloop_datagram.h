@@ -20,6 +20,8 @@
 /* The sizes in version 1. A later sender may append fields, and says so in its header. */
 #define BEADLOOP_HEADER_BYTES 64
 #define BEADLOOP_RECORD_BYTES 48
+/* For a consumer that asks for the angle. */
+#define BEADLOOP_ANGLE_RECORD_BYTES 64
 
 /* Bits of beadloop_header.flags. */
 #define BEADLOOP_HEARTBEAT 1U
@@ -62,6 +64,13 @@ struct beadloop_record {
   double x_um, y_um, z_um;
   float sigma_x_um, sigma_y_um, sigma_z_um;
   float misfit; /* about 1 when the bead looks as it did in calibration; 0 when unknown */
+};
+
+/* What follows a record for a consumer that asks for the angle. */
+struct beadloop_record_angle {
+  double angle_rad; /* the last that was known, or 0 */
+  float sigma_angle_rad;
+  uint32_t known; /* 1 if it is from this frame */
 };
 
 /* The three functions whose names end in an underscore are not part of the interface. */
@@ -126,6 +135,21 @@ static inline int beadloop_decode_record(const void* datagram, size_t size, unsi
   record->sigma_y_um = beadloop_float_(bytes + 36);
   record->sigma_z_um = beadloop_float_(bytes + 40);
   record->misfit = beadloop_float_(bytes + 44);
+  return 1;
+}
+
+/* The same, but it also returns 0 if the records have no angle. */
+static inline int beadloop_decode_angle(const void* datagram, size_t size, unsigned index,
+                                        struct beadloop_record_angle* angle) {
+  const unsigned char* bytes = (const unsigned char*)datagram;
+  struct beadloop_header header;
+  if (!beadloop_decode_header(datagram, size, &header) || index >= header.records ||
+      header.record_bytes < BEADLOOP_ANGLE_RECORD_BYTES)
+    return 0;
+  bytes += header.header_bytes + (size_t)index * header.record_bytes + BEADLOOP_RECORD_BYTES;
+  angle->angle_rad = beadloop_double_(bytes);
+  angle->sigma_angle_rad = beadloop_float_(bytes + 8);
+  angle->known = (uint32_t)beadloop_unsigned_(bytes + 12, 4);
   return 1;
 }
 /* NOLINTEND(modernize-*) */

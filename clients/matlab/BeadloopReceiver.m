@@ -145,7 +145,6 @@ function [header, records] = decode(bytes)
                   'age_ns', number(48, 'uint32'), 'untracked_frames', number(52, 'uint32'), ...
                   'calibration_id', number(56, 'uint32'), 'flags', number(60, 'uint32'));
   records = reshape(bytes(header_bytes + (1:count * record_bytes)), record_bytes, count);
-  records = records(1:known_record_bytes, :);
 end
 
 function frame = as_frame(header, records)
@@ -159,4 +158,12 @@ function frame = as_frame(header, records)
     frame.(columns{i, 1}) = double(field(records, columns{i, 2}, columns{i, 3}));
   end
   frame.valid = mod(frame.status, 2) == 1;
+  % A consumer that asks for the angle gets it. It is NaN unless it is from this frame.
+  if size(records, 1) >= 64
+    frame.angle_rad = nan(size(frame.bead));
+    frame.sigma_angle_rad = nan(size(frame.bead));
+    known = field(records, 60, 'uint32') == 1;
+    frame.angle_rad(known) = field(records(:, known), 48, 'double');
+    frame.sigma_angle_rad(known) = field(records(:, known), 56, 'single');
+  end
 end

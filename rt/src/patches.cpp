@@ -7,12 +7,24 @@
 namespace beadloop {
 namespace {
 
+/// A search for a bead with a marker tries it all round the centre of its gradients.
+float search_reach_px(const RunSetup& setup) {
+  float most = 0;
+  for (const TrackedBead& bead : setup.beads) {
+    if (!bead.has_angle()) continue;
+    const std::vector<float>& centres = bead.calibration->models[bead.model].turning.centre_px;
+    for (std::size_t i = 0; i < centres.size(); i += 2)
+      most = std::max(most, 2 * std::hypot(centres[i], centres[i + 1]));
+  }
+  return most;
+}
+
 /// A region may lie a sixteenth of its width off its bead, and a masked pixel reads its neighbours.
-int reach_for(const Calibration& calibration) {
-  const bool local = std::ranges::all_of(calibration.filters, &Filter::is_local);
-  return local ? static_cast<int>(
-                     std::ceil((calibration.roi_px * 9.0 / 16 + 3) / scale_of(calibration.filters)))
-               : 0;
+int reach_for(const RunSetup& setup) {
+  const Calibration& calibration = *setup.calibration;
+  if (!std::ranges::all_of(calibration.filters, &Filter::is_local)) return 0;
+  return static_cast<int>(std::ceil((calibration.roi_px * 9.0 / 16 + 3 + search_reach_px(setup)) /
+                                    scale_of(calibration.filters)));
 }
 
 }  // namespace
@@ -26,7 +38,7 @@ std::size_t write_patch(const ImageView& frame, const PatchBox& box, std::byte* 
   return stored;
 }
 
-PatchCutter::PatchCutter(const RunSetup& setup) : reach_px_(reach_for(*setup.calibration)) {
+PatchCutter::PatchCutter(const RunSetup& setup) : reach_px_(reach_for(setup)) {
   const std::size_t beads = setup.beads.size();
   const PixelType type = setup.format.type;
   const std::size_t whole = PatchBox{0, 0, setup.format.width, setup.format.height}.stored_bytes(type);

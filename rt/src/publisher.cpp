@@ -14,7 +14,8 @@ namespace {
 // The structs have no padding, so on a little-endian host they are their own encoding.
 static_assert(std::endian::native == std::endian::little &&
               sizeof(beadloop_header) == BEADLOOP_HEADER_BYTES &&
-              sizeof(beadloop_record) == BEADLOOP_RECORD_BYTES);
+              sizeof(beadloop_record) == BEADLOOP_RECORD_BYTES &&
+              sizeof(beadloop_record) + sizeof(beadloop_record_angle) == BEADLOOP_ANGLE_RECORD_BYTES);
 
 std::uint32_t saturated(std::int64_t value) {
   return static_cast<std::uint32_t>(
@@ -38,7 +39,8 @@ Publisher::Publisher(const RunSetup& setup, Clock& clock)
               .record_bytes = BEADLOOP_RECORD_BYTES,
               .run_id = std::random_device()(),
               .complete_ns = clock.now_ns(),
-              .calibration_id = setup.calibration->id} {
+              .calibration_id = setup.calibration->id},
+      angles_(setup.beads.size()) {
   for (const TrackedBead& bead : setup.beads)
     records_.push_back(
         {.bead = bead.id, .x_um = bead.home.x_px * setup.pixel_um, .y_um = bead.home.y_px * setup.pixel_um});
@@ -48,21 +50,25 @@ void Publisher::add_consumer(std::shared_ptr<Outlet> outlet) {
   std::vector<std::uint32_t> wanted = outlet->settings.beads;
   std::ranges::sort(wanted);
   const int bytes = std::clamp(outlet->settings.max_bytes, kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES);
-  const std::size_t each = static_cast<std::size_t>(bytes - BEADLOOP_HEADER_BYTES) / BEADLOOP_RECORD_BYTES;
+  const std::size_t record_bytes = outlet->settings.record_bytes();
+  const std::size_t each = std::max<std::size_t>((bytes - BEADLOOP_HEADER_BYTES) / record_bytes, 1);
   Route& route = routes_.emplace_back(Route{std::move(outlet), each});
   for (std::uint32_t i = 0; i < records_.size(); ++i) {
     if (wanted.empty() || std::ranges::binary_search(wanted, records_[i].bead)) route.beads.push_back(i);
   }
   route.datagrams.resize((route.beads.size() / each + 1) * BEADLOOP_HEADER_BYTES +
-                         route.beads.size() * BEADLOOP_RECORD_BYTES);
+                         route.beads.size() * record_bytes);
 }
 
 void Publisher::continue_from(Publisher& earlier) {
   header_ = earlier.header_;
   header_.calibration_id = setup_->calibration->id;
   references_.continue_from(earlier.references_);
-  for (const beadloop_record& record : earlier.records_) {
-    if (const std::optional<std::size_t> index = setup_->find(record.bead)) records_[*index] = record;
+  for (std::size_t i = 0; i < earlier.records_.size(); ++i) {
+    const std::optional<std::size_t> index = setup_->find(earlier.records_[i].bead);
+    if (!index) continue;
+    records_[*index] = earlier.records_[i];
+    angles_[*index] = earlier.angles_[i];
   }
   earlier.header_.flags = BEADLOOP_HEARTBEAT | BEADLOOP_LAST_DATAGRAM;
   for (Route& route : earlier.routes_) {
@@ -97,6 +103,9 @@ int Publisher::send_ready(std::span<const Position> positions) {
     beadloop_record& record = records_[i];
     record.status = bead.status;
     record.misfit = known_or_zero(positions[i].misfit);
+    angles_[i].known = 0;
+    if (!std::isnan(positions[i].angle_rad))
+      angles_[i] = {positions[i].angle_rad, positions[i].sigma_angle_rad, 1};
     if (!bead.valid()) continue;
     record.x_um = bead.um[0];
     record.y_um = bead.um[1];
@@ -126,6 +135,8 @@ int Publisher::send_heartbeat(bool last_of_run) {
 int Publisher::send(Route& route, std::size_t count) {
   const std::size_t step = route.records_per_datagram;
   const std::size_t parts = std::max<std::size_t>((count + step - 1) / step, 1);
+  const ConsumerSettings& consumer = route.outlet->settings;
+  header_.record_bytes = static_cast<std::uint16_t>(consumer.record_bytes());
   header_.parts = static_cast<std::uint16_t>(parts);
   header_.age_ns = saturated(clock_->now_ns() - header_.complete_ns);
   std::byte* end = route.datagrams.data();
@@ -140,11 +151,13 @@ int Publisher::send(Route& route, std::size_t count) {
     end += sizeof header_;
     for (const std::uint32_t bead : part) {
       std::memcpy(end, &records_[bead], sizeof(beadloop_record));
-      end += sizeof(beadloop_record);
+      if (consumer.angle)
+        std::memcpy(end + sizeof(beadloop_record), &angles_[bead], sizeof(beadloop_record_angle));
+      end += consumer.record_bytes();
     }
   }
   return route.outlet->sink->send_many({route.datagrams.data(), end},
-                                       sizeof header_ + step * sizeof(beadloop_record));
+                                       sizeof header_ + step * consumer.record_bytes());
 }
 
 }  // namespace beadloop

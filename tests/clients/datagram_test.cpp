@@ -47,6 +47,15 @@ TEST(Datagram, StepsOverAppendedFields) {
   EXPECT_EQ(record.y_um, -2.5);
 }
 
+TEST(Datagram, HasTheAngleOnlyInLongRecords) {
+  std::string bytes = kHeader + kRecord + "\0\0\0\0\0\0\x24\x40\0\0\0\x3F\x01\0\0\0"s;  // 10, 0.5, known
+  beadloop_record_angle angle{};
+  EXPECT_FALSE(beadloop_decode_angle(bytes.data(), bytes.size(), 0, &angle));
+  bytes[8] = 64;
+  ASSERT_TRUE(beadloop_decode_angle(bytes.data(), bytes.size(), 0, &angle));
+  EXPECT_EQ(std::tie(angle.angle_rad, angle.sigma_angle_rad, angle.known), std::tuple(10.0, 0.5F, 1U));
+}
+
 TEST(Datagram, RefusesWhatIsCutShortOrForeign) {
   const std::string bytes = kHeader + kRecord;
   beadloop_header header{};

@@ -28,6 +28,7 @@ _RECORD = np.dtype(
     + [(name, "<f8") for name in ("x_um", "y_um", "z_um")]
     + [(name, "<f4") for name in ("sigma_x_um", "sigma_y_um", "sigma_z_um", "misfit")]
 )
+_ANGLE_RECORD = np.dtype([*_RECORD.descr, ("angle_rad", "<f8"), ("sigma_angle_rad", "<f4"), ("known", "<u4")])
 
 
 class _Header(NamedTuple):
@@ -75,6 +76,9 @@ class Frame(HasStatus):
     misfit: NDArray[np.float32]
     latency_ns: int | None = None
     """From the frame's last pixel until the receiver had read it, if that knows the tracker's clock."""
+    angle_rad: NDArray[np.float64] | None = None
+    """None unless the consumer asks for it. It is NaN where it is unknown in this frame."""
+    sigma_angle_rad: NDArray[np.float32] | None = None
 
 
 def _decode(datagram: bytes) -> tuple[_Header, NDArray[Any]] | None:
@@ -88,7 +92,13 @@ def _decode(datagram: bytes) -> tuple[_Header, NDArray[Any]] | None:
     )
     if not known or h.part >= h.parts or len(datagram) < h.header_bytes + h.records * h.record_bytes:
         return None
-    return h, np.ndarray(h.records, _RECORD, datagram, h.header_bytes, (h.record_bytes,))
+    record = _ANGLE_RECORD if h.record_bytes >= _ANGLE_RECORD.itemsize else _RECORD
+    return h, np.ndarray(h.records, record, datagram, h.header_bytes, (h.record_bytes,))
+
+
+def _frame_of(h: _Header) -> tuple[int, ...]:
+    """What all the parts of a frame have in common."""
+    return h.frame, h.flags, h.parts, h.record_bytes
 
 
 class Receiver:
@@ -170,7 +180,7 @@ class Receiver:
             if gap >= 2**31:
                 return None  # Repeated, or overtaken by a later one.
             self.lost_datagrams += gap
-        if not before or (before.frame, before.flags, before.parts) != (h.frame, h.flags, h.parts):
+        if not before or _frame_of(before) != _frame_of(h):
             self._parts = {}
         self._latest, self._parts[h.part] = h, records
         if len(self._parts) < h.parts:
@@ -180,6 +190,10 @@ class Receiver:
         fields: list[Any] = [h.run_id, *h[9:15], *flags, *(whole[name] for name in _RECORD.names or ())]
         clock = self.clock
         fields.append(clock.now_ns() - h.complete_ns if clock and not h.flags & 1 else None)
+        if whole.dtype == _ANGLE_RECORD:
+            fields += [
+                np.where(whole["known"], whole[name], np.nan) for name in ("angle_rad", "sigma_angle_rad")
+            ]
         return Frame(*fields)
 
     def __iter__(self) -> Iterator[Frame]:

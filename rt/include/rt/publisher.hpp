@@ -20,6 +20,11 @@ struct ConsumerSettings {
   /// The ids that it wants, of those that there are. Empty for all.
   std::vector<std::uint32_t> beads;
   std::optional<double> max_fps;
+  bool angle = false;
+
+  [[nodiscard]] std::size_t record_bytes() const {
+    return angle ? BEADLOOP_ANGLE_RECORD_BYTES : BEADLOOP_RECORD_BYTES;
+  }
 
   static void declare(auto& s, auto&& visit) {
     visit({"address", "[HOST:]PORT to send to"}, s.to.address);
@@ -27,6 +32,7 @@ struct ConsumerSettings {
           s.max_bytes);
     visit(kBeadsSetting.meaning_here("The beads that it gets"), s.beads);
     visit({"max_fps", kFpsSetting.min, kFpsSetting.max, "The most frames a second that it gets"}, s.max_fps);
+    visit({"angle", "Add the angle to each record"}, s.angle);
     visit({"interface", "For a multicast group: the local address to send from"}, s.to.interface);
     visit({"ttl", 0, 255, "For a multicast group: the time to live"}, s.to.ttl);
   }
@@ -87,6 +93,7 @@ class Publisher {
   beadloop_header header_;
   /// Each keeps its bead's last valid position.
   std::vector<beadloop_record> records_;
+  std::vector<beadloop_record_angle> angles_;
   std::size_t fresh_records_ = 0;  // those of this frame
   std::vector<Route> routes_;
 };
