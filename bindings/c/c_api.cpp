@@ -15,10 +15,6 @@ using binding::Frames;
 using binding::needed;
 using binding::points_of;
 
-static_assert(sizeof(beadloop_position) == sizeof(Position) &&
-              offsetof(beadloop_position, misfit) == offsetof(Position, misfit) &&
-              offsetof(beadloop_position, status) == offsetof(Position, status));
-
 struct beadloop_calibration {
   explicit beadloop_calibration(Calibration given)
       : calibration(std::move(given)), warnings(calibration.beads.size()) {
@@ -37,6 +33,8 @@ struct beadloop_method {
 
 struct beadloop_tracker : FrameTracker {
   using FrameTracker::FrameTracker;
+  /// Of one frame.
+  std::vector<Position> positions = std::vector<Position>(beads());
 };
 
 namespace {
@@ -107,7 +105,19 @@ int beadloop_calibrate(const void* pixels, const beadloop_layout* layout, const 
   return handed_out(calibration, [&] {
     Frames stack(pixels, layout);
     return calibrate_beads(bead_list(points_of(xy, beads), roi_px, chain_of(filters)), stack,
-                           std::span(needed(z_um, "z_um"), stack.frames()), {});
+                           std::span(needed(z_um, "z_um"), stack.frames()), nullptr, {});
+  });
+}
+
+int beadloop_calibrate_with_turn(const void* pixels, const beadloop_layout* layout, const double* z_um,
+                                 const void* turn_pixels, const beadloop_layout* turn_layout,
+                                 const double* xy, int32_t beads, int32_t roi_px, const char* filters,
+                                 beadloop_calibration** calibration) {
+  return handed_out(calibration, [&] {
+    Frames stack(pixels, layout);
+    Frames turn(turn_pixels, turn_layout);
+    return calibrate_beads(bead_list(points_of(xy, beads), roi_px, chain_of(filters)), stack,
+                           std::span(needed(z_um, "z_um"), stack.frames()), &turn, {});
   });
 }
 
@@ -205,15 +215,26 @@ int beadloop_tracker_create(const beadloop_calibration* calibration, const void*
 
 int beadloop_track(beadloop_tracker* tracker, const void* pixels, const beadloop_layout* layout,
                    beadloop_position* positions, int64_t capacity) {
+  return beadloop_track_with_angles(tracker, pixels, layout, positions, nullptr, capacity);
+}
+
+int beadloop_track_with_angles(beadloop_tracker* tracker, const void* pixels, const beadloop_layout* layout,
+                               beadloop_position* positions, beadloop_angle* angles, int64_t capacity) {
   return guarded([&] {
     const Frames frames(pixels, layout);
     const std::size_t beads = needed(tracker, "tracker")->beads();
     const std::int64_t count = frames.frames() * static_cast<std::int64_t>(beads);
     if (capacity < count)
       throw InputError("there is room for {} positions, but {} will come", capacity, count);
-    const std::span<Position> all(reinterpret_cast<Position*>(needed(positions, "positions")), count);
-    for (std::int64_t i = 0; i < frames.frames(); ++i)
-      tracker->track(frames[i], all.subspan(i * beads, beads));
+    needed(positions, "positions");
+    for (std::int64_t i = 0; i < frames.frames(); ++i) {
+      tracker->track(frames[i], tracker->positions);
+      for (const Position& p : tracker->positions) {
+        *positions++ = {p.x_px,   p.y_px,   p.z_um, p.sigma_x_px, p.sigma_y_px, p.sigma_z_um,
+                        p.misfit, p.status, 0};
+        if (angles != nullptr) *angles++ = {p.angle_rad, p.sigma_angle_rad, 0};
+      }
+    }
   });
 }
 

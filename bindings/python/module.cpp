@@ -77,11 +77,16 @@ py::object find(const py::buffer& movie, int bits, const py::object& roi, const 
   return array_of(places);
 }
 
-Calibration learn(const Calibration& beads, const py::buffer& movie, int bits, const py::buffer& z_um) {
+Calibration learn(const Calibration& beads, const py::buffer& movie, int bits, const py::buffer& z_um,
+                  const py::object& film) {
   Frames stack = frames_of(movie, bits);
+  std::optional<Frames> turn;
+  if (!film.is_none()) turn = frames_of(film[py::int_(0)].cast<py::buffer>(), film[py::int_(1)].cast<int>());
   const std::span<const double> heights = doubles_of(z_um);
   Calibration calibration;
-  without_gil([&] { calibration = calibrate_beads(beads, stack, heights, until_interrupted()); });
+  without_gil([&] {
+    calibration = calibrate_beads(beads, stack, heights, turn ? &*turn : nullptr, until_interrupted());
+  });
   return calibration;
 }
 
@@ -102,6 +107,13 @@ py::list warnings_by_bead(const Calibration& calibration) {
   py::list texts;
   for (const BeadModel& model : calibration.models) texts.append(python_text(warnings_of(model)));
   return texts;
+}
+
+py::list which_have_angles(const Calibration& calibration) {
+  py::list flags;
+  for (std::size_t i = 0; i < calibration.beads.size(); ++i)
+    flags.append(calibration.has_z() && calibration.models[i].has_angle());
+  return flags;
 }
 
 Method method_of(const std::string& name, const py::dict& settings, const py::dict& parameters) {
@@ -168,15 +180,19 @@ py::dict simulate(const py::object& length, const py::dict& given) {
     std::ranges::copy(z_um, new_array<double>(arrays, "stack_z_um", {std::ssize(z_um)}));
     SimulatedMovie stack = SimulatedMovie::stack(scene);
     give(arrays, "stack", stack);
+    const bool turns = sim::turns(settings);
+    if (SimulatedMovie turn = SimulatedMovie::turn(scene); turns) give(arrays, "turn", turn);
     const auto places = [&](const char* name) {
-      return reinterpret_cast<sim::Place*>(new_array<double>(arrays, name, {frames, settings.beads, 3}));
+      return new_array<double>(arrays, name, {frames, settings.beads, 3});
     };
     SimulatedMovie movie = movie_with_truth(
         scene, frames,
-        [truth = places("truth"), bounds = places("bound")](std::int64_t, std::size_t, const sim::Place& at,
-                                                            const sim::Place& bound) mutable {
-          *truth++ = at;
-          *bounds++ = bound;
+        [truth = places("truth"), bounds = places("bound"),
+         angles = turns ? new_array<double>(arrays, "angle_rad", {frames, settings.beads}) : nullptr](
+            std::int64_t, std::size_t, const sim::Place& at, const sim::Place& bound) mutable {
+          truth = std::ranges::copy(std::array{at.x_px, at.y_px, at.z_um}, truth).out;
+          bounds = std::ranges::copy(std::array{bound.x_px, bound.y_px, bound.z_um}, bounds).out;
+          if (angles != nullptr) *angles++ = at.angle_rad;
         });
     give(arrays, "movie", movie);
   });
@@ -275,6 +291,7 @@ PYBIND11_MODULE(_native, module) {
              without_gil([&] { save_calibration(without_nul(path), own); });
            })
       .def("beads", [](const Calibration& own) { return array_of(own.beads); })
+      .def("has_angle", which_have_angles)
       .def("warnings", warnings_by_bead);
   py::class_<Method>(module, "Method", py::module_local())
       .def(py::init(&method_of))

@@ -44,6 +44,14 @@ struct beadloop_position {
   uint32_t reserved;
 };
 
+/* How far a bead has turned since its stack, from +x towards +y. Whole turns count from its first valid
+ * frame. Both are NaN if it has no angle, or if that is unknown in this frame. */
+struct beadloop_angle {
+  double angle_rad;
+  float sigma_angle_rad;
+  uint32_t reserved;
+};
+
 /* Beads, their region size and their filters, and what they look like at each height if that is known. */
 typedef struct beadloop_calibration beadloop_calibration;
 /* How beads are located, with its settings. */
@@ -66,6 +74,13 @@ int beadloop_find(const void* pixels, const struct beadloop_layout* layout, int3
 int beadloop_calibrate(const void* pixels, const struct beadloop_layout* layout, const double* z_um,
                        const double* xy, int32_t beads, int32_t roi_px, const char* filters,
                        beadloop_calibration** calibration);
+
+/* The same with a film of one whole turn at a fixed height, which gives an angle to each bead that shows one.
+ */
+int beadloop_calibrate_with_turn(const void* pixels, const struct beadloop_layout* layout, const double* z_um,
+                                 const void* turn_pixels, const struct beadloop_layout* turn_layout,
+                                 const double* xy, int32_t beads, int32_t roi_px, const char* filters,
+                                 beadloop_calibration** calibration);
 
 /* For tracking x and y alone. It cannot be saved. */
 int beadloop_calibration_without_z(const double* xy, int32_t beads, int32_t roi_px, const char* filters,
@@ -115,6 +130,11 @@ int beadloop_tracker_create_with(const beadloop_calibration* calibration, const 
 /* Tracks the next frames. `positions` has room for `capacity`, and gets each frame's beads in turn. */
 int beadloop_track(beadloop_tracker* tracker, const void* pixels, const struct beadloop_layout* layout,
                    struct beadloop_position* positions, int64_t capacity);
+
+/* The same, and `angles` gets one for each position. It may be NULL. */
+int beadloop_track_with_angles(beadloop_tracker* tracker, const void* pixels,
+                               const struct beadloop_layout* layout, struct beadloop_position* positions,
+                               struct beadloop_angle* angles, int64_t capacity);
 
 /* What was fitted besides the position in the last frame, for each bead in turn: a formula's parameters in
  * the order of adding, or the amplitude, width and background of "gauss". `count` becomes the number of

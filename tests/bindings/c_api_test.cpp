@@ -3,7 +3,9 @@
 
 #include <cmath>
 
+#include "drivers/simulator.hpp"
 #include "formats/calibration_file.hpp"
+#include "sim/motion.hpp"
 #include "support/files.hpp"
 #include "support/rig.hpp"
 
@@ -125,6 +127,38 @@ TEST_F(CApi, TracksWithAStoredCalibrationWithinTheCallersPixels) {
   EXPECT_TRUE(expected.valid());
   EXPECT_EQ(std::tie(positions[0].x_px, positions[0].z_um, positions[0].sigma_z_um, positions[0].status),
             std::tie(expected.x_px, expected.z_um, expected.sigma_z_um, expected.status));
+}
+
+TEST_F(CApi, CalibratesWithATurnAndGivesAngles) {
+  sim::Settings settings = quick();
+  settings.marker_um = 0.5;
+  const sim::Scene scene(settings);
+  const ImageFormat format = scene.format();
+  const auto packed = [&](SimulatedMovie movie) {
+    std::vector<std::byte> pixels(format.bytes() * movie.frames());
+    for (int i = 0; i < movie.frames(); ++i)
+      movie.read(i, {&pixels[i * format.bytes()], format, format.row_bytes()});
+    return std::pair(pixels,
+                     beadloop_layout{format.width, format.height, 8, static_cast<int>(movie.frames())});
+  };
+  const auto [stack, stack_layout] = packed(SimulatedMovie::stack(scene));
+  const auto [film, film_layout] = packed(SimulatedMovie::turn(scene));
+  const std::array xy{scene.anchors()[0].x_px, scene.anchors()[0].y_px};
+  beadloop_calibration* calibration = nullptr;
+  beadloop_tracker* tracker = nullptr;
+  ASSERT_EQ(beadloop_calibrate_with_turn(stack.data(), &stack_layout, sim::stack_heights(settings).data(),
+                                         film.data(), &film_layout, xy.data(), 1, 64, nullptr, &calibration),
+            BEADLOOP_OK);
+  ASSERT_EQ(beadloop_tracker_create(calibration, film.data(), &film_layout, nullptr, "cpu", 1, &tracker),
+            BEADLOOP_OK);
+  std::vector<beadloop_position> positions(film_layout.frames);
+  std::vector<beadloop_angle> angles(positions.size());
+  EXPECT_EQ(beadloop_track_with_angles(tracker, film.data(), &film_layout, positions.data(), angles.data(),
+                                       film_layout.frames),
+            BEADLOOP_OK);
+  EXPECT_NEAR(angles.back().angle_rad, sim::turn_places(scene, film_layout.frames - 1)[0].angle_rad, 0.01);
+  beadloop_tracker_free(tracker);
+  beadloop_calibration_free(calibration);
 }
 
 TEST_F(CApi, GivesACodeAndACauseForBadInput) {

@@ -10,7 +10,16 @@ from ._receiver import Frame, Receiver
 from ._recording import Recording, read_recording
 from ._simulation import Scene, simulate
 from ._status import Status
-from ._tracking import Calibration, FittedPositions, Positions, Tracker, calibrate, find, track
+from ._tracking import (
+    Calibration,
+    FittedPositions,
+    Positions,
+    PositionsWithAngle,
+    Tracker,
+    calibrate,
+    find,
+    track,
+)
 
 __version__ = "0.1.0"
 
@@ -22,6 +31,7 @@ __all__ = [
     "Frame",
     "InputError",
     "Positions",
+    "PositionsWithAngle",
     "Receiver",
     "Recording",
     "Scene",

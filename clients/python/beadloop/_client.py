@@ -113,9 +113,14 @@ class Client:
         """Another size leaves every bead without z."""
         self._request("PUT", "roi", {"roi": roi})
 
-    def trace(self, bead: int, first_frame: int = 0) -> NDArray[np.float64]:
-        """Recent rows of frame, time_s, x_um, y_um, z_um and the three error bars."""
-        return np.asarray(self._request("GET", f"trace/{bead:d}", {"first_frame": first_frame}))
+    def trace(self, bead: int, first_frame: int = 0, *, angle: bool = False) -> NDArray[np.float64]:
+        """Recent rows of frame, time_s, x_um, y_um, z_um and the three error bars, and the angle with its own."""
+        query = {"first_frame": first_frame} | ({"angle": 1} if angle else {})
+        return np.asarray(self._request("GET", f"trace/{bead:d}", query))
+
+    def tethers(self) -> dict[int, str]:
+        """What each bead's rotation curve says: "coilable", "nicked", "double" or "unknown"."""
+        return {int(bead): kind for bead, kind in self._request("GET", "tethers")["tethers"].items()}
 
     def allan(self, bead: int, first_frame: int = 0) -> list[dict[str, float | None]]:
         return list(self._request("GET", f"allan/{bead:d}", {"first_frame": first_frame})["allan"])

@@ -51,6 +51,9 @@ class Recording(HasStatus):
 
     notes: list[tuple[float, str]] = field(default_factory=list)
     """Each with its time_s."""
+    angle_rad: NDArray[np.float64] | None = None
+    """In the shape (frames, beads). None if no bead ever had an angle."""
+    sigma_angle_rad: NDArray[np.float32] | None = None
 
 
 def read_recording(

@@ -18,6 +18,9 @@ class Scene:
     """x_px, y_px and z_um, in the shape (frames, beads, 3)."""
     bound: NDArray[np.float64]
     """The best possible precision, likewise."""
+    turn: NDArray[np.unsignedinteger[Any]] | None = None
+    """A film of one whole turn. It is None unless the beads turn, and so is the true angle."""
+    angle_rad: NDArray[np.float64] | None = None
 
 
 def simulate(frames: int = 100, **settings: float) -> Scene:

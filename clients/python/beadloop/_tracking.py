@@ -16,7 +16,7 @@ from ._status import HasStatus
 _POSITION = np.dtype(
     [(name, "f8") for name in ("x_px", "y_px", "z_um")]
     + [(name, "f4") for name in ("sigma_x_px", "sigma_y_px", "sigma_z_um", "misfit")]
-    + [("status", "u4")],
+    + [("status", "u4"), ("_standing", "u4"), ("angle_rad", "f8"), ("sigma_angle_rad", "f4")],
     align=True,
 )
 
@@ -43,6 +43,11 @@ class Calibration:
     def beads(self) -> NDArray[np.float64]:
         """A row of x and y for each."""
         return self._core.beads()
+
+    @property
+    def has_angle(self) -> NDArray[np.bool_]:
+        """For each bead, whether enough of its image turns with it."""
+        return np.array(self._core.has_angle(), bool)
 
     @property
     def warnings(self) -> dict[int, str]:
@@ -74,6 +79,15 @@ class Positions(HasStatus):
 
 
 @dataclass(frozen=True, eq=False)
+class PositionsWithAngle(Positions):
+    """What a calibration gives in which a bead has an angle."""
+
+    angle_rad: NDArray[np.float64]
+    """How far each bead has turned since its stack, from +x towards +y."""
+    sigma_angle_rad: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
 class FittedPositions(Positions):
     """What `gauss` and `formula` give."""
 
@@ -96,13 +110,18 @@ def calibrate(
     *,
     filters: Sequence[str] = (),
     bits: int | None = None,
+    turn: ArrayLike | None = None,
 ) -> Calibration:
-    """Learns each bead's image from a focus stack, with a height for each frame. It may warn of beads."""
+    """Learns each bead's image from a focus stack, with a height for each frame. It may warn of beads.
+
+    `turn` is a film of one whole turn at a fixed height, which gives beads an angle.
+    """
     movie, heights = as_movie(stack), np.array(z_um, np.float64)
     if heights.shape != (len(movie),):
         raise InputError(f"expected a z for each of {len(movie)} frames, not the shape {heights.shape}")
     made = Calibration.without_z(beads, roi, filters=filters)
-    made._core = _compiled.calibrate(made._core, *as_pixels(movie, bits), heights)
+    film = None if turn is None else as_pixels(as_movie(turn), bits)
+    made._core = _compiled.calibrate(made._core, *as_pixels(movie, bits), heights, film)
     for bead, text in made.warnings.items():
         warnings.warn(f"bead {bead}: {text}", stacklevel=2)
     return made
@@ -128,6 +147,7 @@ class Tracker:
         `parameters` has a formula's starts. The method is "fit" by default, or "formula" if there is one.
         """
         self._calibration, self._beads, self._bits = calibration, len(calibration.beads), bits
+        self._has_angles = calibration.has_angle.any()
         self._method = _compiled.Method(method or "", settings, dict(parameters or {}))
         self._backend = {"backend": backend, "threads": threads}
         self._core: _compiled.Tracker | None = None
@@ -152,7 +172,10 @@ class Tracker:
                 self._core.track(*pixels, records[part].view(np.uint8), fitted[part])
         if given.ndim == 2:
             records, fitted = records[0], fitted[0]
-        columns = {name: records[name] for name in _POSITION.names or ()}
+        columns = {name: records[name] for name in _POSITION.names or () if name != "_standing"}
+        if self._has_angles and not names:
+            return PositionsWithAngle(**columns)
+        del columns["angle_rad"], columns["sigma_angle_rad"]
         if not names:
             return Positions(**columns)
         return FittedPositions(**columns, parameters={name: fitted[..., i] for i, name in enumerate(names)})
