@@ -44,8 +44,8 @@ TEST_F(LiveStacks, RegionsCalibrateAsWholeFramesDo) {
   for (int plane = 0; plane <= 20; ++plane) add_plane(4 + 0.1 * plane, 5);
   EXPECT_LT(stack.bytes(), whole.size() * scene.format().bytes() / 10);
   Frames frames(whole);
-  const Calibration ours = calibrate_beads(*setup.calibration, stack, stack.heights(), {});
-  const Calibration theirs = calibrate_beads(*setup.calibration, frames, stack.heights(), {});
+  const Calibration ours = calibrate_beads(*setup.calibration, stack, stack.heights(), nullptr, {});
+  const Calibration theirs = calibrate_beads(*setup.calibration, frames, stack.heights(), nullptr, {});
   ASSERT_EQ(theirs.models[0].neighbours.size(), 1);
   EXPECT_EQ(ours.models[0].neighbours.size(), 1);
   Tracker by_ours(ours, scene.format(), {BackendKind::cpu});

@@ -80,6 +80,22 @@ TEST_F(Rigged, ASweepCalibratesAndEndsWhereItBegan) {
   EXPECT_NEAR(next_valid(0).um[2] - before_um, 0.3, 0.02);
 }
 
+TEST_F(Rigged, ASweepFilmsATurnAndTheAngleFollowsTheMagnet) {
+  settings.simulator.marker_um = 0.4;
+  settings.instrument.physics.turns_range = 10;
+  settings.instrument.physics.turns_per_s = 3;
+  settings.axes.clear();
+  settings.fps = 50;
+  settings.source.roi_px = 40;
+  prepare();
+  EXPECT_EQ(axis("turns").target, 0);
+  EXPECT_FALSE(setup().beads[0].has_angle()) << "a stuck bead does not turn";
+  ASSERT_TRUE(setup().beads[3].has_angle());
+  move("turns", -2.25);
+  std::ignore = next_valid(3);
+  EXPECT_NEAR(seen(3).raw.angle_rad / kTurnRad, -2.25, 0.02);
+}
+
 TEST_F(Rigged, AStoppedSweepLeavesNoStackAndNoFile) {
   start();
   experiment->find_beads();
@@ -219,6 +235,9 @@ TEST_F(Rigged, AProtocolIsCheckedWholeBeforeAnythingMoves) {
   // 720 rests of a minute, a move of 2 mm, and 719 of 4 mm.
   EXPECT_DOUBLE_EQ(plan.duration_s, 720 * 60 + 1 + 719 * 2);
   EXPECT_EQ(plan.ranges.at("magnet_mm"), std::pair(2.0, 6.0));
+  settings.instrument.physics.turns_range = 50;
+  settings.axes.clear();
+  start();
   for (const auto& [name, text] : known_protocols(experiment->folder()))
     EXPECT_GT(plan_protocol(parse_protocol(name, text), *experiment).duration_s, 20);
 }

@@ -28,6 +28,7 @@ std::shared_ptr<const Calibration> blank_like(const Calibration& calibration) {
 
 void Experiment::clear_stack() {
   stack_.reset();
+  turn_.reset();
   stack_frames_ = 0;
 }
 
@@ -56,14 +57,17 @@ void Experiment::set_roi(int roi_px) {
   commit_regions(resize, false);
 }
 
-void Experiment::take_plane(int frames, const std::function<double()>& z_um) {
-  if (stack_frames_ == 0) stack_ = std::make_unique<LiveStack>(folder_.scratch(), feed_.format());
-  const auto take = [&, is_first = true](const MutableImageView& into) mutable {
-    return (std::exchange(is_first, false) ? session_.take_fresh_frame(into) : session_.take_frame(0, into))
+void Experiment::take_frames(LiveStack& into, double z_um, int frames) {
+  const auto take = [&, is_first = true](const MutableImageView& frame) mutable {
+    return (std::exchange(is_first, false) ? session_.take_fresh_frame(frame) : session_.take_frame(0, frame))
         .state.setup;
   };
-  const double before_um = z_um();
-  politely([&] { stack_->add_plane(before_um, frames, take); });
+  politely([&] { into.add_plane(z_um, frames, take); });
+}
+
+void Experiment::take_plane(int frames, const std::function<double()>& z_um) {
+  if (stack_frames_ == 0) stack_ = std::make_unique<LiveStack>(folder_.scratch(), feed_.format());
+  take_frames(*stack_, z_um(), frames);
   stack_frames_ = stack_->frames();
   stack_->average_last_height_with(z_um());
 }
@@ -83,6 +87,8 @@ Experiment::Calibrated Experiment::sweep(const SweepRequest& request, const Cali
   if (setup.beads.empty()) throw InputError("there are no beads to calibrate");
   for (const std::uint32_t id : calibration.beads.value_or(Ids())) std::ignore = setup.index_of(id);
   Sweep sweep(rig_.axis(request.axis), request, asked);
+  std::optional<TurnSweep> turn;
+  if (request.turn.value_or(rig_.with_role("turns") != nullptr)) turn.emplace(rig_.axis("turns"), asked);
   check_stack_frames(std::int64_t{sweep.planes()} * request.frames);
   const std::scoped_lock lock(stack_mutex_);
   const auto end = [](Experiment* own) {
@@ -91,11 +97,18 @@ Experiment::Calibrated Experiment::sweep(const SweepRequest& request, const Cali
   };
   const std::unique_ptr<Experiment, decltype(end)> ending(this);
   clear_stack();
-  sweep_progress_.with([&](auto& progress) { progress = {0, sweep.planes()}; });
-  sweep.run([&](const std::function<double()>& z_um) {
-    take_plane(request.frames, z_um);
-    sweep_progress_.with([](auto& progress) { ++progress.first; });
-  });
+  sweep_progress_.with(
+      [&](auto& progress) { progress = {0, sweep.planes() + (turn ? TurnSweep::kSteps : 0)}; });
+  const auto count_step = [&] { sweep_progress_.with([](auto& progress) { ++progress.first; }); };
+  std::function<void()> film_turn;
+  if (turn) {
+    turn_ = std::make_unique<LiveStack>(folder_.scratch(), feed_.format());
+    film_turn = [&, &magnet = *turn] {
+      magnet.run([&] { take_frames(*turn_, 0, request.frames), count_step(); });
+    };
+  }
+  sweep.run([&](const std::function<double()>& z_um) { take_plane(request.frames, z_um), count_step(); },
+            film_turn);
   return calibrate_from_stack(calibration);
 }
 
@@ -132,8 +145,8 @@ Experiment::Calibrated Experiment::calibrate_from_stack(const CalibrationRequest
     const auto go_on = [&](double) {
       if (session_.ended()) throw std::runtime_error("the run has ended");
     };
-    result.calibration = std::make_shared<const Calibration>(
-        calibrate_beads(chosen, *stack_, stack_->heights(), go_on, {.first_bead = result.ids[0]}));
+    result.calibration = std::make_shared<const Calibration>(calibrate_beads(
+        chosen, *stack_, stack_->heights(), turn_.get(), go_on, {.first_bead = result.ids[0]}));
     result.summaries = summaries_of(*result.calibration);
     result.file = folder_.free_path(request.name, kCalibrationExtension);
     Output report(result.file.string() + ".html", FileKind::report);

@@ -3,6 +3,25 @@
 #include <algorithm>
 
 namespace beadloop {
+namespace {
+
+/// Does some work at each target, and ends at `home`.
+void visit_each(Axis& axis, const Axis::Asker& asker, std::span<const double> targets, double home,
+                const std::function<void(std::size_t)>& work) {
+  const auto go_to = [&](double target) { axis.await(axis.start(target, asker)); };
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    go_to(targets[i]);
+    try {
+      work(i);
+    } catch (const std::exception&) {
+      go_to(home);
+      throw;
+    }
+  }
+  go_to(home);
+}
+
+}  // namespace
 
 Sweep::Sweep(Axis& axis, const SweepRequest& request, Instant asked)
     : axis_(&axis), asker_{asked, "the sweep"}, hold_(axis, asker_), start_(axis.resting_place()) {
@@ -26,17 +45,29 @@ Sweep::Sweep(Axis& axis, const SweepRequest& request, Instant asked)
   for (int i = -steps; i <= steps; ++i) targets_.push_back(std::lerp(last, first, std::abs(i) / wanted));
 }
 
-void Sweep::run(const PlaneFn& take) {
-  for (const double target : targets_) {
-    go_to(target);
-    try {
-      take([this] { return (axis_->measure() - start_) * axis_->settings().z_per_unit; });
-    } catch (const std::exception&) {
-      go_to(start_);
-      throw;
-    }
-  }
-  go_to(start_);
+void Sweep::run(const PlaneFn& take, const std::function<void()>& at_middle) {
+  std::vector<double> targets = targets_;
+  if (at_middle) targets.push_back(targets_[targets_.size() / 4]);
+  visit_each(*axis_, asker_, targets, start_, [&](std::size_t i) {
+    if (i == targets_.size()) return at_middle();
+    take([this] { return (axis_->measure() - start_) * axis_->settings().z_per_unit; });
+  });
+}
+
+TurnSweep::TurnSweep(Axis& axis, Instant asked)
+    : axis_(&axis),
+      asker_{asked, "the sweep"},
+      hold_(axis, asker_),
+      start_(axis.resting_place()),
+      end_(start_ + (start_ + 1 <= axis.settings().max() ? 1 : -1)) {
+  if (const AxisSettings& settings = axis.settings(); end_ < settings.min())
+    throw InputError("the limits of {} leave no room for a whole turn; set 'turn' to false", settings.name);
+}
+
+void TurnSweep::run(const std::function<void()>& take) {
+  std::vector<double> targets(kSteps);
+  for (int i = 0; i < kSteps; ++i) targets[i] = std::lerp(start_, end_, 1.0 * i / kSteps);
+  visit_each(*axis_, asker_, targets, start_, [&](std::size_t) { take(); });
 }
 
 }  // namespace beadloop

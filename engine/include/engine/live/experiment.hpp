@@ -89,7 +89,8 @@ class Experiment {
   /// Calibrates beads from the stack, saves that, and tracks with it. Their zeros are cleared, and the other
   /// beads stay as they are.
   Calibrated calibrate(const CalibrationRequest& request);
-  /// Takes a new stack by moving the focus, and calibrates from it. If it fails, no stack is left.
+  /// Takes a new stack by moving the focus, and a film by turning the magnet, and calibrates from them. If it
+  /// fails, no stack is left.
   Calibrated sweep(const SweepRequest& request, const CalibrationRequest& calibration, Instant asked);
   /// How many of its planes are done, and of how many. Both are 0 while there is no sweep.
   [[nodiscard]] std::pair<int, int> sweep_progress() const { return sweep_progress_.copy(); }
@@ -111,8 +112,9 @@ class Experiment {
   void take_channel_line(const TextListener::Line& line);
   /// Commits a change that may make the stack useless.
   void commit_regions(const std::function<void(RunState&)>& edit, bool always_discard);
-  // These three need the stack's lock.
+  // These need the stack's lock.
   void clear_stack();
+  void take_frames(LiveStack& into, double z_um, int frames);
   void take_plane(int frames, const std::function<double()>& z_um);
   Calibrated calibrate_from_stack(const CalibrationRequest& request);
 
@@ -133,6 +135,8 @@ class Experiment {
 
   /// Guarded by the last.
   std::unique_ptr<LiveStack> stack_;
+  /// The film of a turn that goes with it, or null.
+  std::unique_ptr<LiveStack> turn_;
   std::atomic<std::int64_t> stack_frames_ = 0;
   Guarded<std::pair<int, int>> sweep_progress_;
 

@@ -10,6 +10,7 @@ struct SweepRequest {
   std::optional<double> to;
   std::optional<double> step;
   int frames = 5;
+  std::optional<bool> turn;
 
   static void declare(auto& s, auto&& visit) {
     visit({"axis", "The name or role of the axis that moves the focus"}, s.axis);
@@ -17,6 +18,7 @@ struct SweepRequest {
     visit({"to", -kMaxPosition, kMaxPosition, "The other"}, s.to);
     visit({"step", 1e-9, kMaxPosition, "The most between two planes; by default 0.1 um of z"}, s.step);
     visit({"frames", 1, 1000, "How many to take at each plane"}, s.frames);
+    visit({"turn", "Film a turn too; by default if there is a turns axis"}, s.turn);
   }
 };
 
@@ -31,16 +33,35 @@ class Sweep {
 
   [[nodiscard]] int planes() const { return static_cast<int>(targets_.size()); }
   /// Ends where it began, also if `take` throws. After a stop or a failed move it stays where it is.
-  void run(const PlaneFn& take);
+  /// `at_middle` is called in the middle of the range, after the last plane, if it is given.
+  void run(const PlaneFn& take, const std::function<void()>& at_middle = {});
 
  private:
-  void go_to(double target) { axis_->await(axis_->start(target, asker_)); }
-
   Axis* axis_;
   Axis::Asker asker_;
   Axis::Hold hold_;
   double start_;
   std::vector<double> targets_;
+};
+
+/// Leads the magnet through one whole turn, and back. The axis counts in turns.
+class TurnSweep {
+ public:
+  /// No angle is then further than 7.5 degrees from one that was filmed.
+  static constexpr int kSteps = 24;
+
+  /// As Sweep's. It turns whichever way the limits leave room for.
+  TurnSweep(Axis& axis, Instant asked);
+
+  /// Calls `take` at each step, and ends as Sweep::run() does.
+  void run(const std::function<void()>& take);
+
+ private:
+  Axis* axis_;
+  Axis::Asker asker_;
+  Axis::Hold hold_;
+  double start_;
+  double end_;
 };
 
 }  // namespace beadloop
