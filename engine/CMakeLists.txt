@@ -15,8 +15,8 @@ beadloop_library(engine
   src/tracking.cpp
   src/warnings.cpp)
 target_link_libraries(beadloop_engine
-  PUBLIC beadloop::calibration beadloop::formats beadloop::movies
-  PRIVATE beadloop::analysis Boost::headers Eigen3::Eigen)
+  PUBLIC beadloop::analysis beadloop::calibration beadloop::formats beadloop::movies
+  PRIVATE Boost::headers Eigen3::Eigen)
 
 if(BEADLOOP_PROGRAM)
   beadloop_library(live
@@ -39,7 +39,8 @@ if(BEADLOOP_PROGRAM)
     src/live/serving.cpp
     src/live/session.cpp
     src/live/state_store.cpp
-    src/live/text_listener.cpp
+    src/live/tether_kinds.cpp
+  src/live/text_listener.cpp
     src/live/timeline.cpp
     src/rig/axis.cpp
     src/rig/protocol.cpp

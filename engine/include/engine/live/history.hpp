@@ -17,6 +17,8 @@ class History {
     double time_s;
     Triple um;
     Triple sigma_um;
+    double angle_rad;
+    double sigma_angle_rad;
   };
 
   void add(const Message& frame, const RunSetup& setup);
@@ -29,6 +31,8 @@ class History {
     std::uint32_t bead;
     std::array<float, 3> um;
     std::array<float, 3> sigma_um;
+    float sigma_angle_rad;
+    double angle_rad;
   };
   struct Entry {
     std::uint64_t frame;
