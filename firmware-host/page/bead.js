@@ -66,6 +66,11 @@ export function showBead() {
     show(`${axis}-now`,
          um === null ? '–' : `${um.toFixed(4)} µm ± ${(1e3 * bead[`sigma_${axis}_um`]).toFixed(1)} nm`);
   }
+  element('angle').hidden = !bead.has_angle;
+  show('angle-now',
+       bead.angle_rad === null ? '–' :
+                                 `${(bead.angle_rad / 2 / Math.PI).toFixed(4)} ± ${
+                                     (bead.sigma_angle_rad * 180 / Math.PI).toPrecision(2)}°`);
   element('height').hidden = !table || bead.raw_z_um === null;
   if (table)
     element('height').style.bottom =

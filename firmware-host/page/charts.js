@@ -1,7 +1,7 @@
 // Several beads and channels on one time axis, z against a channel, and the selected bead's x against its y.
 import {call, colour, element, made, offer, poll, show} from './api.js';
 import {makePlot, recentPlaces, shortAxes} from './plots.js';
-import {run} from './run.js';
+import {run, tetherOf} from './run.js';
 
 const COLOURS = ['#3ddc84', '#4cc9f0', '#f4a261', '#b79cff', '#ff6b9d', '#ffe066', '#8ecae6', '#e4e7ec'];
 const MEAN = 1;
@@ -113,6 +113,11 @@ function showScatter() {
                        'x and y');
 }
 
+function labelOf(number) {
+  const kind = tetherOf(run.beads.find(({bead}) => bead === number) ?? {});
+  return `bead ${number}${kind ? `, ${kind}` : ''}`;
+}
+
 async function updateCharts() {
   if (!run.live || element('charts').hidden) return;
   const beads = shownBeads();
@@ -133,7 +138,7 @@ async function updateCharts() {
       run.ticked.size ? '' :
                         'Tick several under Beads.';
   element('key').replaceChildren(
-      ...beads.map((bead, i) => made('b', {style: `color: ${COLOURS[i]}`}, `bead ${bead}`)), more);
+      ...beads.map((bead, i) => made('b', {style: `color: ${COLOURS[i]}`}, labelOf(bead))), more);
 }
 
 export function startCharts() { poll(500, updateCharts); }

@@ -6,7 +6,7 @@ import {showCalibrationFiles, showCamera, showControls, startControls} from './c
 import {showLists, startLists} from './lists.js';
 import {forgetTraces, startPlots} from './plots.js';
 import {showProtocol, showProtocolNames, startProtocols} from './protocols.js';
-import {rigSummary, showRig, startRig} from './rig.js';
+import {hasAxisFor, rigSummary, showRig, startRig} from './rig.js';
 import {run, selectedBead} from './run.js';
 import {showScreening, startScreening} from './screening.js';
 import {redraw, startViewer} from './viewer.js';
@@ -101,3 +101,6 @@ poll(1000, async () => run.live && showCamera());
 poll(1000, showLists);
 poll(3000, showCalibrationFiles);
 poll(3000, showProtocolNames);
+poll(3000,
+     async () => run.tethers =
+         run.live && hasAxisFor('turns') ? (await call('GET', 'tethers')).tethers : run.tethers);

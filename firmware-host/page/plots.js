@@ -5,7 +5,10 @@ import {drawnFor} from './views.js';
 
 const AXES = ['x', 'y', 'z'];
 // The columns of the trace route.
-const FRAME = 0, TIME = 1, UM = 2, SIGMA = 5, COLUMNS = 8;
+const FRAME = 0, TIME = 1, UM = 2, SIGMA = 5, ANGLE = 8, SIGMA_ANGLE = 9, COLUMNS = 10;
+/** Each plot in time: its name, the columns of its value and its error, and what those are divided by. */
+const TRACES =
+    [...AXES.map((axis, i) => [axis, UM + i, SIGMA + i, 1]), ['angle', ANGLE, SIGMA_ANGLE, 2 * Math.PI]];
 const LONGEST_S = 60;
 const BINS = 200;
 
@@ -40,8 +43,8 @@ export const shortAxes = (x, y) => ({
 });
 
 function makePlots() {
-  const made = AXES.map(
-      axis => makePlot(`${axis}-plot`, {
+  const made = TRACES.map(
+      ([axis]) => makePlot(`${axis}-plot`, {
         labels: ['s', axis],
         customBars: true,
         fillAlpha: 0.35,
@@ -64,7 +67,7 @@ function makePlots() {
 }
 
 /** Keeps the lowest and the highest position of each short while, so that no step or spike is hidden. */
-function pointsOf(axis, now) {
+function pointsOf([, column, sigmaColumn, unit], now) {
   const span = spanSeconds();
   const points = [];
   let bin = NaN, low = null, high = null, gap = false;
@@ -76,14 +79,14 @@ function pointsOf(axis, now) {
   };
   for (const block of trace.blocks.filter(block => lastOf(block, TIME) > now - span)) {
     for (let row = 0; row < block.length; row += COLUMNS) {
-      const time = block[row + TIME], um = block[row + UM + axis];
+      const time = block[row + TIME], um = block[row + column] / unit;
       if (time < now - span) continue;
       const own = Math.floor(time * BINS / span);
       if (own !== bin) close();
       bin = own;
       gap ||= Number.isNaN(um);
-      if (um < (low?.[1] ?? Infinity)) low = [time, um, block[row + SIGMA + axis]];
-      if (um > (high?.[1] ?? -Infinity)) high = [time, um, block[row + SIGMA + axis]];
+      if (um < (low?.[1] ?? Infinity)) low = [time, um, block[row + sigmaColumn] / unit];
+      if (um > (high?.[1] ?? -Infinity)) high = [time, um, block[row + sigmaColumn] / unit];
     }
   }
   close();
@@ -97,13 +100,13 @@ async function updateTraces() {
   if (trace.bead !== run.selected) forgetTraces();
   const own = trace;
   const first = own.blocks.length > 0 ? lastOf(newest, FRAME) + 1 : 0;
-  const {values} = await call('GET', `trace/${own.bead}?first_frame=${first}`);
+  const {values} = await call('GET', `trace/${own.bead}?angle=1&first_frame=${first}`);
   if (own !== trace || values.length === 0) return;
   const now = lastOf(values, TIME);
   trace.blocks = [...trace.blocks, values].filter(block => lastOf(block, TIME) > now - LONGEST_S);
-  AXES.forEach((_, axis) =>
-                   plots[axis].updateOptions({file: pointsOf(axis, now), dateWindow: [-spanSeconds(), 0]}));
-  drawnFor(own.bead, ...AXES.map(axis => `${axis}-plot`));
+  TRACES.forEach((each, i) => element(`${each[0]}-plot`).offsetParent &&
+                     plots[i].updateOptions({file: pointsOf(each, now), dateWindow: [-spanSeconds(), 0]}));
+  drawnFor(own.bead, ...TRACES.map(([name]) => `${name}-plot`));
 }
 
 function firstFrameShown() {

@@ -2,7 +2,7 @@
 import {call, element, made, on, show} from './api.js';
 import {select} from './bead.js';
 import {ask} from './question.js';
-import {kindOf, run, wordsFor} from './run.js';
+import {kindOf, run, tetherOf, wordsFor} from './run.js';
 
 const LEAST_VALID_SHARE = 0.99;
 // Of the median. A tether that is this much noisier than the others is loose, or is two beads.
@@ -30,7 +30,8 @@ function factsOf(bead, typicalNoiseUm) {
   ].filter(Boolean);
   return {
     bead: bead.bead,
-    kind: bead.reference ? 'reference' : {true: 'stuck', false: 'tethered'}[bead.stuck] ?? '',
+    kind: bead.reference ? 'reference' :
+                           tetherOf(bead) ?? {true: 'stuck', false: 'tethered'}[bead.stuck] ?? '',
     valid: bead.valid_share === null ? null : 100 * bead.valid_share,
     z: bead.mean_z_um,
     noiseZ: z === null ? null : 1e3 * z,
@@ -116,7 +117,7 @@ function tickThose(which) {
   const tests = {
     all: () => true,
     none: () => false,
-    sound: ({kind, warnings}) => kind === 'tethered' && !warnings,
+    sound: ({kind, warnings}) => ['tethered', 'coilable', 'nicked'].includes(kind) && !warnings,
     doubtful: ({warnings}) => warnings
   };
   run.ticked = new Set(allFacts().filter(tests[which] ?? (({kind}) => kind === which)).map(({bead}) => bead));

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "engine/live/consumers_json.hpp"
+#include "engine/live/tether_kinds.hpp"
 #include "http/page.hpp"
 #include "http/views.hpp"
 
@@ -38,6 +39,16 @@ struct WindowRequest {
     visit({"width", 1, 1.0 * s.image.width - s.left, "By default up to the edge"}, s.width);
     visit({"height", 1, 1.0 * s.image.height - s.top, "Likewise"}, s.height);
     visit({"step", 1, 1024, "Every how many pixels are wanted"}, s.step);
+  }
+};
+
+struct RecentRequest {
+  double first_frame = 0;
+  int angle = 0;
+
+  static void declare(auto& s, auto&& visit) {
+    visit({"first_frame", 0, 1e19, "The oldest that is wanted"}, s.first_frame);
+    visit({"angle", 0, 1, "1 adds the angle and its error to a trace"}, s.angle);
   }
 };
 
@@ -89,14 +100,26 @@ Response image(Call& call) {
 
 std::vector<History::Row> recent_rows(const Call& call) {
   std::ignore = call.experiment.session().state()->setup.index_of(call.id);
-  return call.traces.history.of(
-      call.id,
-      only_setting<double>(query_of(call), {"first_frame", 0, 1e19, "The oldest that is wanted"}, 0));
+  return call.traces.history.of(call.id, settings_from<RecentRequest>(query_of(call)).first_frame);
 }
 
 Response trace(Call& call) {
   const std::vector<History::Row> rows = recent_rows(call);
-  return npy("<f8", rows.size(), sizeof(History::Row) / sizeof(double), std::as_bytes(std::span(rows)));
+  const std::size_t row_bytes = settings_from<RecentRequest>(query_of(call)).angle != 0
+                                    ? sizeof(History::Row)
+                                    : offsetof(History::Row, angle_rad);
+  std::vector<std::byte> values;
+  for (const History::Row& row : rows)
+    std::ranges::copy(std::as_bytes(std::span(&row, 1)).first(row_bytes), std::back_inserter(values));
+  return npy("<f8", rows.size(), row_bytes / sizeof(double), values);
+}
+
+json tethers(Call& call) {
+  json kinds = json::object();
+  for (const auto& [bead, kind] :
+       tether_kinds(call.traces.timeline, call.experiment.session().state()->setup, call.experiment.rig()))
+    kinds[std::to_string(bead)] = name_of(kind);
+  return {{"tethers", kinds}};
 }
 
 json set_camera(Call& call) {
@@ -216,6 +239,7 @@ constexpr std::array kRoutes{
                    done();
           }},
     Route{"GET", "/api/timeline", timeline},
+    Route{"GET", "/api/tethers", tethers},
     Route{"GET", "/api/clock", clock_now},
     Route{"GET", "/api/report", nullptr, report},
     Route{"POST", "/api/stack", add_plane},

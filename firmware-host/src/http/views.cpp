@@ -76,6 +76,9 @@ json beads_view(const Session& session) {
          {"sigma_y_um", at.sigma_um[1]},
          {"sigma_z_um", at.sigma_um[2]},
          {"raw_z_um", seen.raw.z_um},
+         {"has_angle", bead.has_angle()},
+         {"angle_rad", seen.raw.angle_rad},
+         {"sigma_angle_rad", seen.raw.sigma_angle_rad},
          {"misfit", seen.raw.misfit},
          {"valid", at.valid()},
          {"status", at.status},
@@ -185,6 +188,7 @@ json calibration_view(const Experiment::Calibrated& calibrated) {
       bead.update({{"z_min_um", summary.lowest_um},
                    {"z_max_um", summary.highest_um},
                    {"sigma_z_um", summary.typical_z_um},
+                   {"sigma_angle_rad", model.has_angle() ? model.turning.sigma_rad : kUnknown},
                    {"scale_error", model.scale_error > 0 ? model.scale_error : kUnknown}});
   }
   return {{"file", calibrated.file.filename().string()},
