@@ -21,6 +21,8 @@ struct BenchOptions {
   FilterSource filters;
   bool corrected = false;
   bool round = false;
+  bool turning = false;
+  double marker_um = 0;
   /// With a width and height, only the filters are timed.
   std::optional<std::pair<int, int>> image;
 
@@ -38,6 +40,8 @@ struct BenchOptions {
           s.multiprocessors);
     visit({"distribution", "CSV file to write quantiles of the times to"}, s.distribution);
     visit({"corrected", "Give the sensor a fixed pattern, and correct it"}, s.corrected);
+    visit({"turning", "Let the beads turn, and fit their angles"}, s.turning);
+    visit({"marker_um", 0, 5, "Give each bead a marker of this radius"}, s.marker_um);
   }
 };
 

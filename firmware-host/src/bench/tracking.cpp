@@ -55,6 +55,12 @@ struct Workload {
   static sim::Settings settings_for(int beads, const BenchOptions& options) {
     sim::Settings settings{.beads = beads, .roi = options.roi_px};
     if (!options.round) settings = sim::real_looking(settings);
+    settings.marker_um = options.marker_um;
+    if (options.turning) {
+      // Two degrees a frame, and about as much again of thermal motion.
+      settings.turns_per_frame = 1.0 / 180;
+      settings.wander_rad = 0.05;
+    }
     if (options.corrected) {
       settings.gain_noise = 0.03;
       settings.dark_pattern_e = 100;

@@ -12,8 +12,8 @@ void add_bench(CLI::App& root) {
   add_round(app, o->round);
   add_setting(app, {"image", 1, 16384, "WIDTHxHEIGHT: time just the filters, on whole frames"}, o->image)
       ->delimiter('x')
-      ->excludes("--corrected", "--round", "--beads", "--fps", "--on-gpu", "--multiprocessors",
-                 "--distribution");
+      ->excludes("--corrected", "--round", "--turning", "--marker-um", "--beads", "--fps", "--on-gpu",
+                 "--multiprocessors", "--distribution");
 }
 
 }  // namespace beadloop
