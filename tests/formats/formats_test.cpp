@@ -107,6 +107,15 @@ TEST_F(Formats, ACalibrationComesBackWhole) {
   intricate.image = {5, 0.25F, std::vector<std::int16_t>(8 * pixels, -7)};
   intricate.neighbours = {{30, -20.5F, {4, 0.5F, std::vector<std::int16_t>(7 * pixels, 9)}}};
   intricate.gains.assign(pixels, 0.75F);
+  intricate.turning = {{5, 0.125F, std::vector<std::int16_t>(8 * pixels, 3)},
+                       intricate.centre_px,
+                       1.5F,
+                       -2,
+                       {1, 2, 3, 4},
+                       1.25F,
+                       0.01F,
+                       0.05F,
+                       true};
   intricate.unusable_above_um = 0.25F;
   intricate.warnings = "one\ntwo\n";
   const Calibration loaded = read_calibration(save(saved));
@@ -172,6 +181,15 @@ TEST_F(Formats, AStoredVersion4CalibrationStillTracks) {
       Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0];
   EXPECT_TRUE(is_at(position, {22.574950, 24.316788, 1.7941753}));
   EXPECT_EQ(position.status, status::kValid | status::kCrowded);
+}
+
+TEST_F(Formats, AStoredVersion5CalibrationStillTracks) {
+  const Calibration calibration = read_calibration(source_path("tests/samples/calibration-v5.h5"));
+  const Image image = read_movie(source_path("tests/samples/turned-bead.tif"))[0];
+  const Position position =
+      Tracker(calibration, image.view().format, {BackendKind::cpu}).track(image.view())[0];
+  EXPECT_TRUE(is_at(position, {23.306015, 24.042008, 1.7807381}));
+  EXPECT_NEAR(position.angle_rad, 0.144948, 6 * position.sigma_angle_rad);
 }
 
 }  // namespace
