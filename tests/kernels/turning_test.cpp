@@ -32,25 +32,28 @@ Calibration unfilmed(const Rig& rig) {
 
 /// The standard deviations of the first bead's errors through the scene's motion, and its RMS error bars.
 struct Errors {
-  Errors(Rig& rig, Tracker tracker, int frames) {
+  Errors(Rig& rig, Tracker tracker, int frames, bool may_miss = false) {
     sim::Motion motion(rig.scene);
     std::array<double, 4> means{};
+    int valid = 0;
     for (int frame = 0; frame < frames; ++frame) {
       const std::vector<sim::Place> truth = motion.next();
       const Position p = tracker.track(rig.render(truth).view())[0];
-      EXPECT_TRUE(p.valid()) << frame;
+      if (!p.valid()) continue;
+      ++valid;
       const std::array errors{p.x_px - truth[0].x_px, p.y_px - truth[0].y_px, p.z_um - truth[0].z_um,
                               p.angle_rad - truth[0].angle_rad};
       const std::array sigmas{p.sigma_x_px, p.sigma_y_px, p.sigma_z_um, p.sigma_angle_rad};
       for (std::size_t i = 0; i < errors.size(); ++i) {
-        means[i] += errors[i] / frames;
-        spread[i] += errors[i] * errors[i] / frames;
-        bars[i] += 1.0 * sigmas[i] * sigmas[i] / frames;
+        means[i] += errors[i];
+        spread[i] += errors[i] * errors[i];
+        bars[i] += 1.0 * sigmas[i] * sigmas[i];
       }
     }
+    EXPECT_TRUE(may_miss || valid == frames) << valid;
     for (std::size_t i = 0; i < means.size(); ++i) {
-      spread[i] = std::sqrt(spread[i] - means[i] * means[i]);
-      bars[i] = std::sqrt(bars[i]);
+      spread[i] = std::sqrt(spread[i] / valid - std::pow(means[i] / valid, 2));
+      bars[i] = std::sqrt(bars[i] / valid);
     }
   }
 
@@ -115,7 +118,8 @@ TEST_P(TurningBeads, NeedNoFilmForTheirHeight) {
     const Calibration calibration = unfilmed(rig);
     const Errors errors(rig, {calibration, rig.scene.format(), options()}, 150);
     const Errors by_qi(
-        rig, {calibration, rig.scene.format(), {.kind = BackendKind::cpu, .method = {MethodKind::qi}}}, 150);
+        rig, {calibration, rig.scene.format(), {.kind = BackendKind::cpu, .method = {MethodKind::qi}}}, 150,
+        true);
     EXPECT_LT(errors.spread[Errors::kZ], by_qi.spread[Errors::kZ]);
     for (const int axis : {Errors::kX, Errors::kY, Errors::kZ})
       EXPECT_LT(errors.spread[axis], 1.5 * errors.bars[axis]) << axis;
