@@ -1,216 +1,182 @@
 #include "analysis/force.hpp"
 
-#include <fmt/format.h>
-
-#include <Eigen/LU>
 #include <algorithm>
-#include <bit>
-#include <boost/math/tools/minima.hpp>
 #include <cmath>
-#include <functional>
-#include <numbers>
-#include <utility>
 
 #include "analysis/allan.hpp"
-#include "spectrum.hpp"
+#include "analysis/known_values.hpp"
+#include "core/median.hpp"
+#include "sound_part.hpp"
 
 namespace beadloop {
 namespace {
 
-constexpr double kBoltzmannPnUmPerK = 1.380649e-5;
-constexpr std::size_t kLeastFrames = 128;
-// Longer times than these many relaxation times tell little of the force, and much of the drift.
-constexpr double kSegmentRelaxations = 200;
-constexpr double kAllanRelaxations = 30;
-// The gain in log likelihood for which the noise is fitted, and not taken from the error bars: three standard
-// deviations.
-constexpr double kEvidence = 4.5;
+// Two extensions or forces of one stretch differ when they are this share and so many standard errors apart.
+constexpr double kChangeShare = 0.1;
+constexpr double kChangeSigmas = 5;
+// The motion across the field is larger by the radius over the extension, which is seldom less than this.
+constexpr double kMinAcrossShare = 0.1;
+// The radius, the viscosity and the height are not known well enough to mind a smaller difference of the
+// drag.
+constexpr double kOddDragFactor = 1.4;
 
-using Array = Eigen::ArrayXd;
-
-Array array_of(const std::vector<double>& values) {
-  return Array::Map(values.data(), std::ssize(values));
+/// Of so many equal parts, leaving out those that are nearly empty.
+std::vector<double> means_of_parts(std::span<const double> values, std::size_t parts) {
+  const std::size_t size = values.size() / parts;
+  const std::size_t usual = count_known(values) / parts;
+  std::vector<double> means;
+  for (std::size_t i = 0; i < parts; ++i) {
+    if (const auto part = values.subspan(i * size, size); 2 * count_known(part) > usual)
+      means.push_back(mean_of_known(part));
+  }
+  return means;
 }
 
-/// The autocovariance of an Ornstein-Uhlenbeck process of variance 1, averaged over an exposure. Times are in
-/// frames.
-std::vector<double> blurred_covariance(double relaxation, double exposure, std::size_t lags) {
-  const double a = std::max(exposure / relaxation, 1e-4);
-  std::vector<double> covariance(lags);
-  covariance[0] = 2 * (a + std::expm1(-a)) / (a * a);
-  const double decay = std::exp(-1 / relaxation);
-  double value = std::pow(std::expm1(-a) / a, 2) * std::exp(a - 1 / relaxation);
-  for (std::size_t lag = 1; lag < lags && value > 1e-30; ++lag)
-    covariance[lag] = std::exchange(value, value * decay);
-  return covariance;
+void check_extension(std::span<const double> z_um, const Pendulum& pendulum, double extension_um,
+                     Findings& findings) {
+  if (!(extension_um > 0))
+    return findings.add(Reason::no_extension, "its mean z is not above 0; z must be the tether's extension");
+  constexpr std::size_t kParts = 16;
+  const std::vector<double> means = means_of_parts(z_um, kParts);
+  if (means.size() < 2) return;
+  std::vector<double> steps;
+  for (std::size_t i = 1; i < means.size(); ++i) steps.push_back(std::abs(means[i] - means[i - 1]));
+  const auto [lowest, highest] = std::ranges::minmax(means);
+  if (highest - lowest > kChangeShare * extension_um + kChangeSigmas * kSigmaPerMedian * median(steps)) {
+    findings.add(
+        Reason::unsteady,
+        "its extension changes between {:.3g} and {:.3g} um, as when it is zeroed or the magnet moves",
+        lowest + pendulum.z_offset_um, highest + pendulum.z_offset_um);
+  }
 }
 
-/// Measures that are linear in the autocovariance, and whose errors are gamma-distributed.
-struct Measures {
-  Array values;
-  Array weights;
-  std::size_t lags;
-  std::function<std::vector<double>(std::vector<double>)> expected;
-};
-
-struct Well {
-  double relaxation = 0;
-  double variance = 0;
-  double noise = 0;
-  double cost = 0;
-  double relative_error = 0;
-};
-
-class WellFit {
- public:
-  WellFit(Measures measures, double exposure) : m_(std::move(measures)), exposure_(exposure) {
-    std::vector<double> white(m_.lags);
-    white[0] = 1;
-    white_ = array_of(m_.expected(white));
+/// Half the mean square of the change over a lag. That is the variance for a long lag, without most of any
+/// drift.
+double variance_over(std::span<const double> values, std::span<const double> only_where, std::size_t lag) {
+  double sum = 0;
+  double pairs = 0;
+  for (std::size_t i = lag; i < values.size(); ++i) {
+    if (std::isnan(values[i] + values[i - lag] + only_where[i] + only_where[i - lag])) continue;
+    sum += std::pow(values[i] - values[i - lag], 2);
+    ++pairs;
   }
-
-  [[nodiscard]] Well solve(double noise) const {
-    const Well given = best(noise, false);
-    const Well free = best(noise, true);
-    return given.cost - free.cost > kEvidence ? free : given;
-  }
-
- private:
-  [[nodiscard]] Array shape(double relaxation) const {
-    return array_of(m_.expected(blurred_covariance(relaxation, exposure_, m_.lags)));
-  }
-
-  /// Reweighted least squares finds the variances for one relaxation time.
-  [[nodiscard]] Well at(double relaxation, double noise, bool free_noise) const {
-    const Array f = shape(relaxation);
-    const double plain = (m_.weights * m_.values / f).sum() / m_.weights.sum();
-    Well well{relaxation, plain, noise};
-    Array model;
-    for (int round = 0; round < 12; ++round) {
-      model = well.variance * f + well.noise * white_;
-      const Array w = m_.weights / model.square();
-      const double ff = (w * f * f).sum();
-      const double fh = (w * f * white_).sum();
-      const double fy = (w * f * m_.values).sum();
-      const double alone = (w * white_ * white_).sum() - fh * fh / ff;
-      if (free_noise && alone > 0)
-        well.noise = std::max(((w * white_ * m_.values).sum() - fh * fy / ff) / alone, 0.0);
-      well.variance = std::max((fy - well.noise * fh) / ff, 1e-6 * plain);
-    }
-    well.cost = (m_.weights * (m_.values / model + model.log())).sum();
-    return well;
-  }
-
-  [[nodiscard]] Well best(double noise, bool free_noise) const {
-    const auto cost = [&](double log_relaxation) {
-      return at(std::exp(log_relaxation), noise, free_noise).cost;
-    };
-    std::pair<double, double> coarse{INFINITY, 0};
-    for (int step = -3; std::exp(step) < 8.0 * static_cast<double>(m_.lags); ++step)
-      coarse = std::min(coarse, {cost(step), step});
-    Well well = at(
-        std::exp(boost::math::tools::brent_find_minima(cost, coarse.second - 1, coarse.second + 1, 16).first),
-        noise, free_noise);
-
-    // Fisher's information, for the logarithms of the variance and the relaxation time, and for the noise.
-    constexpr double kStep = 0.01;
-    const Array f = shape(well.relaxation);
-    const Array scale = m_.weights.sqrt() / (well.variance * f + well.noise * white_);
-    const std::array<Array, 3> slopes{
-        scale * well.variance * f, scale * well.variance * (shape(well.relaxation * (1 + kStep)) - f) / kStep,
-        scale * well.variance * white_};
-    Eigen::Matrix3d information = Eigen::Matrix3d::Identity();
-    for (int i = 0; i < (free_noise ? 3 : 2); ++i) {
-      for (int j = 0; j < (free_noise ? 3 : 2); ++j) information(i, j) = (slopes[i] * slopes[j]).sum();
-    }
-    well.relative_error = std::sqrt(information.inverse()(0, 0));
-    return well;
-  }
-
-  Measures m_;
-  double exposure_;
-  Array white_;
-};
-
-Well by_spectrum(const Fluctuations& bead, std::size_t segment) {
-  Spectrum spectrum(bead.um, segment);
-  const auto expected = [&](std::vector<double> covariance) {
-    return spectrum.expected(std::move(covariance));
-  };
-  return WellFit({array_of(spectrum.power()), array_of(spectrum.weights()), segment, expected},
-                 bead.exposure_s / bead.period_s)
-      .solve(bead.noise_um2);
+  return sum / (2 * pairs);
 }
 
-Well by_allan_variance(const Fluctuations& bead, double relaxation) {
-  const std::vector<AllanPoint> points = allan_variance(
-      bead.um,
-      std::min(static_cast<std::size_t>(std::max(kAllanRelaxations * relaxation, 32.0)), bead.um.size() / 8));
-  if (points.size() < 4) return {.variance = kUnknown};
-  std::vector<double> values;
-  std::vector<double> weights;
-  for (const AllanPoint& point : points) {
-    values.push_back(point.variance);
-    // Each octave shares much with its neighbours. Simulations give this worth.
-    weights.push_back(0.2 * static_cast<double>(point.pairs) / static_cast<double>(point.frames));
-  }
-  const auto expected = [&](const std::vector<double>& covariance) {
-    std::vector<double> variances;
-    for (const AllanPoint& point : points) {
-      const auto m = static_cast<double>(point.frames);
-      double sum = m * covariance[0];
-      for (std::size_t lag = 1; lag < 2 * point.frames; ++lag) {
-        const auto k = static_cast<double>(lag);
-        sum += (k <= m ? 2 * m - 3 * k : k - 2 * m) * covariance[lag];
-      }
-      variances.push_back(sum / (m * m));
-    }
-    return variances;
-  };
-  return WellFit({array_of(values), array_of(weights), 2 * points.back().frames, expected},
-                 bead.exposure_s / bead.period_s)
-      .solve(bead.noise_um2);
+bool seems_across(const Fluctuations& bead, const Well& well) {
+  if (bead.other_um.empty()) return false;
+  constexpr double kLagRelaxations = 5;
+  const auto lag =
+      static_cast<std::size_t>(kLagRelaxations / (kTurnRad * well.corner_hz * bead.sampling.period_s)) + 1;
+  const double ratio =
+      variance_over(bead.um, bead.other_um, lag) / variance_over(bead.other_um, bead.um, lag);
+  // Each variance has about the fit's error.
+  return std::isfinite(ratio) &&
+         std::log(ratio) > kMinAcrossShare + kChangeSigmas * well.variance.sigma / well.variance.value;
 }
 
-Estimate force_of(const Fluctuations& bead, const Well& well) {
-  const double force_pn = kBoltzmannPnUmPerK * bead.temperature_k * bead.length_um / well.variance;
-  return {force_pn, force_pn * std::hypot(well.relative_error, bead.sigma_length_um / bead.length_um)};
+/// Faxen's, for motion along a wall, in pN s/um.
+double drag_of(double radius_um, double extension_um, const Pendulum& pendulum) {
+  // Vogel's equation for water.
+  const double viscosity_mpa_s =
+      pendulum.viscosity_mpa_s.value_or(0.02939 * std::exp(507.88 / (pendulum.temperature_k - 149.3)));
+  const double q = radius_um / (radius_um + extension_um);
+  return 3 * kTurnRad * 1e-3 * viscosity_mpa_s * radius_um /
+         (1 - 9 * q / 16 + std::pow(q, 3) / 8 - 45 * std::pow(q, 4) / 256 - std::pow(q, 5) / 16);
+}
+
+/// The mean of the pieces by their frames, with errors that are independent.
+Estimate mean_by_frames(std::span<const Force> pieces, const auto& estimate_of) {
+  double frames = 0;
+  Estimate sum{0, 0};
+  for (const Force& piece : pieces) {
+    const Estimate own = estimate_of(piece);
+    if (std::isnan(own.value)) continue;
+    const auto weight = static_cast<double>(piece.well.frames);
+    frames += weight;
+    sum = {sum.value + weight * own.value, std::hypot(sum.sigma, weight * own.sigma)};
+  }
+  return {sum.value / frames, sum.sigma / frames};
+}
+
+Estimate inverse_of(const Estimate& estimate) {
+  return {1 / estimate.value, estimate.sigma / (estimate.value * estimate.value)};
 }
 
 }  // namespace
 
-Force estimate_force(const Fluctuations& bead) {
-  const auto frames =
-      static_cast<std::size_t>(std::ranges::count_if(bead.um, [](double um) { return !std::isnan(um); }));
-  if (frames < kLeastFrames)
-    return {.warning = fmt::format("has {} valid frames, and needs {}", frames, kLeastFrames)};
-  if (!(bead.length_um > 0))
-    return {.warning = "its mean z is not above 0; z must be the tether's extension"};
-
-  // The relaxation time sets the segment, and the segment limits the times that can be found.
-  const auto segment_for = [&](double relaxation) {
-    const double wanted = std::clamp(kSegmentRelaxations * relaxation, 256.0, 1e9);
-    return std::min(std::bit_ceil(static_cast<std::size_t>(wanted)),
-                    std::bit_floor(std::max(bead.um.size() / 2, kLeastFrames)));
-  };
-  std::size_t segment = segment_for(0);
-  Well well = by_spectrum(bead, segment);
-  while (segment_for(well.relaxation) > segment) {
-    segment = std::min(segment_for(well.relaxation), 8 * segment);
-    well = by_spectrum(bead, segment);
+Force estimate_force(const Fluctuations& bead, const Pendulum& pendulum) {
+  Force force{.well = fit_well(bead.um, bead.sampling)};
+  Findings& findings = force.well.findings;
+  for (std::size_t i = 0; i < bead.um.size(); ++i) {
+    if (std::isnan(bead.um[i])) bead.z_um[i] = kUnknown;
   }
-  // Motion of under a picometre is what rounding makes of a constant.
-  constexpr double kLeastVarianceUm2 = 1e-12;
-  if (!(well.relative_error < 0.5) || !(well.variance > std::max(well.noise, kLeastVarianceUm2)))
-    return {.warning = "does not move as a tethered bead would, or is too fast or too slow for this trace"};
+  const double extension_um = mean_of_known(bead.z_um) + pendulum.z_offset_um;
+  force.extension_um = {extension_um, std::fmax(error_of_mean(bead.z_um), 0)};
+  if (!findings.has(Reason::too_few_frames)) check_extension(bead.z_um, pendulum, extension_um, findings);
+  if (!findings.valid()) return force;
 
-  Force force{force_of(bead, well), force_of(bead, by_allan_variance(bead, well.relaxation)),
-              1 / (2 * std::numbers::pi * well.relaxation * bead.period_s)};
-  if (well.relaxation < 1 / std::numbers::pi)
-    force.warning =
-        "its corner frequency is above half the frame rate, so the force rests on the exposure time";
-  if (static_cast<double>(frames) < 100 * well.relaxation)
-    force.warning = "the trace spans fewer than 100 relaxation times";
+  const bool looks_across = seems_across(bead, force.well);
+  const bool adds_radius = pendulum.radius_um && pendulum.is_across.value_or(looks_across);
+  if (looks_across && !(adds_radius && pendulum.is_across)) {
+    findings.add(
+        Reason::across_field,
+        "it moves more along this axis than along the other, so this one seems to lie across the field; {}",
+        adds_radius ? "the radius is added to the pendulum" : "take the other, or give --bead-radius-um");
+  }
+  const double length_um = extension_um + (adds_radius ? pendulum.radius_um.value_or(0) : 0);
+  const auto force_of = [&](const Estimate& variance) {
+    const double force_pn = kBoltzmannPnUmPerK * pendulum.temperature_k * length_um / variance.value;
+    return Estimate{force_pn, force_pn * std::hypot(variance.sigma / variance.value,
+                                                    force.extension_um.sigma / length_um)};
+  };
+  force.by_spectrum = force_of(force.well.variance);
+  force.by_allan = force_of(force.well.variance_by_allan);
+  if (pendulum.radius_um) {
+    force.drag_ratio = force.by_spectrum.value / length_um / (kTurnRad * force.well.corner_hz) /
+                       drag_of(*pendulum.radius_um, extension_um, pendulum);
+    if (std::abs(std::log(force.drag_ratio)) > std::log(kOddDragFactor))
+      findings.add(
+          Reason::odd_drag,
+          "its drag is {:.2g} times that of such a bead; check the pixel size, the frame rate and the radius",
+          force.drag_ratio);
+  }
+  return force;
+}
+
+Force joined(std::span<const Force> pieces) {
+  if (pieces.size() == 1) return pieces[0];
+  std::vector<Force> valid;
+  std::ranges::copy_if(pieces, std::back_inserter(valid),
+                       [](const Force& piece) { return piece.well.findings.valid(); });
+  const auto failed =
+      std::ranges::find_if(pieces, [](const Force& piece) { return !piece.well.findings.valid(); });
+  if (valid.empty()) return *failed;
+  Force force = valid[0];
+  Findings& findings = force.well.findings;
+  if (failed != pieces.end()) {
+    findings.add(Reason::part_left_out, "{} of its {} pieces are left out, and of the first: {}",
+                 pieces.size() - valid.size(), pieces.size(), failed->well.findings.text());
+  }
+  // It is the variances that scatter evenly about the truth, and not the forces.
+  force.by_spectrum =
+      inverse_of(mean_by_frames(valid, [](const Force& piece) { return inverse_of(piece.by_spectrum); }));
+  force.by_allan =
+      inverse_of(mean_by_frames(valid, [](const Force& piece) { return inverse_of(piece.by_allan); }));
+  force.extension_um = mean_by_frames(valid, [](const Force& piece) { return piece.extension_um; });
+  force.well.corner_hz =
+      mean_by_frames(valid, [](const Force& piece) { return Estimate{piece.well.corner_hz, 0}; }).value;
+  force.well.frames = 0;
+  for (const Force& piece : valid) {
+    force.well.frames += piece.well.frames;
+    findings.add(piece.well.findings);
+    const double change = std::abs(std::log(piece.by_spectrum.value / force.by_spectrum.value));
+    if (findings.valid() &&
+        change > kChangeShare + kChangeSigmas * piece.by_spectrum.sigma / piece.by_spectrum.value)
+      findings.add(Reason::unsteady, "its force is {:.3g} pN in one piece and {:.3g} in all",
+                   piece.by_spectrum.value, force.by_spectrum.value);
+  }
+  if (!findings.valid()) force.by_spectrum = force.by_allan = {};
   return force;
 }
 

@@ -1,40 +1,48 @@
 #pragma once
 
-#include <span>
-#include <string>
+#include <optional>
 
-#include "core/position.hpp"
+#include "analysis/well.hpp"
 
 namespace beadloop {
 
-/// A tethered bead's motion across its tether, at a steady force.
-struct Fluctuations {
-  /// One for each frame; NaN where there is none.
-  std::span<const double> um;
-  double period_s = 0;
-  double exposure_s = 0;
-  /// The variance that the tracker's noise adds, or 0 if that is unknown.
-  double noise_um2 = 0;
-  /// The pendulum's mean length, and the standard error of that.
-  double length_um = 0;
-  double sigma_length_um = 0;
-  double temperature_k = 0;
+/// What is known of a tethered bead besides its motion.
+struct Pendulum {
+  double temperature_k = 297;
+  /// What must be added to z to give the tether's extension.
+  double z_offset_um = 0;
+  std::optional<double> radius_um;
+  /// By default that of water.
+  std::optional<double> viscosity_mpa_s;
+  /// Whether the motion is across the field, where the pendulum is longer by the radius. By default the other
+  /// axis tells.
+  std::optional<bool> is_across;
 };
 
-struct Estimate {
-  double force_pn = kUnknown;
-  double sigma_pn = kUnknown;
+/// A tethered bead at a steady force. Each has a value for every frame, and NaN where there is none.
+struct Fluctuations {
+  /// Along the axis that is fitted. What is left out becomes NaN.
+  std::span<double> um;
+  std::span<double> z_um;
+  /// Along the other axis. It may be empty.
+  std::span<const double> other_um;
+  Sampling sampling;
 };
 
 struct Force {
+  /// In pN.
   Estimate by_spectrum;
   Estimate by_allan;
-  double corner_hz = kUnknown;
-  /// Why there is no force, or why it is doubtful.
-  std::string warning;
+  Estimate extension_um;
+  /// The fitted drag over that of a sphere of this radius at this height.
+  double drag_ratio = kUnknown;
+  /// It has all the findings.
+  Well well;
 };
 
-/// Fits a bead in a harmonic well, as a camera that averages over its exposure samples it.
-Force estimate_force(const Fluctuations& bead);
+Force estimate_force(const Fluctuations& bead, const Pendulum& pendulum);
+
+/// For a stretch that was too long to be fitted in one piece. Its plots are those of the first valid piece.
+Force joined(std::span<const Force> pieces);
 
 }  // namespace beadloop
