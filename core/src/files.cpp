@@ -36,7 +36,7 @@ std::string read_all(const Path& path, bool as_text, std::size_t most_mb) {
     if (std::ferror(file.get()) != 0) throw InputError("cannot be read: {}", std::strerror(errno));
     check_size(text.size());
     if (as_text && text.find('\0', text.size() - std::min(text.size(), block.size())) != std::string::npos) {
-      throw InputError("is not UTF-8 text");
+      throw InputError("{}", kNotText);
     }
   }
   return text;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/files.hpp"
+
 namespace beadloop {
 
 struct ColumnName {
@@ -28,5 +30,32 @@ struct Column {
 /// ways.
 void read_rows(std::string_view text, const std::vector<Column>& columns,
                const std::function<void(std::span<const double>)>& use);
+
+/// Rows of numbers: the columns that were asked for, and then all others.
+class RowSource {
+ public:
+  RowSource() = default;
+  virtual ~RowSource() = default;
+  RowSource(const RowSource&) = delete;
+  RowSource& operator=(const RowSource&) = delete;
+
+  /// Some more rows, one after the other. It is empty at the end.
+  virtual std::span<const double> next_rows() = 0;
+  virtual void rewind() = 0;
+  [[nodiscard]] virtual double share_read() const = 0;
+
+  /// Whether it has each of those that were asked for.
+  std::vector<bool> has;
+  std::vector<std::string> others;
+};
+
+/// The same for a table of any length, which is read on all cores. In the other columns, text is NaN.
+std::unique_ptr<RowSource> open_table(const Path& path, std::vector<Column> columns);
+
+/// They may end with LF, CR or both.
+std::vector<std::string_view> lines_of(std::string_view text);
+
+/// A column's name as ColumnName has it.
+std::string plain_name(std::string_view name);
 
 }  // namespace beadloop

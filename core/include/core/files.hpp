@@ -25,6 +25,9 @@ void sync_name(const Path& path);
 /// Throws InputError if it is too large.
 std::string read_bytes(const Path& path, std::size_t most_mb = 512);
 
+inline constexpr const char* kNotText =
+    "is not UTF-8 text; save it as \"CSV UTF-8\" in a spreadsheet, or with the encoding UTF-8 in an editor";
+
 /// Throws InputError at the first NUL, so that a movie given in place of a list is not read to its end,
 /// or if it is too large.
 std::string read_text(const Path& path, std::size_t most_mb = 32);
