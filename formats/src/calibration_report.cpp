@@ -9,6 +9,8 @@
 #include <boost/archive/iterators/transform_width.hpp>
 #include <cmath>
 
+#include "formats/page.hpp"
+
 namespace beadloop {
 namespace {
 
@@ -23,10 +25,6 @@ constexpr std::string_view kHead = R"(<!doctype html>
   .warning { color: #a40 }
 </style>
 )";
-
-std::string as_text(const std::string& text) {
-  return boost::replace_all_copy(boost::replace_all_copy(text, "&", "&amp;"), "<", "&lt;");
-}
 
 std::string base64(const std::vector<unsigned char>& bytes) {
   using Digits = boost::archive::iterators::base64_from_binary<
