@@ -5,7 +5,7 @@ set(backports ${PROJECT_SOURCE_DIR}/build/backports)
 list(APPEND CMAKE_PREFIX_PATH ${backports})
 
 include(KernelDependencies)
-find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(pugixml REQUIRED)

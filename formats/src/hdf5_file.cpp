@@ -1,5 +1,7 @@
 #include "hdf5_file.hpp"
 
+#include <hdf5_hl.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -33,6 +35,15 @@ hid_t string_type(std::size_t bytes) {
   return type;
 }
 
+/// Selects a part of this shape, from a row on.
+hid_t rows_of(hid_t dataset, hsize_t first, const Hdf5File::Shape& part) {
+  Hdf5File::Shape start(part.size());
+  start[0] = first;
+  const hid_t place = H5Dget_space(dataset);
+  H5Sselect_hyperslab(place, H5S_SELECT_SET, start.data(), nullptr, part.data(), nullptr);
+  return place;
+}
+
 }  // namespace
 
 Hdf5File::Turn Hdf5File::enter_library() {
@@ -43,6 +54,12 @@ Hdf5File::Turn Hdf5File::enter_library() {
   // Our own messages replace its stack traces.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return turn;
+}
+
+bool Hdf5File::is_one(const Path& path) {
+  const Turn turn = enter_library();
+  std::error_code ignored;
+  return is_regular_file(path, ignored) && H5Fis_hdf5(path.c_str()) > 0;
 }
 
 Hdf5File Hdf5File::open(const Path& path) {
@@ -132,6 +149,55 @@ std::vector<std::string> Hdf5File::strings(const char* name, hsize_t count, std:
   return values;
 }
 
+std::vector<std::string> Hdf5File::strings(const char* name) const {
+  // No file that beadloop writes has nearly so much text.
+  constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
+  const Shape lengths = shape(name);
+  const std::size_t bytes = H5Tget_size(Id(H5Dget_type(Id(H5Dopen2(file_, name, H5P_DEFAULT)))));
+  if (lengths.size() != 1 || bytes == 0 || lengths[0] > kMaxBytes / bytes)
+    throw InputError("the dataset '{}' has the wrong shape", name);
+  return strings(name, lengths[0], bytes);
+}
+
+std::vector<std::string> Hdf5File::members(const char* group) const {
+  std::vector<std::string> names;
+  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* into) -> herr_t {
+    static_cast<std::vector<std::string>*>(into)->emplace_back(name);
+    return 0;
+  };
+  if (has(group))
+    H5Literate_by_name(file_, group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names, H5P_DEFAULT);
+  return names;
+}
+
+void Hdf5File::read_rows(const char* name, hsize_t first, hsize_t count, hsize_t width, hid_t type,
+                         void* values) const {
+  Shape part = shape(name);
+  if (part.empty() || part[0] < first + count ||
+      std::reduce(part.begin() + 1, part.end(), hsize_t{1}, std::multiplies<>()) != width)
+    throw InputError("the dataset '{}' has the wrong shape", name);
+  if (count * width == 0) return;
+  part[0] = count;
+  const Id dataset(H5Dopen2(file_, name, H5P_DEFAULT));
+  const Id wanted(H5Screate_simple(static_cast<int>(part.size()), part.data(), nullptr));
+  if (H5Dread(dataset, type, wanted, Id(rows_of(dataset, first, part)), H5P_DEFAULT, values) < 0)
+    throw InputError("the dataset '{}' is damaged", name);
+}
+
+void Hdf5File::set_units(const char* dataset, const char* units) {
+  check_written(H5LTset_attribute_string(file_, dataset, "units", units), dataset);
+}
+
+void Hdf5File::set_dimensions(const char* dataset, const std::vector<const char*>& dimensions) {
+  const Id values(H5Dopen2(file_, dataset, H5P_DEFAULT));
+  for (unsigned axis = 0; axis < dimensions.size(); ++axis) {
+    const Id scale(H5Dopen2(file_, dimensions[axis], H5P_DEFAULT));
+    if (H5DSis_scale(scale) <= 0) check_written(H5DSset_scale(scale, dimensions[axis]), dataset);
+    if (std::strcmp(dataset, dimensions[axis]) != 0)
+      check_written(H5DSattach_scale(values, scale, axis), dataset);
+  }
+}
+
 void Hdf5File::write_attribute(const char* name, hid_t type, const void* value) {
   const Id attribute(H5Acreate2(file_, name, type, Id(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
   check_written(H5Awrite(attribute, type, value), name);
@@ -161,11 +227,8 @@ void Hdf5File::write_rows(const char* name, hsize_t first, hsize_t count, hid_t 
   if (count == 0) return;
   Shape part = shape(name);
   part[0] = count / std::reduce(part.begin() + 1, part.end(), hsize_t{1}, std::multiplies<>());
-  Shape start(part.size());
-  start[0] = first;
   const Id dataset(H5Dopen2(file_, name, H5P_DEFAULT));
-  const Id place(H5Dget_space(dataset));
-  H5Sselect_hyperslab(place, H5S_SELECT_SET, start.data(), nullptr, part.data(), nullptr);
+  const Id place(rows_of(dataset, first, part));
   const Id given(H5Screate_simple(static_cast<int>(part.size()), part.data(), nullptr));
   check_written(H5Dwrite(dataset, type, given, place, H5P_DEFAULT, values), name);
   check_written(H5Dflush(dataset), name);

@@ -18,6 +18,7 @@ class Hdf5File {
  public:
   using Shape = std::vector<hsize_t>;
 
+  static bool is_one(const Path& path);
   static Hdf5File open(const Path& path);
   static Hdf5File from_image(std::string_view bytes);
   /// For a file too large for memory. It replaces any other.
@@ -45,7 +46,18 @@ class Hdf5File {
     read_dataset(name, expected, type_of<T>(), values.data());
     return values;
   }
+  /// So many rows from the first, which must each have `width` values.
+  template <class T>
+  [[nodiscard]] std::vector<T> rows(const char* name, hsize_t first, hsize_t count, hsize_t width = 1) const {
+    std::vector<T> values(count * width);
+    read_rows(name, first, count, width, type_of<T>(), values.data());
+    return values;
+  }
   [[nodiscard]] std::vector<std::string> strings(const char* name, hsize_t count, std::size_t bytes) const;
+  /// All, however long they are.
+  [[nodiscard]] std::vector<std::string> strings(const char* name) const;
+  /// The names in a group, or none if there is no such group.
+  [[nodiscard]] std::vector<std::string> members(const char* group) const;
 
   template <class T>
   void set_attribute(const char* name, T value) {
@@ -67,6 +79,9 @@ class Hdf5File {
   }
   /// Each string is cut or padded to `bytes`.
   void set_strings(const char* name, std::span<const std::string> values, std::size_t bytes);
+  /// As xarray and netCDF read them. Each dimension is named by a dataset that runs along it.
+  void set_units(const char* dataset, const char* units);
+  void set_dimensions(const char* dataset, const std::vector<const char*>& dimensions);
 
   /// Owns an identifier of any kind.
   class Id {
@@ -100,6 +115,8 @@ class Hdf5File {
   }
   void read_attribute(const char* name, hid_t type, void* value) const;
   void read_dataset(const char* name, const Shape& expected, hid_t type, void* values) const;
+  void read_rows(const char* name, hsize_t first, hsize_t count, hsize_t width, hid_t type,
+                 void* values) const;
   void write_attribute(const char* name, hid_t type, const void* value);
   void write_dataset(const char* name, const Shape& shape, hid_t type, const void* values);
   void create_dataset(const char* name, const Shape& shape, hid_t type, hsize_t rows_at_once);

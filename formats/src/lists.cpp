@@ -1,5 +1,7 @@
 #include "formats/lists.hpp"
 
+#include <algorithm>
+
 #include "csv.hpp"
 
 namespace beadloop {
@@ -41,6 +43,23 @@ std::vector<double> read_heights(const Path& path) {
 void write_heights(AtomicFile& file, std::span<const double> z_um) {
   file.write("z_um\n");
   for (const double z : z_um) file.print("{:.9g}\n", z);
+}
+
+std::vector<std::array<double, 5>> read_magnet_laws(const Path& path) {
+  std::vector<std::array<double, 5>> laws;
+  about_file(path, [&] {
+    read_rows(read_text(path),
+              {{{{"bead"}}},
+               {{{"force_0_pn"}}, false, true},
+               {{{"decay"}}, false, true},
+               {{{"second_force_0_pn"}}, true, true},
+               {{{"second_decay"}}, true, true}},
+              [&](auto row) {
+                if (row[0] < 0 || row[0] > UINT32_MAX) throw InputError("bead {} is out of range", row[0]);
+                std::ranges::copy(row, laws.emplace_back().begin());
+              });
+  });
+  return laws;
 }
 
 }  // namespace beadloop

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "chunks.hpp"
 #include "formats/calibration_file.hpp"
@@ -35,14 +36,21 @@ std::int64_t just_after(const Report& frame) {
 
 }  // namespace
 
-// Of two with the same time, the one that was written later holds.
+std::vector<std::size_t> ChannelHistory::order_of(std::span<const ChannelSample> samples) {
+  std::vector<std::size_t> order(samples.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(samples[i].time_ns, i); });
+  return order;
+}
+
 ChannelHistory::ChannelHistory(std::span<const ChannelSample> samples) {
-  for (const auto& [time_ns, value] : samples) values_.insert_or_assign(values_.end(), time_ns, value);
+  samples_.reserve(samples.size());
+  for (const std::size_t i : order_of(samples)) samples_.push_back(samples[i]);
 }
 
 double ChannelHistory::at(std::int64_t time_ns) const {
-  const auto next = values_.upper_bound(time_ns);
-  return next == values_.begin() ? kUnknown : std::prev(next)->second;
+  const auto next = std::ranges::upper_bound(samples_, time_ns, {}, &ChannelSample::time_ns);
+  return next == samples_.begin() ? kUnknown : std::prev(next)->value;
 }
 
 RecordingEncoder::RecordingEncoder() : bytes(std::string(kMagic).append(bytes_of(kRecordingVersion))) {}

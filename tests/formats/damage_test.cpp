@@ -114,9 +114,9 @@ TEST_F(Damage, EveryJobSaysWhatIsLost) {
   const std::string path = write("some.beadlog", bytes);
   std::vector<std::string> warnings;
   const FrontEnd user{.warn = [&](const std::string& text) { warnings.push_back(text); }};
-  write_allan_deviations({{path}, at("allan.csv")}, user);
+  analyse(Analysis::allan, {{path}, at("allan.csv")}, user);
   track_file({.movie = {path}, .backend = {"cpu"}, .out = at("trace.csv")}, user);
-  EXPECT_THAT(refusal([&] { write_forces({.trace = {path}, .out = at("forces.csv")}, user); }),
+  EXPECT_THAT(refusal([&] { analyse(Analysis::force, {.trace = {path}, .out = at("forces.csv")}, user); }),
               HasSubstr("no force"));
   EXPECT_EQ(std::ranges::count_if(
                 warnings, [](const std::string& text) { return text.ends_with("1 frame is left out"); }),

@@ -2,7 +2,7 @@
 
 #include "formats/calibration_file.hpp"
 #include "formats/lists.hpp"
-#include "formats/trace.hpp"
+#include "formats/trace_writers.hpp"
 #include "support/files.hpp"
 #include "support/rig.hpp"
 
@@ -85,9 +85,10 @@ TEST_F(Formats, AnOutputAppearsOnlyWhenCommitted) {
 
 TEST_F(Formats, ATraceHasNanForWhatIsUnknown) {
   AtomicFile file(at("trace.csv"));
-  TraceWriter(file, true, true)
-      .add(5, 0.1, RunSetup::of({.beads = {{}, {}}}, {}, 0.1),
-           std::vector<Position>{{1.5, 2, 3, 0.25, 0.5, 0.125, 1, 17}, {}}, {});
+  TraceFrame frame{.report = {.frame = 5}, .time_s = 0.1};
+  frame.fill(RunSetup::of({.beads = {{}, {}}}, {}, 0.1),
+             std::vector<Position>{{1.5, 2, 3, 0.25, 0.5, 0.125, 1, 17}, {}}, {});
+  csv_trace_writer(file, {}, {.exported = false})->add(frame);
   file.commit();
   EXPECT_EQ(
       read("trace.csv"),

@@ -8,10 +8,10 @@
 
 #include "beadloop_datagram.h"
 #include "calibration/calibrate.hpp"
-#include "formats/exports.hpp"
 #include "formats/lists.hpp"
 #include "formats/peer_tables.hpp"
 #include "formats/trace_reader.hpp"
+#include "formats/trace_writers.hpp"
 #include "host/config.hpp"
 #include "host/protocol_file.hpp"
 #include "kernels/filterer.hpp"
@@ -68,12 +68,17 @@ const std::array<std::string, 2>& recording_halves() {
   return halves;
 }
 
-void use_recording(const Path& file) {
-  RecordingReader recording(file);
-  const Contents contents(recording, [](double) {});
+void use_trace(const Path& file) {
+  const auto quiet = [](double) {};
+  const std::unique_ptr<TraceReader> trace = open_trace(file, {100, 0.1}, quiet);
   AtomicFile out("/dev/null");
-  export_csv(recording, contents, out, [](double) {});
-  recording.rewind();
+  const std::unique_ptr<TraceWriter> writer = csv_trace_writer(out, trace->outline);
+  trace->for_each_frame(quiet, [&](const TraceFrame& frame) { writer->add(frame); });
+}
+
+void use_recording(const Path& file) {
+  use_trace(file);
+  RecordingReader recording(file);
   const std::optional<Message> frame = recording.next(true);
   if (!frame || !recording.setup().calibration || !is_small(recording.setup().format)) return;
   const FramePool pool(recording.setup().format, 1);
@@ -154,7 +159,7 @@ void parse(Parser parser, const Path& file, const std::string& text) {
     case kHeights:
       return void(read_heights(file));
     case kTrace:
-      return read_trace(file, {100, 0.1}, "", [](const TraceRow&) {}, [](const std::string&) {});
+      return use_trace(file);
     case kImage:
       return read_frames(file, {.channel = text.size() % 2 == 0 ? std::optional(0) : std::nullopt});
     case kRaw:

@@ -1,6 +1,6 @@
 #include "engine/live/channels.hpp"
 
-#include "formats/exports.hpp"
+#include "formats/trace_writers.hpp"
 
 namespace beadloop {
 namespace {

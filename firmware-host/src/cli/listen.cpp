@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
-#include "formats/trace.hpp"
+#include "formats/trace_writers.hpp"
 #include "stopping.hpp"
 
 namespace beadloop {

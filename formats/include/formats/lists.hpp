@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -16,5 +17,8 @@ void write_found_beads(AtomicFile& file, std::span<const FoundBead> beads);
 /// A table with the column z_um. Throws InputError, naming the file.
 std::vector<double> read_heights(const Path& path);
 void write_heights(AtomicFile& file, std::span<const double> z_um);
+
+/// From a table of fits to forces: each bead's number, and the force and the decay of each of two terms.
+std::vector<std::array<double, 5>> read_magnet_laws(const Path& path);
 
 }  // namespace beadloop

@@ -27,8 +27,11 @@ class ChannelHistory {
   /// NaN before its first sample.
   [[nodiscard]] double at(std::int64_t time_ns) const;
 
+  /// Their indices by rising time. Of two with the same time, the one that was written later comes later.
+  static std::vector<std::size_t> order_of(std::span<const ChannelSample> samples);
+
  private:
-  std::map<std::int64_t, double> values_;
+  std::vector<ChannelSample> samples_;
 };
 
 struct Note {
