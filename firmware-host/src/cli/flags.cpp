@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/analysing.hpp"
+#include "engine/trace_source.hpp"
 
 namespace beadloop {
 
@@ -59,22 +59,31 @@ CLI::Option* add_round(CLI::App* app, bool& round) {
 }
 
 void add_trace(CLI::App* app, TraceSource& trace) {
-  const auto set_time = [&trace](const std::string& text) {
-    const std::size_t colon = text.find(':');
-    const auto read = [&](const std::string& number, double& bound_s) {
-      char* end = nullptr;
-      const double value = std::strtod(number.c_str(), &end);
-      if (colon == std::string::npos || *end != '\0')
-        throw InputError("--time must be A:B in seconds, not '{}'", text);
-      if (!number.empty()) bound_s = value;
+  const auto add_range = [app](const char* flag, TimeRange& range, const char* meaning) {
+    const auto set = [flag, &range](const std::string& text) {
+      const std::size_t colon = text.find(':');
+      const auto read = [&](const std::string& number, double& bound_s) {
+        char* end = nullptr;
+        const double value = std::strtod(number.c_str(), &end);
+        if (colon == std::string::npos || *end != '\0')
+          throw InputError("{} must be A:B in seconds, not '{}'", flag, text);
+        if (!number.empty()) bound_s = value;
+      };
+      read(text.substr(0, colon), range.from_s);
+      read(text.substr(colon + 1), range.to_s);
     };
-    read(text.substr(0, colon), trace.from_s);
-    read(text.substr(colon + 1), trace.to_s);
+    app->add_option_function<std::string>(flag, set, meaning);
   };
-  app->add_option("trace", trace.path, "A CSV trace, or a recording")->required();
-  app->add_option_function<std::string>("--time", set_time, "A:B, from A up to B seconds");
-  app->add_option("--bead", trace.beads, "Just this bead; repeat it for several")->allow_extra_args(false);
-  add_all(app, trace.scales);
+  app->add_option("trace", trace.path, "A recording, which may still be growing, or a trace in HDF5 or CSV")
+      ->required();
+  add_range("--time", trace.time, "A:B, from A up to B seconds");
+  for_each_setting(trace, [&](Setting setting, auto& member) {
+    // A flag takes one at a time.
+    if (std::string_view(setting.name) == "beads") setting.name = "bead";
+    if (std::string_view(setting.name) == "references") setting.name = "reference";
+    add_setting(app, setting, member);
+  });
+  add_range("--zero-time", trace.zero_time, "A:B, the seconds from which --zero takes its heights");
 }
 
 }  // namespace beadloop
