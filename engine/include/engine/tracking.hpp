@@ -41,9 +41,11 @@ struct TrackJob {
   std::int64_t end_frame = Movie::kEndless;
   TraceScales scales;
   OutputSettings output;
+  /// For a recording that is tracked with other beads or another calibration.
+  bool keep_zeros = false;
   std::string out;
 };
-/// Writes a trace.
+/// Writes a trace: as HDF5 if its name says so, and else as CSV.
 void track_file(const TrackJob& job, const FrontEnd& user);
 
 }  // namespace beadloop

@@ -39,11 +39,13 @@ void add_track(CLI::App& root) {
   CLI::Option* beads = add_one(source, job.source, "beads")->description("Bead list, for x and y only");
   beads->needs(add_one(app, job.source, "roi")->needs(beads));
   add_filters(app, job.source.filters);
-  add_out(app, job.out, "Trace to write");
+  add_out(app, job.out, "Trace to write: HDF5 if its name ends in .h5, and else CSV");
   add_all(app, job.backend);
   app->add_option("--frames", o->frames, "A:B, from frame A up to but not including B");
   add_method(app, o->method);
   add_all(app, job.scales);
+  app->add_flag("--keep-zeros", job.keep_zeros,
+                "Keep a recording's zeros and references with another calibration");
   add_one(app, job.output, "axial_scale");
   app->add_option("--reference", job.output.references,
                   "A bead whose drift to subtract; repeat it for several")
