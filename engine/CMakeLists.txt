@@ -1,6 +1,11 @@
 # What is done with files and arrays. The bindings need this, and none of the cameras' libraries.
 beadloop_library(engine
-  src/analysing.cpp
+  src/analysing/analysing.cpp
+  src/analysing/measuring.cpp
+  src/analysing/plots.cpp
+  src/analysing/sample_store.cpp
+  src/analysing/stretches.cpp
+  src/analysing/tables.cpp
   src/calibrating.cpp
   src/exporting.cpp
   src/filtering.cpp
@@ -12,6 +17,7 @@ beadloop_library(engine
   src/sources.cpp
   src/summaries.cpp
   src/table_files.cpp
+  src/trace_source.cpp
   src/tracking.cpp
   src/warnings.cpp)
 target_link_libraries(beadloop_engine
@@ -40,7 +46,7 @@ if(BEADLOOP_PROGRAM)
     src/live/session.cpp
     src/live/state_store.cpp
     src/live/tether_kinds.cpp
-  src/live/text_listener.cpp
+    src/live/text_listener.cpp
     src/live/timeline.cpp
     src/rig/axis.cpp
     src/rig/protocol.cpp

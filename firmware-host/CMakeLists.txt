@@ -19,7 +19,7 @@ beadloop_embed(beadloop_host shipped_protocols.inc page ${PROJECT_SOURCE_DIR}/ex
 set_source_files_properties(src/http/http_server.cpp PROPERTIES COMPILE_OPTIONS ${BEADLOOP_LIGHTLY})
 
 beadloop_library(cli
-  src/cli/allan.cpp
+  src/cli/analyses.cpp
   src/cli/bench.cpp
   src/cli/bound.cpp
   src/cli/calibrate.cpp
@@ -32,7 +32,6 @@ beadloop_library(cli
   src/cli/find.cpp
   src/cli/flags.cpp
   src/cli/flatfield.cpp
-  src/cli/force.cpp
   src/cli/grab.cpp
   src/cli/import.cpp
   src/cli/kernel.cpp

@@ -27,6 +27,7 @@ target_compile_options(beadloop_test_support PRIVATE ${BEADLOOP_LIGHTLY})
 target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(beadloop-tests
+  analysis/fits_test.cpp
   analysis/force_test.cpp
   bindings/c_api_test.cpp
   calibration/calibrate_test.cpp
@@ -41,6 +42,7 @@ add_executable(beadloop-tests
   drivers/image_files_test.cpp
   drivers/pixel_codes_test.cpp
   drivers/simulator_test.cpp
+  engine/analysing_test.cpp
   engine/axis_test.cpp
   engine/experiment_test.cpp
   engine/live_stack_test.cpp

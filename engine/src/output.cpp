@@ -5,6 +5,7 @@
 
 #include "drivers/tiff_writer.hpp"
 #include "formats/calibration_file.hpp"
+#include "formats/page.hpp"
 #include "formats/recording.hpp"
 
 namespace beadloop {
@@ -24,7 +25,7 @@ struct Marks {
 };
 
 /// In the order of FileKind.
-constexpr std::array<Marks, 17> kMarks{{
+constexpr std::array<Marks, 22> kMarks{{
     {"a bead list", Container::text, "x,y", ".csv"},
     {"a list of heights", Container::text, "z_um", ".csv"},
     {"the truth of a simulation", Container::text, "frame,bead,present,", ".csv"},
@@ -32,6 +33,11 @@ constexpr std::array<Marks, 17> kMarks{{
     {"a trace for QTrk", Container::text, "", ".txt"},
     {"a table of forces", Container::text, "bead,force_pn,", ".csv"},
     {"a table of Allan deviations", Container::text, "bead,tau_s,", ".csv"},
+    {"a table of fits to forces", Container::text, "bead,force_0_pn,", ".csv"},
+    {"a table of rotation curves", Container::text, "bead,turns,", ".csv"},
+    {"a table of dwells", Container::text, "bead,dwell_s,", ".csv"},
+    {"a table of hopping rates", Container::text, "bead,step_um,", ".csv"},
+    {"a page of results", Container::text, Page::kStart, ".html"},
     {"a table of bounds", Container::text, "bead,z_um,bound_", ".csv"},
     {"a benchmark's quantiles", Container::text, "backend,beads,fps,share,", ".csv"},
     {"a kernel's source", Container::text, "#define BL_KERNEL_NAME", ".cl"},

@@ -205,6 +205,10 @@ Instrument::Offset Instrument::mean_um(std::size_t bead) const {
   return mean;
 }
 
+double Instrument::mean_rad(std::size_t bead) const {
+  return std::reduce(beads_[bead].seen_rad.begin(), beads_[bead].seen_rad.end()) / kInstants;
+}
+
 // Half a contour above the surface is in the middle of the optics' range.
 std::vector<std::vector<Place>> Instrument::paths(const Scene& scene) const {
   const Settings& optics = scene.settings();

@@ -36,7 +36,7 @@ TEST_F(Changes, CalibratingChosenBeadsLeavesTheRestAndIsTrackedAgainExactly) {
   EXPECT_FALSE(seen(2).raw.valid());
   experiment->stop_recording();
 
-  export_recording({recording, "", at("live.csv")}, user);
+  export_trace({{recording}, "", at("live.csv")}, user);
   track_file({.movie = {recording}, .backend = {"cpu"}, .out = at("again.csv")}, user);
   Table live = parse_table(read("live.csv"));
   Table again = parse_table(read("again.csv"));

@@ -41,9 +41,10 @@ TEST_F(Outputs, EachJobReplacesItsOwnResultAndNoOtherFile) {
        [&](auto& out) {
          track_file({.movie = movie, .source = beads, .backend = {"cpu"}, .out = out}, user);
        }},
-      {"allan.csv", [&](auto& out) { write_allan_deviations({{recording}, out}, user); }},
-      {"run.h5", [&](auto& out) { export_recording({recording, "hdf5", out}, user); }},
-      {"run.txt", [&](auto& out) { export_recording({recording, "qtrk", out}, user); }},
+      {"allan.csv", [&](auto& out) { analyse(Analysis::allan, {{recording}, out}, user); }},
+      {"report.html", [&](auto& out) { analyse(Analysis::report, {{recording}, "", out}, user); }},
+      {"run.h5", [&](auto& out) { export_trace({{recording}, "hdf5", out}, user); }},
+      {"run.txt", [&](auto& out) { export_trace({{recording}, "qtrk", out}, user); }},
       {"smooth.tif", [&](auto& out) { filter_file({movie, {{"bin:2"}}, {"cpu"}, out}, user); }},
       {"grabbed.tif",
        [&](auto& out) { grab_frames({.driver = Driver::replay, .replay = movie}, 1, out, user); }}};
@@ -65,7 +66,8 @@ TEST_F(Outputs, EachJobReplacesItsOwnResultAndNoOtherFile) {
   }
   for (const auto& [own, job] : jobs) {
     for (const std::string& name : files) {
-      if (name == own) continue;
+      // Under such a name, a trace is written as HDF5.
+      if (name == own || (own == "trace.csv" && name == "run.h5")) continue;
       const std::string before = read(name);
       EXPECT_THAT(refusal([&, work = job] { work(at(name)); }), HasSubstr("never overwritten"))
           << own << " " << name;

@@ -1,6 +1,6 @@
 // The sweep, the locks and the protocols, on the simulated instrument.
 #include "engine/live/timeline.hpp"
-#include "formats/exports.hpp"
+#include "formats/recording.hpp"
 #include "host/protocol_file.hpp"
 #include "support/live.hpp"
 
@@ -64,7 +64,9 @@ class Rigged : public Live {
     for (const std::string& file : data_files()) {
       if (!file.ends_with(kRecordingExtension)) continue;
       RecordingReader reader(at("data") / file);
-      return Contents(reader, [](double) {}).all;
+      while (reader.next()) {
+      }
+      return reader.so_far();
     }
     return {};
   }

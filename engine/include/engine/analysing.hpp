@@ -1,51 +1,59 @@
 #pragma once
 
-#include <map>
-
-#include "engine/front_end.hpp"
-#include "formats/trace.hpp"
+#include "analysis/force.hpp"
+#include "engine/trace_source.hpp"
+#include "formats/result_table.hpp"
 
 namespace beadloop {
 
-/// A CSV trace or a recording, and the part of it to use.
-struct TraceSource {
-  std::string path;
-  TraceScales scales;
-  double from_s = -std::numeric_limits<double>::infinity();
-  double to_s = std::numeric_limits<double>::infinity();
-  /// Empty for all.
-  std::vector<std::uint32_t> beads;
-};
+enum class Analysis : std::uint8_t { force, allan, twist, steps, report };
 
-struct ForceJob {
+/// Each analysis takes the settings that it has a use for.
+struct AnalysisJob {
   TraceSource trace;
-  std::string axis = "x";
-  std::optional<double> exposure_us;
-  double temperature_k = 297;
-  double z_offset_um = 0;
-  std::string by;
-  double settle_s = 1;
+  /// The files to write, of which any may be empty: its table, a page of plots, and the table of its fits.
   std::string out;
+  std::string plot;
+  std::string fits;
+
+  std::string by;
+  std::optional<double> by_tolerance;
+  double settle_s = 1;
+  std::string turns;
+  std::string axis = "x";
+  std::string field;
+  std::optional<double> exposure_us;
+  Pendulum pendulum;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"axis", "x or y: the one along the field"}, s.axis);
-    visit(kExposureSetting.meaning_here("By default the trace's, or else the whole frame"), s.exposure_us);
-    visit({"temperature_k", 200, 400, "Of the sample"}, s.temperature_k);
-    visit(
-        {"z_offset_um", -kMaxHeightUm, kMaxHeightUm, "What must be added to z to give the pendulum's length"},
-        s.z_offset_um);
-    visit({"by", "A channel or column; finds a force for each stretch in which it stays the same"}, s.by);
+    visit({"by", "A channel or column; each stretch in which it stays the same is analysed by itself"}, s.by);
+    visit({"by_tolerance", 0, 1e18,
+           "How far it may be off within a stretch; by default its jitter is measured"},
+          s.by_tolerance);
     visit({"settle_s", 0, 1e9, "What to leave out at the start of each stretch"}, s.settle_s);
+    visit({"turns", "The channel that has the magnet's turns, if it is not called turns"}, s.turns);
+    visit({"axis", "x or y: the one whose motion is fitted"}, s.axis);
+    visit({"field", "x or y: the one along the field; by default the motion tells"}, s.field);
+    visit(kExposureSetting.meaning_here("By default the trace's"), s.exposure_us);
+    visit({"temperature_k", 200, 400, "Of the sample"}, s.pendulum.temperature_k);
+    visit({"z_offset_um", -kMaxHeightUm, kMaxHeightUm,
+           "What must be added to z to give the tether's extension"},
+          s.pendulum.z_offset_um);
+    visit({"bead_radius_um", 0.01, 100, "For an axis across the field, and to check the drag"},
+          s.pendulum.radius_um);
+    visit({"viscosity_mpa_s", 0.01, 1e5, "For that check; by default that of water"},
+          s.pendulum.viscosity_mpa_s);
   }
 };
-/// Finds each bead's force from its fluctuations. Throws InputError if it can find none.
-void write_forces(const ForceJob& job, const FrontEnd& user);
 
-struct AllanJob {
-  TraceSource trace;
-  std::string out;
+struct AnalysisResult {
+  /// A report gives those of the forces.
+  ResultTable table;
+  ResultTable fits;
 };
-void write_allan_deviations(const AllanJob& job, const FrontEnd& user);
+
+/// Throws InputError, with the reason, if it finds nothing.
+AnalysisResult analyse(Analysis analysis, const AnalysisJob& job, const FrontEnd& user);
 
 /// Of x, y and z, which each have a value or NaN for every frame. They are listed by the frames averaged.
 std::map<std::size_t, Triple> allan_deviations(const std::array<std::vector<double>, 3>& um);

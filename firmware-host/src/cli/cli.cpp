@@ -10,10 +10,9 @@ int run_cli(int argc, const char* const* argv) {
     CLI::App app("Real-time bead tracking for magnetic tweezers", "beadloop");
     app.set_version_flag("--version", "beadloop " BEADLOOP_VERSION);
     app.require_subcommand(0, 1);
-    for (const auto add :
-         {add_demo,   add_run,      add_listen, add_grab,  add_find,  add_calibrate, add_import,
-          add_bound,  add_track,    add_export, add_force, add_allan, add_filter,    add_flatfield,
-          add_kernel, add_simulate, add_serve,  add_bench, add_check, add_devices})
+    for (const auto add : {add_demo, add_run, add_listen, add_grab, add_find, add_calibrate, add_import,
+                           add_bound, add_track, add_export, add_analyses, add_filter, add_flatfield,
+                           add_kernel, add_simulate, add_serve, add_bench, add_check, add_devices})
       add(app);
     catch_interrupts();
     try {

@@ -16,8 +16,8 @@ void add_import(CLI::App& root);
 void add_bound(CLI::App& root);
 void add_track(CLI::App& root);
 void add_export(CLI::App& root);
-void add_force(CLI::App& root);
-void add_allan(CLI::App& root);
+/// force, allan, twist, steps and report.
+void add_analyses(CLI::App& root);
 void add_filter(CLI::App& root);
 void add_flatfield(CLI::App& root);
 void add_kernel(CLI::App& root);

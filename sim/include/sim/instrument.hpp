@@ -95,6 +95,7 @@ class Instrument {
 
   /// Each bead's mean over this frame's exposure.
   [[nodiscard]] Offset mean_um(std::size_t bead) const;
+  [[nodiscard]] double mean_rad(std::size_t bead) const;
   /// What the microscope sees of each bead that is in view, at some even instants of the exposure.
   [[nodiscard]] std::vector<std::vector<Place>> paths(const Scene& scene) const;
 
