@@ -32,7 +32,7 @@ endif()
 # The package is put together in the build folder too, for PYTHONPATH.
 set(sources ${PROJECT_SOURCE_DIR}/clients/python/beadloop)
 set(package ${PROJECT_BINARY_DIR}/python/beadloop)
-Python_add_library(beadloop_python MODULE WITH_SOABI python/module.cpp)
+Python_add_library(beadloop_python MODULE WITH_SOABI python/module.cpp python/traces.cpp)
 target_link_libraries(beadloop_python PRIVATE beadloop_given pybind11::headers)
 target_link_options(beadloop_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(beadloop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})

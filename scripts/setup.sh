@@ -13,8 +13,8 @@ TEST_PACKAGES=(curl default-jre-headless iproute2 libgmock-dev libgtest-dev libt
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22)
 NEON_PACKAGES=(g++-aarch64-linux-gnu qemu-user)
-PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 'dask[distributed]' h5py numpy pipython playwright pytest tifffile
-  zaber-motion)
+PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 allantools 'dask[distributed]' h5netcdf h5py numba numpy pandas pipython playwright pytest
+  tifffile tweezepy xarray zaber-motion)
 PRESET=${BEADLOOP_PRESET:-release}
 
 if needs_backports; then

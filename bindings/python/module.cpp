@@ -1,60 +1,23 @@
 // The extension beadloop._native. The package calls it with arrays that it has put in order, and the two are
 // built together, so this may change at any time. Its types are in _native.pyi.
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <map>
 
 #include "engine/calibrating.hpp"
 #include "engine/finding.hpp"
 #include "engine/simulating.hpp"
 #include "engine/tracking.hpp"
 #include "formats/calibration_file.hpp"
-#include "formats/trace_arrays.hpp"
-#include "python/arrays.hpp"
+#include "python/traces.hpp"
+#include "python/values.hpp"
 #include "sim/motion.hpp"
 
 namespace beadloop::binding {
 namespace {
 
-/// A file's name or a message need not be UTF-8.
-py::str python_text(std::string_view text) {
-  return py::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
-}
-
-std::string without_nul(const std::string& text) {
-  if (text.find('\0') != std::string::npos)
-    throw InputError("'{}' has a NUL in it", text.substr(0, text.find('\0')));
-  return text;
-}
-
-Value value_of(py::handle given) {
-  if (py::isinstance<py::bool_>(given)) return {given.cast<bool>()};
-  if (py::isinstance<py::str>(given)) return {given.cast<std::string>()};
-  if (!py::isinstance<py::iterable>(given)) {
-    const double number = PyFloat_AsDouble(given.ptr());
-    if (PyErr_Occurred() == nullptr) return {number};
-    PyErr_Clear();
-    return {};
-  }
-  std::vector<Value> items;
-  for (const py::handle item : given)
-    items.push_back(py::isinstance<py::iterable>(item) ? Value() : value_of(item));
-  return {std::move(items)};
-}
-
 int whole_number(const Setting& setting, py::handle given) {
   int number = 0;
   assign(setting, number, value_of(given));
   return number;
-}
-
-template <class Settings>
-Settings settings_of(const py::dict& given) {
-  Settings settings;
-  for (const auto& [key, value] : given)
-    assign_by_name(settings, py::cast<std::string>(key), value_of(value));
-  return settings;
 }
 
 py::object array_of(std::span<const Point> places) {
@@ -199,73 +162,6 @@ py::dict simulate(const py::object& length, const py::dict& given) {
   return arrays;
 }
 
-/// Keeps rows `first` up to `end` of what write_arrays() has for each frame, and all of the channels.
-class ArraySink {
- public:
-  using Shape = binding::Shape;
-
-  ArraySink(py::handle into, std::int64_t first, std::int64_t end) : into_(into), first_(first), end_(end) {}
-
-  template <class T>
-  void declare_dataset(const std::string& name, Shape shape, std::int64_t /*rows_at_once*/) {
-    const bool whole = name.starts_with("channels/");
-    const std::int64_t first = whole ? 0 : std::min(first_, shape[0]);
-    shape[0] = whole ? shape[0] : std::clamp(end_, first, shape[0]) - first;
-    const std::int64_t width = shape.size() > 1 ? shape[1] : 1;
-    arrays_[name] = {new_array<T>(into_, name, shape), width, first * width, shape[0] * width};
-  }
-
-  template <class T>
-  void set_rows(const std::string& name, std::int64_t row, const std::vector<T>& values) {
-    const auto [memory, width, skipped, size] = arrays_.at(name);
-    const std::int64_t offset = row * width - skipped;
-    for (std::int64_t i = std::max<std::int64_t>(-offset, 0); i < std::min(std::ssize(values), size - offset);
-         ++i)
-      static_cast<T*>(memory)[offset + i] = values[i];
-  }
-
- private:
-  struct Array {
-    void* memory;
-    std::int64_t width, skipped, size;
-  };
-
-  py::handle into_;
-  std::int64_t first_;
-  std::int64_t end_;
-  std::map<std::string, Array> arrays_;
-};
-
-/// All beads if `beads` is empty.
-py::dict read_recording(const std::string& path, const py::list& beads, std::int64_t first,
-                        std::int64_t end) {
-  std::vector<std::uint32_t> ids;
-  assign(kBeadsSetting, ids, value_of(beads));
-  py::dict all;
-  RecordingReader::SoFar whole;
-  without_gil([&] {
-    RecordingReader recording(without_nul(path));
-    Contents contents(recording, until_interrupted());
-    for (const std::uint32_t id : ids) {
-      if (!std::ranges::binary_search(contents.beads, id)) throw InputError("{}: has no bead {}", path, id);
-    }
-    if (!ids.empty()) contents.beads = ids;
-    std::ranges::copy(contents.beads, new_array<std::uint32_t>(all, "bead", {std::ssize(contents.beads)}));
-    ArraySink sink(all, first, end);
-    write_arrays(recording, contents, sink, until_interrupted());
-    whole = std::move(contents.all);
-  });
-  py::list losses;
-  for (const std::string& loss : whole.losses()) losses.append(loss);
-  all["losses"] = losses;
-  py::list notes;
-  for (const Note& note : whole.notes) notes.append(py::make_tuple(note.time_s, python_text(note.text)));
-  all["notes"] = notes;
-  all["settings"] = python_text(fmt::format("[{}]", fmt::join(whole.setups, ",")));
-  all["ended"] = whole.ended;
-  return all;
-}
-
 // pybind11 fixes the signature.
 void translate(std::exception_ptr failure) try {  // NOLINT(performance-unnecessary-value-param)
   if (failure) std::rethrow_exception(failure);
@@ -299,10 +195,8 @@ PYBIND11_MODULE(_native, module) {
   py::class_<FrameTracker>(module, "Tracker", py::module_local())
       .def(py::init(&new_tracker))
       .def("track", track);
-  module.def("find", find)
-      .def("calibrate", learn)
-      .def("simulate", simulate)
-      .def("read_recording", read_recording);
+  module.def("find", find).def("calibrate", learn).def("simulate", simulate);
+  define_traces(module);
 }
 
 }  // namespace beadloop::binding

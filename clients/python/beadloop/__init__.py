@@ -3,6 +3,19 @@
 x is the column and y the row, and the first pixel's centre is (0, 0). What is unknown is NaN.
 """
 
+from ._analysis import (
+    MagnetLaw,
+    Table,
+    WormLikeChain,
+    allan,
+    fit_magnet_law,
+    fit_worm_like_chain,
+    force,
+    report,
+    steps,
+    twist,
+)
+from ._archive import process_archive, track_file
 from ._client import Client
 from ._clock import Clock
 from ._errors import InputError
@@ -30,17 +43,29 @@ __all__ = [
     "FittedPositions",
     "Frame",
     "InputError",
+    "MagnetLaw",
     "Positions",
     "PositionsWithAngle",
     "Receiver",
     "Recording",
     "Scene",
     "Status",
+    "Table",
     "Tracker",
+    "WormLikeChain",
     "__version__",
+    "allan",
     "calibrate",
     "find",
+    "fit_magnet_law",
+    "fit_worm_like_chain",
+    "force",
+    "process_archive",
     "read_recording",
+    "report",
     "simulate",
+    "steps",
     "track",
+    "track_file",
+    "twist",
 ]

@@ -77,6 +77,10 @@ class Positions(HasStatus):
     misfit: NDArray[np.float32]
     status: NDArray[np.uint32]
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """By the names of a trace's columns."""
+        return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+
 
 @dataclass(frozen=True, eq=False)
 class PositionsWithAngle(Positions):
