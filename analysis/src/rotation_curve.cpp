@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
 #include <vector>
+
+#include "analysis/estimate.hpp"
 
 namespace beadloop {
 namespace {
@@ -23,10 +24,9 @@ constexpr double kRelaxedTurns = 0.2;
 constexpr double kBucklingTurnsPerUm = 10;
 constexpr double kMinBucklingTurns = 15;
 
-/// Whether the curve's first slope on this side, drawn back to 0, ends clearly below the relaxed tether. That
-/// of one molecule bends the other way. Nothing if the side has too few points.
-std::optional<bool> has_cusp(std::span<const RotationPoint> curve, const RotationPoint& relaxed,
-                             double side) {
+/// How far below the relaxed tether the curve's first slope on this side ends, when it is drawn back to 0.
+/// That of one molecule bends the other way. It is NaN if the side has too few points.
+Estimate cusp_um(std::span<const RotationPoint> curve, const RotationPoint& relaxed, double side) {
   std::vector<RotationPoint> beyond;
   for (const RotationPoint& point : curve) {
     if (side * point.turns >= kCrossedTurns)
@@ -39,10 +39,8 @@ std::optional<bool> has_cusp(std::span<const RotationPoint> curve, const Rotatio
   if (far == beyond.end()) return {};
   const RotationPoint& near = beyond[0];
   const double back = near.turns / (far->turns - near.turns);
-  const double cusp_um =
-      relaxed.extension_um - (near.extension_um + back * (near.extension_um - far->extension_um));
-  const double sigma_um = std::hypot(relaxed.sigma_um, (1 + back) * near.sigma_um, back * far->sigma_um);
-  return cusp_um > std::max(kMinCuspUm, kMinSigmas * sigma_um);
+  return {relaxed.extension_um - (near.extension_um + back * (near.extension_um - far->extension_um)),
+          std::hypot(relaxed.sigma_um, (1 + back) * near.sigma_um, back * far->sigma_um)};
 }
 
 }  // namespace
@@ -56,10 +54,16 @@ TetherKind kind_of(std::span<const RotationPoint> curve) {
   const RotationPoint relaxed =
       std::ranges::min(curve, {}, [](const RotationPoint& p) { return std::abs(p.turns); });
   if (std::abs(relaxed.turns) > kRelaxedTurns) return TetherKind::unknown;
-  const std::optional<bool> left = has_cusp(curve, relaxed, -1);
-  const std::optional<bool> right = has_cusp(curve, relaxed, 1);
-  if (!left && !right) return TetherKind::unknown;
-  if (left.value_or(true) && right.value_or(true)) return TetherKind::doubled;
+  const Estimate left = cusp_um(curve, relaxed, -1);
+  const Estimate right = cusp_um(curve, relaxed, 1);
+  // Two molecules have a cusp on both sides. One that may be noise leaves the kind open.
+  const double least_um = std::fmin(left.value, right.value);
+  if (std::isnan(least_um)) return TetherKind::unknown;
+  if (least_um > kMinCuspUm) {
+    const double sigmas =
+        std::hypot(std::fmax(left.value / left.sigma, 0), std::fmax(right.value / right.sigma, 0));
+    return sigmas > kMinSigmas ? TetherKind::doubled : TetherKind::unknown;
+  }
   const auto [shortest, longest] = std::ranges::minmax(curve, {}, &RotationPoint::extension_um);
   const double shortening_um = longest.extension_um - shortest.extension_um;
   if (shortening_um >

@@ -90,7 +90,7 @@ def test_the_page_shows_the_angle_and_tells_tethers_apart(start, page):
     run.client.sweep(-1.5, 1.5, step=0.15, frames=2)
     run.client.set_references([0, 1])
     run.client.move(magnet=5)
-    steps = [f'{{move = "turns", to = {turns}}}, {{wait = 3}}' for turns in (-34, -2, -1, 0, 1, 2, 34)]
+    steps = [f'{{move = "turns", to = {turns}}}, {{wait = 4}}' for turns in (-34, -2, -1, 0, 1, 2, 34)]
     (run.folder / "curve.toml").write_text("step = [" + ", ".join(steps) + "]")
     run.client.start_protocol(run.folder / "curve.toml")
     eventually(lambda: run.client.status()["protocol"]["state"] == "done", 120)
