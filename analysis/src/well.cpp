@@ -26,8 +26,9 @@ constexpr double kMisfitSigmas = 4;
 // The octaves within this factor of the corner decide the variance. So many of the others may be left out.
 constexpr double kCoreFactor = 4;
 constexpr int kMaxOctavesLeftOut = 3;
-// An unknown exposure matters if it can change the variance by this share.
+// An unknown exposure matters if it can change the variance by this share and by so many standard errors.
 constexpr double kMaxExposureShare = 0.05;
+constexpr double kMaxExposureSigmas = 2;
 // A variance with a larger relative error is none. Motion of under a picometre is what rounding makes of a
 // constant.
 constexpr double kMaxRelativeError = 0.5;
@@ -146,13 +147,14 @@ std::unique_ptr<SpectrumFit> fit_spectrum(std::span<const double> values, double
 
 /// A shorter exposure looks like a longer one with more noise. Returns whether one that the spectrum allows
 /// gives another variance.
-bool rests_on_exposure(const SpectrumFit& fit, double longest) {
+bool rests_on_exposure(const SpectrumFit& fit, double longest, double relative_error) {
   // Blur changes the correlations between frames by less than a twelfth of this squared.
   if (std::pow(longest / fit.well.relaxation, 2) / 12 < kMaxExposureShare / 2) return false;
   return std::ranges::any_of(std::array{0.0, 0.3, 0.5, 0.7, 0.85}, [&](double share) {
     const Solution other = fit.with_exposure(share * longest);
     return other.cost < fit.well.cost + WellFit::kEvidence && other.noise < other.variance &&
-           std::abs(std::log(other.variance / fit.well.variance)) > kMaxExposureShare;
+           std::abs(std::log(other.variance / fit.well.variance)) >
+               std::max(kMaxExposureShare, kMaxExposureSigmas * relative_error);
   });
 }
 
@@ -227,7 +229,8 @@ std::span<const double> without_empty_ends(std::span<const double> values) {
 /// Adds what is wrong with the fit, and trims it.
 void judge(SpectrumFit& fit, double relative_error, const Sampling& sampling, Findings& findings) {
   const bool is_exposure_known = !std::isnan(sampling.exposure_s);
-  if (!is_exposure_known && rests_on_exposure(fit, sampling.camera_period_s / sampling.period_s))
+  if (!is_exposure_known &&
+      rests_on_exposure(fit, sampling.camera_period_s / sampling.period_s, relative_error))
     return findings.add(
         Reason::unknown_exposure,
         "it moves so fast that the result rests on the exposure time, which is unknown; give --exposure-us");

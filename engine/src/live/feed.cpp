@@ -9,7 +9,8 @@ Feed::Feed(const RunSettings& run, const FrontEnd& user, const Footage* footage)
       spin_ns_(realtime_.spin_ns()),
       clock_(spin_ns_),
       footage_(footage),
-      set_exposure_s_(1e-6 * run.camera.exposure_us.value_or(0)) {
+      set_exposure_s_(1e-6 *
+                      run.camera.exposure_us.value_or(run.driver == Driver::instrument ? 1e6 / run.fps : 0)) {
   if (run.is_simulated() && footage == nullptr) scene_ = std::make_unique<sim::Scene>(run.simulator);
   // Nobody knows when a real camera's frame will come, so a short spin would be wasted.
   const CameraHost host{.clock = &clock_,
