@@ -13,6 +13,8 @@ namespace {
 // Means of twice as many frames still scatter by more than their share while the variance grows by this
 // factor.
 constexpr double kStillCorrelated = 1.25;
+// If they still do when too few are left, those means span about a relaxation time, and show a third of it.
+constexpr double kUnsettledFactor = 3;
 // So many means give a median that is good to about 15%.
 constexpr std::size_t kLeastMeans = 64;
 // A step must lower chi2 by this much times the logarithm of the frames. That is three times Schwarz's
@@ -34,7 +36,7 @@ double long_run_variance(std::span<const double> z_um) {
     if (own < kStillCorrelated * variance) return std::max(own, variance);
     variance = own;
   }
-  return variance;
+  return kUnsettledFactor * variance;
 }
 
 std::vector<Dwell> dwells_between_changes(std::span<const double> z_um, double variance) {
