@@ -5,6 +5,7 @@ beadloop_library(formats
   src/chunks.cpp
   src/csv.cpp
   src/hdf5_file.cpp
+  src/hdf5_movie.cpp
   src/hdf5_trace.cpp
   src/lists.cpp
   src/page.cpp

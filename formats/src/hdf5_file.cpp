@@ -120,6 +120,8 @@ void Hdf5File::read_attribute(const char* name, hid_t type, void* value) const {
 std::string Hdf5File::text(const char* name) const {
   if (H5Aexists(file_, name) <= 0) return {};
   std::array<char, 256> value{};
+  // Other programs write text of no fixed length, which is never one of our labels.
+  if (H5Tis_variable_str(Id(H5Aget_type(Id(H5Aopen(file_, name, H5P_DEFAULT))))) > 0) return {};
   read_attribute(name, Id(string_type(value.size())), value.data());
   return value.data();
 }
@@ -182,6 +184,32 @@ void Hdf5File::read_rows(const char* name, hsize_t first, hsize_t count, hsize_t
   const Id wanted(H5Screate_simple(static_cast<int>(part.size()), part.data(), nullptr));
   if (H5Dread(dataset, type, wanted, Id(rows_of(dataset, first, part)), H5P_DEFAULT, values) < 0)
     throw InputError("the dataset '{}' is damaged", name);
+}
+
+std::vector<std::string> Hdf5File::all_datasets() const {
+  std::vector<std::string> names;
+  const auto add = [](hid_t root, const char* name, const H5L_info_t* link, void* into) -> herr_t {
+    if (link->type == H5L_TYPE_HARD && Id(H5Dopen2(root, name, H5P_DEFAULT)) >= 0)
+      static_cast<std::vector<std::string>*>(into)->emplace_back(name);
+    return 0;
+  };
+  H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, add, &names);
+  return names;
+}
+
+Hdf5File::Storage Hdf5File::storage(const char* name) const {
+  const Id dataset(H5Dopen2(file_, name, H5P_DEFAULT));
+  const Id type(H5Dget_type(dataset));
+  const Id properties(H5Dget_create_plist(dataset));
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT)
+    throw InputError("the dataset '{}' does not hold plain numbers", name);
+  if (H5Pall_filters_avail(properties) <= 0)
+    throw InputError(
+        "the dataset '{}' has a compression that this HDF5 library lacks; save it with gzip or none", name);
+  hsize_t rows = 1;
+  H5Pget_chunk(properties, 1, &rows);
+  return {H5Tget_size(type), kind == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_NONE, rows};
 }
 
 void Hdf5File::set_units(const char* dataset, const char* units) {

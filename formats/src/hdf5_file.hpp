@@ -53,6 +53,20 @@ class Hdf5File {
     read_rows(name, first, count, width, type_of<T>(), values.data());
     return values;
   }
+  /// The same, into memory that they must just fill.
+  template <class T>
+  void read_rows(const char* name, hsize_t first, hsize_t count, std::span<T> into) const {
+    read_rows(name, first, count, into.size() / count, type_of<T>(), into.data());
+  }
+  struct Storage {
+    std::size_t bytes;
+    bool is_unsigned;
+    hsize_t rows_in_chunk;
+  };
+  /// Throws InputError unless it holds numbers that this build of the library can unpack.
+  [[nodiscard]] Storage storage(const char* name) const;
+  /// In any group.
+  [[nodiscard]] std::vector<std::string> all_datasets() const;
   [[nodiscard]] std::vector<std::string> strings(const char* name, hsize_t count, std::size_t bytes) const;
   /// All, however long they are.
   [[nodiscard]] std::vector<std::string> strings(const char* name) const;
@@ -111,6 +125,8 @@ class Hdf5File {
     if constexpr (std::is_same_v<T, float>) return H5T_NATIVE_FLOAT;
     if constexpr (std::is_same_v<T, std::int64_t>) return H5T_NATIVE_INT64;
     if constexpr (std::is_same_v<T, std::int16_t>) return H5T_NATIVE_INT16;
+    if constexpr (std::is_same_v<T, std::uint16_t>) return H5T_NATIVE_UINT16;
+    if constexpr (std::is_same_v<T, std::uint8_t>) return H5T_NATIVE_UINT8;
     return std::is_signed_v<T> ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
   }
   void read_attribute(const char* name, hid_t type, void* value) const;
