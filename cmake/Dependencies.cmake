@@ -16,6 +16,8 @@ if(EXISTS ${backports})
   target_link_libraries(TIFF::TIFF INTERFACE jpeg lzma zstd ZLIB::ZLIB)
 endif()
 pkg_check_modules(TURBOJPEG REQUIRED IMPORTED_TARGET libturbojpeg)
+# Only its headers are needed here. The libraries are loaded when a video is opened.
+pkg_check_modules(FFMPEG REQUIRED libavformat libavcodec libavutil)
 
 if(BEADLOOP_PROGRAM)
   find_package(CLI11 REQUIRED)

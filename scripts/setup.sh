@@ -4,17 +4,17 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 source scripts/backports.sh
 
-BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libboost-dev libclfft-dev libcli11-dev libeigen3-dev
-  libfmt-dev libhdf5-dev libhwy-dev libjs-dygraphs libkissfft-dev libmuparser-dev libpng-dev libpugixml-dev libtiff-dev
-  libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev nlohmann-json3-dev ocl-icd-opencl-dev
-  opencl-clhpp-headers zlib1g-dev)
-TEST_PACKAGES=(curl default-jre-headless iproute2 libgmock-dev libgtest-dev libtiff-tools octave pocl-opencl-icd
-  pybind11-dev python3 python3-dev time)
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libavformat-dev libboost-dev libclfft-dev
+  libcli11-dev libeigen3-dev libfmt-dev libhdf5-dev libhwy-dev libjs-dygraphs libkissfft-dev libmuparser-dev
+  libpng-dev libpugixml-dev libtiff-dev libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev nlohmann-json3-dev
+  ocl-icd-opencl-dev opencl-clhpp-headers zlib1g-dev)
+TEST_PACKAGES=(curl default-jre-headless ffmpeg iproute2 libgmock-dev libgtest-dev libtiff-tools octave
+  pocl-opencl-icd pybind11-dev python3 python3-dev time)
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
 LINT_PACKAGES=(git clang-format-19 clang-tidy-22)
 NEON_PACKAGES=(g++-aarch64-linux-gnu qemu-user)
-PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 allantools 'dask[distributed]' h5netcdf h5py numba numpy pandas pipython playwright pytest
-  tifffile tweezepy xarray zaber-motion)
+PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 allantools 'dask[distributed]' h5netcdf h5py ndstorage numba numpy
+  pandas pipython playwright pytest tifffile tweezepy xarray zaber-motion)
 PRESET=${BEADLOOP_PRESET:-release}
 
 if needs_backports; then
