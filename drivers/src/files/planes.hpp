@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,16 @@ struct Plane {
   int channel = 0;
   int position = 0;
   bool operator==(const Plane&) const = default;
+};
+
+/// Numbers the channels and the positions that have names, in the order in which they first come.
+struct PlaneNames {
+  std::map<std::string, int> channels;
+  std::map<std::string, int> positions;
+
+  static int number_in(std::map<std::string, int>& known, const std::string& name) {
+    return known.emplace(name, known.size()).first->second;
+  }
 };
 
 /// The indices of the planes that were asked for; at least one. Throws InputError, listing the choices, if

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "files/readers.hpp"
 #include "files/tiff_labels.hpp"
@@ -23,22 +24,58 @@ struct Extent {
   }
 };
 
-class TiffMovie final : public Movie {
+class TiffMovie final : public StoredMovie {
  public:
-  TiffMovie(const Path& path, const MovieOptions& options, bool part_of_series) : source_(path) {
+  /// It counts the pages. choose() must come next, for it to be read.
+  TiffMovie(const Path& path, PlaneNames* series)
+      : source_(path), labels_(first_page(), path, series != nullptr ? *series : own_names_) {
+    is_of_a_set_ = labels_.is_of_a_set(tiff_.get());
+    fault_ = survey();
+    if (frames_ < labels_.announced() && labels_.may_be_contiguous()) look_behind_first_page();
+    if (frames_ < labels_.announced() && fault_ == nullptr && series == nullptr) fault_ = "cut short";
+    if (frame_bytes_ > 0 && frames_ == labels_.announced()) fault_ = nullptr;
+    if (frames_ == 0) warn_of_cut({}, 0);
+  }
+
+  [[nodiscard]] TiffContents contents() const {
+    TiffContents found{{}, frames_, is_of_a_set_};
+    for (const Plane& plane : planes_) {
+      if (std::ranges::count(found.planes, plane) == 0) found.planes.push_back(plane);
+    }
+    return found;
+  }
+
+  void choose(const MovieOptions& options, bool is_alone) {
     rewind();
-    const TiffLabels labels(tiff_.get(), path);
-    const char* fault = survey(labels);
-    if (frames_ < labels.announced() && labels.may_be_contiguous()) look_behind_first_page(labels);
-    if (frames_ < labels.announced() && fault == nullptr && !part_of_series) fault = "cut short";
-    if (frame_bytes_ > 0 && frames_ == labels.announced()) fault = nullptr;
-    if (frames_ == 0) warn_of_cut(options, 0);
-    choose(options);
-    if (fault != nullptr) warn_of_cut(options, frames_, fault);
-    if (labels.continues() && !part_of_series && !options.position)
+    // A channel is a set of pages, or else a sample of each pixel.
+    MovieOptions of_pages{.position = options.position, .channels_as_frames = options.channels_as_frames};
+    MovieOptions of_samples{.warn = options.warn};
+    const bool in_pages = std::ranges::any_of(planes_, [](const Plane& plane) { return plane.channel > 0; });
+    (in_pages ? of_pages : of_samples).channel = options.channel;
+    pages_ = choose_planes(planes_, of_pages);
+    if (planes_.size() == 1) pages_.clear();
+    if (std::ssize(times_) == frames_ && !std::ranges::is_sorted(times_)) {
+      if (pages_.empty()) {
+        pages_.resize(frames_);
+        std::iota(pages_.begin(), pages_.end(), 0);
+      }
+      std::ranges::sort(pages_, {}, [&](std::size_t page) { return std::pair(times_[page], page); });
+    }
+    if (!pages_.empty()) frames_ = std::ssize(pages_);
+    planes_ = {};
+    times_ = {};
+    turn_to(0);
+    format_ = tiff_page_format(tiff_.get());
+    grey_ = tiff_page_grey(tiff_.get(), of_samples);
+    camera_bits_ = labels_.page_of(tiff_.get(), at_page_).camera_bits;
+    if (fault_ != nullptr) warn_of_cut(options, frames_, fault_);
+    if (labels_.continues() && is_alone && !options.position && !options.channel)
       options.warn("is one file of several; to read them all, give their folder or a pattern");
   }
 
+  [[nodiscard]] std::string kind() const override { return "a TIFF file"; }
+  [[nodiscard]] Stamp stamp() const override { return labels_.page_of(tiff_.get(), at_page_).stamp; }
+  [[nodiscard]] int camera_bits() const override { return camera_bits_; }
   [[nodiscard]] ImageFormat format() const override { return format_; }
   [[nodiscard]] std::int64_t frames() const override { return frames_; }
 
@@ -67,6 +104,11 @@ class TiffMovie final : public Movie {
     open(0);
   }
 
+  TIFF* first_page() {
+    rewind();
+    return tiff_.get();
+  }
+
   /// Passes over previews. libtiff takes a link that is cut off for the end of the file.
   bool next_page() {
     const auto is_preview = [&] {
@@ -80,7 +122,10 @@ class TiffMovie final : public Movie {
   }
 
   /// Labels are kept only if they differ, so that a plain movie costs no memory for its length.
-  void count_page(const Plane& plane) {
+  void count_page() {
+    const TiffLabels::Page page = labels_.page_of(tiff_.get(), frames_);
+    const Plane& plane = page.plane;
+    if (page.time >= 0) times_.push_back(page.time);
     if (planes_.empty() || planes_.size() > 1 || plane != planes_[0]) {
       planes_.resize(frames_, planes_.empty() ? plane : planes_[0]);
       planes_.push_back(plane);
@@ -89,14 +134,14 @@ class TiffMovie final : public Movie {
   }
 
   /// Counts the whole pages. Returns what is wrong with the rest, if there is any.
-  const char* survey(const TiffLabels& labels) {
+  const char* survey() {
     first_width_ = tiff_field<std::uint32_t>(tiff_.get(), TIFFTAG_IMAGEWIDTH);
     // No file has room for more directories than this, unless they form a loop.
     for (const auto most = static_cast<std::int64_t>(source_.size() / 32); frames_ <= most;) {
       const Extent pixels(tiff_.get());
       if (pixels.end > source_.size()) return "cut short";
       if (frames_ == 1) second_ = {pixels.start, TIFFCurrentDirOffset(tiff_.get())};
-      count_page(labels.plane_of(tiff_.get(), frames_));
+      count_page();
       if (TIFFLastDirectory(tiff_.get()) != 0) return nullptr;
       if (next_page()) continue;
       if (source_.ran_out()) return "cut short";
@@ -109,7 +154,7 @@ class TiffMovie final : public Movie {
 
   /// ImageJ and tifffile write the first page's directory, then all pixels, and then the other directories
   /// unless the file is over 4 GB.
-  void look_behind_first_page(const TiffLabels& labels) {
+  void look_behind_first_page() {
     rewind();
     const Extent pixels(tiff_.get());
     const std::uint64_t bytes =
@@ -122,27 +167,12 @@ class TiffMovie final : public Movie {
     frame_bytes_ = bytes;
     const auto whole = static_cast<std::int64_t>(
         ((frames_ == 1 ? source_.size() : second_.directory) - pixels.start) / bytes);
-    while (frames_ < std::min(whole, labels.announced())) count_page(labels.plane_of(tiff_.get(), frames_));
-  }
-
-  void choose(const MovieOptions& options) {
-    rewind();
-    // A channel is a set of pages, or else a sample of each pixel.
-    MovieOptions of_pages{.position = options.position};
-    MovieOptions of_samples{.warn = options.warn};
-    const bool in_pages = std::ranges::any_of(planes_, [](const Plane& plane) { return plane.channel > 0; });
-    (in_pages ? of_pages : of_samples).channel = options.channel;
-    pages_ = choose_planes(planes_, of_pages);
-    if (planes_.size() == 1) pages_.clear();
-    if (!pages_.empty()) frames_ = std::ssize(pages_);
-    planes_ = {};
-    turn_to(0);
-    format_ = tiff_page_format(tiff_.get());
-    grey_ = tiff_page_grey(tiff_.get(), of_samples);
+    while (frames_ < std::min(whole, labels_.announced())) count_page();
   }
 
   void turn_to(std::int64_t frame) {
     const auto page = pages_.empty() ? frame : static_cast<std::int64_t>(pages_[frame]);
+    at_page_ = page;
     if (frame_bytes_ > 0) return source_.shift(page * frame_bytes_);
     if (page < page_) rewind();
     while (page_ < page) {
@@ -152,7 +182,16 @@ class TiffMovie final : public Movie {
 
   TiffSource source_;
   TiffHandle tiff_{nullptr, TIFFClose};
+  /// The page of libtiff's directory, and that of the frame. They differ if the file has just one directory.
   std::int64_t page_ = 0;
+  std::int64_t at_page_ = 0;
+  PlaneNames own_names_;
+  TiffLabels labels_;
+  bool is_of_a_set_ = false;
+  /// What is wrong with the end of the file, or null.
+  const char* fault_ = nullptr;
+  int camera_bits_ = 0;
+  std::vector<int> times_;
   std::uint32_t first_width_ = 0;
   /// Where the second page lies.
   struct {
@@ -171,8 +210,14 @@ class TiffMovie final : public Movie {
 
 }  // namespace
 
-std::unique_ptr<Movie> open_tiff(const Path& path, const MovieOptions& options, bool part_of_series) {
-  return std::make_unique<TiffMovie>(path, options, part_of_series);
+std::unique_ptr<StoredMovie> open_tiff(const Path& path, const MovieOptions& options, PlaneNames* series) {
+  auto movie = std::make_unique<TiffMovie>(path, series);
+  movie->choose(options, series == nullptr);
+  return movie;
+}
+
+TiffContents tiff_contents(const Path& path, PlaneNames& series) {
+  return TiffMovie(path, &series).contents();
 }
 
 }  // namespace beadloop
