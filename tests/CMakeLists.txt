@@ -23,6 +23,7 @@ target_link_libraries(beadloop_test_support
   PUBLIC beadloop::host GTest::gmock GTest::gtest_main beadloop_reference PkgConfig::HIGHWAY ZLIB::ZLIB)
 pkg_check_modules(LIBUSB REQUIRED libusb-1.0)
 target_include_directories(beadloop_test_support SYSTEM PRIVATE ${LIBUSB_INCLUDE_DIRS})
+target_include_directories(beadloop_test_support PRIVATE ${PROJECT_SOURCE_DIR}/drivers/src)
 target_compile_options(beadloop_test_support PRIVATE ${BEADLOOP_LIGHTLY})
 target_compile_definitions(beadloop_test_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

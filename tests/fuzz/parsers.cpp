@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <set>
+#include <sstream>
 
 #include "beadloop_datagram.h"
 #include "calibration/calibrate.hpp"
+#include "files/file_names.hpp"
 #include "formats/lists.hpp"
 #include "formats/peer_tables.hpp"
 #include "formats/trace_reader.hpp"
@@ -32,8 +35,20 @@ void read_frames(const Path& file, const MovieOptions& options) {
   const auto movie = open_movie(file, options);
   if (!is_small(movie->format())) return;
   Image frame(movie->format());
-  for (std::int64_t i = 0; i < std::min<std::int64_t>(movie->frames(), 8); ++i)
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(movie->frames(), 8); ++i) {
     movie->read(i, frame.pixels());
+    std::ignore = movie->stamp();
+  }
+}
+
+/// A file's name on each line.
+void use_names(const std::string& text) {
+  std::set<Path> paths;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) paths.emplace(line);
+  if (paths.empty()) return;
+  std::ignore = numbers_with_gaps(read_names(
+      {paths.begin(), paths.end()}, [](const Path& path) { return path.extension() != ".tif"; }, {}));
 }
 
 void track_a_blank(const Calibration& calibration, const Method& method) {
@@ -149,6 +164,7 @@ enum Parser : std::uint8_t {
   kDatagram,
   kRing,
   kProtocol,
+  kNames,
   kParsers
 };
 
@@ -178,6 +194,8 @@ void parse(Parser parser, const Path& file, const std::string& text) {
       return use_config(file, text);
     case kProtocol:
       return void(parse_protocol("fuzzed", text));
+    case kNames:
+      return use_names(text);
     case kRecording:
       return use_recording(file);
     case kDatagram:
@@ -209,8 +227,9 @@ std::vector<std::string> parser_seeds() {
     for (const std::string& text : texts) seeds.push_back(static_cast<char>(parser) + text);
   };
   const auto even = [](const std::string& text) { return text.size() % 2 == 0 ? text : text + '\0'; };
-  add(kBeads, {"x,y\n1.5,2\n3,4e1\n", "\xEF\xBB\xBF\"X\";\"Y\"\r\n1,5;2,25\r\n", "1\t2\n3\t4\n"});
-  add(kHeights, {"z_um\n0.1\n0.2\n", "frame;z_um\n0;0,1\n1;0,2\n"});
+  add(kBeads, {"x,y\n1.5,2\n3,4e1\n", "\xEF\xBB\xBF\"X\";\"Y\"\r\n1,5;2,25\r\n", "1\t2\n3\t4\n",
+               "POSITION_X,POSITION_Y,TRACK_ID\nX,Y,Track\n(pixel),(pixel),\n1,2,0\n"});
+  add(kHeights, {"z_um\n0.1\n0.2\n", "frame;z_um\n0;0,1\n1;0,2\n", "0.1\t0.2\t0.3\n"});
   add(kTrace, {"frame,bead,x_px,y_px,z_um,valid,time_s\n0,0,1,2,3,1,0\n1,0,nan,nan,nan,0,0.01\n"});
   add(kImage,
       {even("P5\n# note\n2 2\n255\nabcdP5 2 2 255 efgh"), even("P2 2 1 1000\n1 999\n"),
@@ -224,6 +243,14 @@ std::vector<std::string> parser_seeds() {
        even(tiff_stack(
            2, 2,
            R"(<?xml version="1.0"?><OME><Image><Pixels DimensionOrder="XYCZT" SizeC="2" SizeZ="1" SizeT="1"><TiffData IFD="0" PlaneCount="2"/></Pixels></Image></OME>)"))});
+  add(kImage,
+      {"\x93NUMPY\1\0\x3D\0{'descr': '>i2', 'fortran_order': False, 'shape': (2, 1, 2)}\nabcdefgh"s + ' ',
+       even("YUV4MPEG2 W2 H2 F25:1 Cmono\nFRAME\nabcdFRAME\nefgh"),
+       even(tiff_stack(2, 2, "ImageJ=1.54f\nimages=2\nslices=2\nunit=nm\nspacing=50\n",
+                       {R"({"Axes": {"time": 1, "position": "A"}, "ElapsedTime-ms": 2.5, "BitDepth": 7})",
+                        R"({"Axes": {"time": 0, "position": "A"}, "ZPositionUm": "3"})"}))});
+  add(kNames, {"t_0.5.png\nt_-0.25.png\nt_1.png", "a_MMStack_Pos0.ome.tif\na_MMStack_Pos0_1.ome.tif",
+               "c1_t1.bmp\nc1_t2.bmp\nc1_t4.bmp\nb.bmp"});
   add(kRaw, {"2x2:Mono12p:15\nabcdef", "3x1:Mono8\nab"});
   add(kQtrk, {table_seed(false)});
   add(kMagTrack, {table_seed(true)});
