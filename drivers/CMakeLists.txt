@@ -2,9 +2,12 @@
 beadloop_library(movies
   src/pixel_codes.cpp
   src/simulator.cpp
+  src/files/bit_depth.cpp
+  src/files/file_names.cpp
   src/files/image_files.cpp
   src/files/jpeg.cpp
   src/files/netpbm.cpp
+  src/files/npy.cpp
   src/files/planes.cpp
   src/files/png.cpp
   src/files/raw.cpp
@@ -13,10 +16,12 @@ beadloop_library(movies
   src/files/tiff_labels.cpp
   src/files/tiff_page.cpp
   src/files/tiff_reader.cpp
-  src/files/tiff_writer.cpp)
+  src/files/tiff_writer.cpp
+  src/files/video.cpp)
+target_include_directories(beadloop_movies SYSTEM PRIVATE ${FFMPEG_INCLUDE_DIRS})
 target_link_libraries(beadloop_movies
   PUBLIC beadloop::core beadloop::sim
-  PRIVATE Boost::headers PkgConfig::TURBOJPEG PNG::PNG pugixml::pugixml TIFF::TIFF)
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::TURBOJPEG PNG::PNG pugixml::pugixml TIFF::TIFF ${CMAKE_DL_LIBS})
 if(BEADLOOP_QUICK)
   set_source_files_properties(src/pixel_codes.cpp PROPERTIES COMPILE_OPTIONS -O3)
 endif()

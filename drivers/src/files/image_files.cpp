@@ -1,116 +1,146 @@
 #include "drivers/image_files.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 
-#include "files/readers.hpp"
 #include "files/series.hpp"
 
 namespace beadloop {
 namespace {
 
-class Still final : public Movie {
+class Still final : public StoredMovie {
  public:
-  explicit Still(Image image) : image_(std::move(image)) {}
+  Still(Image image, const char* kind) : image_(std::move(image)), kind_(kind) {}
   [[nodiscard]] ImageFormat format() const override { return image_.view().format; }
   [[nodiscard]] std::int64_t frames() const override { return 1; }
+  [[nodiscard]] std::string kind() const override { return kind_; }
   void read(std::int64_t /*index*/, const MutableImageView& into) override {
     copy_pixels(image_.view(), into);
   }
 
  private:
   Image image_;
+  const char* kind_;
 };
 
-std::unique_ptr<Movie> open_by_content(const Path& path, const MovieOptions& options, bool part_of_series) {
-  if (!options.raw.empty()) return open_raw(path, options);
-  std::string start(4, '\0');
+std::string first_bytes_of(const Path& path) {
+  std::string start(1024, '\0');
   start.resize(std::fread(start.data(), 1, start.size(), open_input(path).get()));
-  if (start.starts_with("II") || start.starts_with("MM")) return open_tiff(path, options, part_of_series);
-  if (start >= "P1" && start < "P8") return open_netpbm(path, options);
-  if (start.starts_with("\x89PNG")) return std::make_unique<Still>(read_png(path, options));
-  if (start.starts_with("\xFF\xD8")) return std::make_unique<Still>(read_jpeg(path, options));
-  throw InputError("{}", start.empty()
-                             ? "the file is empty"
-                             : "is not a TIFF, Netpbm, PNG or JPEG image; for raw frames, give --raw");
+  return start;
 }
 
-/// One file, whose errors and warnings carry its name.
-class NamedMovie final : public Movie {
- public:
-  NamedMovie(Path path, MovieOptions options, bool part_of_series) : path_(std::move(path)) {
-    options.warn = [&, warn = options.warn](const std::string& text) { warn(path_.string() + ": " + text); };
-    movie_ = about_file(path_, [&] { return open_by_content(path_, options, part_of_series); });
+/// The formats of cameras and microscopes that only their makers document, by their endings.
+const char* vendors_format(const Path& path) {
+  static const std::map<std::string, const char*> kFormats{{".cxd", "Hamamatsu's CXD"},
+                                                           {".czi", "Zeiss's CZI"},
+                                                           {".dcimg", "Hamamatsu's DCIMG"},
+                                                           {".his", "Hamamatsu's HIS"},
+                                                           {".lif", "Leica's LIF"},
+                                                           {".mat", "MATLAB's MAT"},
+                                                           {".mraw", "Photron's MRAW"},
+                                                           {".nd2", "Nikon's ND2"},
+                                                           {".oib", "Olympus's OIB"},
+                                                           {".oir", "Olympus's OIR"},
+                                                           {".seq", "Norpix's SEQ"},
+                                                           {".sif", "Andor's SIF"},
+                                                           {".spe", "Princeton Instruments' SPE"},
+                                                           {".tdms", "National Instruments' TDMS"}};
+  const auto found = kFormats.find(boost::to_lower_copy(path.extension().string()));
+  return found == kFormats.end() ? nullptr : found->second;
+}
+
+[[noreturn]] void refuse_unknown(const Path& path, const std::string& start, bool is_text) {
+  if (start.empty()) throw InputError("the file is empty");
+  if (const char* format = vendors_format(path)) {
+    throw InputError(
+        "is in {} format, which beadloop does not read. Python can track it through a reader such as pims:\n"
+        "    import beadloop, pims\n"
+        "    tracker = beadloop.Tracker(\"cal.h5\")\n"
+        "    positions = [tracker.track(frame) for frame in pims.open(\"{}\")]",
+        format, path.string());
   }
-  [[nodiscard]] ImageFormat format() const override { return movie_->format(); }
-  [[nodiscard]] std::int64_t frames() const override { return movie_->frames(); }
+  const char* advice = "for frames with no header of their own, give --raw";
+  if (is_text) advice = "it is text";
+  for (const char* magic : {"PK\x03\x04", "\x1F\x8B", "7z\xBC\xAF"})
+    advice = start.starts_with(magic) ? "it is an archive, so unpack it" : advice;
+  if (start.starts_with("\x89HDF")) advice = "an HDF5 file is read by itself, and not as one of a series";
+  if (start.starts_with("BEADLOG")) advice = "it is a recording, which only track reads";
+  throw InputError("is not a TIFF, Netpbm, PNG or JPEG image, nor another movie that beadloop reads; {}",
+                   advice);
+}
+
+std::unique_ptr<StoredMovie> open_by_content(const Path& path, const MovieOptions& options,
+                                             PlaneNames* series) {
+  const std::string start = first_bytes_of(path);
+  if (!options.raw.empty()) {
+    if (start.starts_with("RIFF"))
+      throw InputError("is an AVI file, whose frames do not lie end to end; leave out --raw");
+    return open_raw(path, options);
+  }
+  if (start.starts_with("II") || start.starts_with("MM")) return open_tiff(path, options, series);
+  if (start >= "P1" && start < "P8") return open_netpbm(path, options);
+  if (start.starts_with("\x89PNG")) return std::make_unique<Still>(read_png(path, options), "a PNG file");
+  if (start.starts_with("\xFF\xD8")) return std::make_unique<Still>(read_jpeg(path, options), "a JPEG file");
+  if (start.starts_with("\x93NUMPY")) return open_npy(path, options);
+  const bool is_text =
+      std::ranges::none_of(start, [](char letter) { return static_cast<unsigned char>(letter) < '\t'; }) &&
+      !start.starts_with("YUV4MPEG") && !start.starts_with("SIMPLE  =");
+  std::unique_ptr<StoredMovie> video =
+      is_text || vendors_format(path) != nullptr ? nullptr : open_video(path, options);
+  if (!video) refuse_unknown(path, start, is_text);
+  return video;
+}
+
+using OpenFn = std::function<std::unique_ptr<StoredMovie>(const MovieOptions&)>;
+
+/// One file, whose errors and warnings carry its name.
+class NamedMovie final : public WrappedMovie {
+ public:
+  NamedMovie(Path path, MovieOptions options, const OpenFn& open) : path_(std::move(path)) {
+    options.warn = [&, warn = options.warn](const std::string& text) { warn(path_.string() + ": " + text); };
+    movie = about_file(path_, [&] { return open(options); });
+  }
   void read(std::int64_t index, const MutableImageView& into) override {
-    about_file(path_, [&] { movie_->read(index, into); });
+    about_file(path_, [&] { movie->read(index, into); });
   }
 
  private:
   Path path_;
-  std::unique_ptr<Movie> movie_;
-};
-
-/// Files that follow one another: single images, or the parts of a long movie.
-class Series final : public Movie {
- public:
-  Series(const Path& path, const MovieOptions& options) : files_(files_of_movie(path, options)) {
-    options_ = about_file(path, [&] { return choose_files(files_, options); });
-    format_ = open(0).format();
-    // Counting the frames of every file would mean opening each of a million images twice.
-    const bool stills = file_->frames() == 1;
-    for (std::size_t i = 0; i < files_.size(); ++i) {
-      const bool last = i + 1 == files_.size();
-      try {
-        starts_.push_back(starts_.back() + (stills && !last ? 1 : open(i).frames()));
-      } catch (const InputError& error) {
-        if (!last) throw;
-        options.warn(fmt::format("{}; leaving out this last file", error.what()));
-      }
-    }
-    options_.warn = MovieOptions().warn;
-  }
-
-  [[nodiscard]] ImageFormat format() const override { return format_; }
-  [[nodiscard]] std::int64_t frames() const override { return starts_.back(); }
-
-  void read(std::int64_t index, const MutableImageView& into) override {
-    const std::size_t i = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
-    Movie& file = open(i);
-    if (file.frames() > starts_[i + 1] - starts_[i]) {
-      throw InputError("{}: has {} frames, but the files before it have one each", files_[i].string(),
-                       file.frames());
-    }
-    if (file.format() != format_) {
-      throw InputError("{}: is {}, but the first image is {}", files_[i].string(), file.format().describe(),
-                       format_.describe());
-    }
-    file.read(index - starts_[i], into);
-  }
-
- private:
-  Movie& open(std::size_t index) {
-    if (!file_ || index != opened_)
-      file_ = std::make_unique<NamedMovie>(files_[index], options_, files_.size() > 1);
-    opened_ = index;
-    return *file_;
-  }
-
-  std::vector<Path> files_;
-  MovieOptions options_;
-  ImageFormat format_;
-  /// Each file's first frame, and then the end.
-  std::vector<std::int64_t> starts_{0};
-  std::unique_ptr<Movie> file_;
-  std::size_t opened_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Movie> open_movie(const Path& path, const MovieOptions& options) {
-  if (is_series(path)) return std::make_unique<Series>(path, options);
-  return std::make_unique<NamedMovie>(path, options, false);
+bool is_tiff(const Path& path) {
+  const std::string start = first_bytes_of(path);
+  return start.starts_with("II") || start.starts_with("MM");
+}
+
+std::unique_ptr<StoredMovie> open_file(const Path& path, const MovieOptions& options, PlaneNames* series) {
+  return std::make_unique<NamedMovie>(
+      path, options, [&](const MovieOptions& own) { return open_by_content(path, own, series); });
+}
+
+std::unique_ptr<StoredMovie> open_movie_with(const std::function<std::unique_ptr<StoredMovie>()>& open,
+                                             const Path& path, const MovieOptions& options) {
+  return std::make_unique<NamedMovie>(path, options, [&](const MovieOptions& own) {
+    choose_planes(std::vector<Plane>(1), own);
+    return with_bit_depth(open(), own);
+  });
+}
+
+std::unique_ptr<StoredMovie> open_movie(const Path& path, const MovieOptions& options) {
+  if (!options.dataset.empty()) throw InputError("{}: is no HDF5 file, so it has no dataset", path.string());
+  if (!is_series(path))
+    return std::make_unique<NamedMovie>(path, options, [&](const MovieOptions& own) {
+      return with_bit_depth(open_by_content(path, own, nullptr), own);
+    });
+  // Each file of a series names itself.
+  MovieOptions about = options;
+  about.warn = [name = path.string(), warn = options.warn](const std::string& text) {
+    warn(name + ": " + text);
+  };
+  std::unique_ptr<StoredMovie> series = open_series(path, options);
+  return about_file(path, [&] { return with_bit_depth(std::move(series), about); });
 }
 
 }  // namespace beadloop

@@ -21,7 +21,7 @@ struct Header {
 struct Cut {};
 
 /// A PGM, PPM or PAM file. Several images may follow one another.
-class NetpbmMovie final : public Movie {
+class NetpbmMovie final : public StoredMovie {
  public:
   NetpbmMovie(const Path& path, const MovieOptions& options)
       : file_(path, std::ios::binary), size_(std::filesystem::file_size(path)) {
@@ -38,6 +38,7 @@ class NetpbmMovie final : public Movie {
 
   [[nodiscard]] ImageFormat format() const override { return first_.format; }
   [[nodiscard]] std::int64_t frames() const override { return frames_; }
+  [[nodiscard]] std::string kind() const override { return "a Netpbm file"; }
 
   void read(std::int64_t index, const MutableImageView& into) override {
     if (index < next_) {
@@ -154,7 +155,7 @@ class NetpbmMovie final : public Movie {
 
 }  // namespace
 
-std::unique_ptr<Movie> open_netpbm(const Path& path, const MovieOptions& options) {
+std::unique_ptr<StoredMovie> open_netpbm(const Path& path, const MovieOptions& options) {
   return std::make_unique<NetpbmMovie>(path, options);
 }
 

@@ -8,7 +8,7 @@ namespace beadloop {
 namespace {
 
 /// Frames that lie end to end, after a header that is passed over.
-class RawMovie final : public Movie {
+class RawMovie final : public StoredMovie {
  public:
   RawMovie(const Path& path, const MovieOptions& options) : file_(open_input(path)) {
     parse(options.raw);
@@ -24,6 +24,7 @@ class RawMovie final : public Movie {
 
   [[nodiscard]] ImageFormat format() const override { return format_; }
   [[nodiscard]] std::int64_t frames() const override { return frames_; }
+  [[nodiscard]] std::string kind() const override { return "raw frames"; }
 
   void read(std::int64_t index, const MutableImageView& into) override {
     if (fseeko(file_.get(), static_cast<off_t>(header_bytes_ + index * stored_.size()), SEEK_SET) != 0 ||
@@ -72,7 +73,7 @@ class RawMovie final : public Movie {
 
 }  // namespace
 
-std::unique_ptr<Movie> open_raw(const Path& path, const MovieOptions& options) {
+std::unique_ptr<StoredMovie> open_raw(const Path& path, const MovieOptions& options) {
   return std::make_unique<RawMovie>(path, options);
 }
 
