@@ -365,6 +365,19 @@ void read_rows(std::string_view text, const std::vector<Column>& columns,
     use(std::span(rows).subspan(first, columns.size()));
 }
 
+std::vector<double> read_one_row(std::string_view text) {
+  const Lines lines = lines_of(trimmed(text, " \r\n"));
+  for (const char separator : {'\t', ';', ',', ' '}) {
+    const Fields fields = lines.size() == 1 ? split(lines[0], separator) : Fields();
+    if (fields.size() < 3 || !std::ranges::all_of(fields, is_number)) continue;
+    std::vector<double> row(fields.size());
+    std::ranges::transform(fields, row.begin(),
+                           [](std::string_view field) { return as_number(field).value_or(0); });
+    return row;
+  }
+  return {};
+}
+
 std::unique_ptr<RowSource> open_table(const Path& path, std::vector<Column> columns) {
   return std::make_unique<TableFile>(path, std::move(columns));
 }

@@ -31,6 +31,10 @@ struct Column {
 void read_rows(std::string_view text, const std::vector<Column>& columns,
                const std::function<void(std::span<const double>)>& use);
 
+/// The numbers of a text that is just one row of three or more, as LabVIEW writes an array. Otherwise it is
+/// empty.
+std::vector<double> read_one_row(std::string_view text);
+
 /// Rows of numbers: the columns that were asked for, and then all others.
 class RowSource {
  public:

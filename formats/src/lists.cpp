@@ -1,6 +1,9 @@
 #include "formats/lists.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <cmath>
+#include <set>
 
 #include "csv.hpp"
 
@@ -9,12 +12,25 @@ namespace beadloop {
 std::vector<Point> read_beads(const Path& path) {
   std::vector<Point> beads;
   about_file(path, [&] {
-    // ImageJ calls a centre of mass XM and YM.
+    // ImageJ calls a centre of mass XM and YM, and TrackMate a centre POSITION_X and POSITION_Y.
     const auto column = [](const std::string& axis) {
-      return Column{{{axis}, {axis + "_px"}, {axis + "_pixel"}, {axis + "_pixels"}, {axis + "m"}}};
+      return Column{{{axis},
+                     {axis + "_px"},
+                     {axis + "_pixel"},
+                     {axis + "_pixels"},
+                     {axis + "m"},
+                     {"position_" + axis + "_px"}}};
     };
-    read_rows(read_text(path), {column("x"), column("y")},
-              [&](auto row) { beads.push_back({row[0], row[1]}); });
+    const std::string text = read_text(path);
+    // A tracker's table has a row for each frame of a particle, and the first serves.
+    std::vector<Column> columns{column("x"), column("y")};
+    if (boost::icontains(text, "particle") || boost::icontains(text, "track_id"))
+      columns.push_back({{{"particle"}, {"track_id"}}, true, true});
+    std::set<double> particles;
+    read_rows(text, columns, [&](auto row) {
+      if (row.size() == 2 || std::isnan(row[2]) || particles.insert(row[2]).second)
+        beads.push_back({row[0], row[1]});
+    });
   });
   return beads;
 }
@@ -35,7 +51,9 @@ std::vector<double> read_heights(const Path& path) {
   std::vector<double> z_um;
   about_file(path, [&] {
     const Column z{{{"z_um"}, {"z_micron"}, {"z_microns"}, {"z_nm", 1e-3}, {"z_mm", 1e3}}};
-    read_rows(read_text(path), {z}, [&](auto row) { z_um.push_back(row[0]); });
+    const std::string text = read_text(path);
+    z_um = read_one_row(text);
+    if (z_um.empty()) read_rows(text, {z}, [&](auto row) { z_um.push_back(row[0]); });
   });
   return z_um;
 }

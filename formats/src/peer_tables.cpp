@@ -7,6 +7,8 @@
 #include <numeric>
 #include <sstream>
 
+#include "csv.hpp"
+
 namespace beadloop {
 namespace {
 
@@ -53,15 +55,13 @@ RingTable qtrk_table(Rows rows, const TableGeometry& geometry) {
   return table;
 }
 
-Rows read_rows(std::string text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+Rows numbers_in(std::string_view text) {
   Rows rows;
-  std::istringstream lines(text);
   int number = 0;
-  for (std::string line; std::getline(lines, line);) {
+  for (const std::string_view line : lines_of(text)) {
     ++number;
     std::vector<double> row;
-    std::istringstream fields(line.substr(0, line.find('#')));
+    std::istringstream fields{std::string(line.substr(0, line.find('#')))};
     for (std::string field; fields >> field;) {
       char* end = nullptr;
       row.push_back(std::strtod(field.c_str(), &end));
@@ -134,7 +134,7 @@ RingTable qtrk_table_from(const ImageView& picture, const TableGeometry& geometr
 }
 
 RingTable read_magtrack_table(const Path& path) {
-  const Rows rows = read_rows(read_text(path));
+  const Rows rows = numbers_in(read_text(path));
   RingTable table;
   for (std::size_t plane = 0; plane < rows[0].size(); ++plane) {
     std::vector<double> profile;
