@@ -15,19 +15,39 @@
 namespace beadloop {
 namespace {
 
-std::vector<double> heights_for(const CalibrateJob& job, std::int64_t frames) {
+std::vector<double> heights_for(const CalibrateJob& job, StoredMovie& stack, const FrontEnd& user) {
+  const std::int64_t frames = stack.frames();
   std::vector<double> z_um;
   if (job.z_step_um) {
-    for (std::int64_t i = 0; i < frames; ++i) z_um.push_back(static_cast<double>(i) * *job.z_step_um);
+    if (frames % job.frames_per_plane != 0)
+      user.warn(fmt::format("{}: its {} frames do not make whole planes of {}", job.stack.path, frames,
+                            job.frames_per_plane));
+    for (std::int64_t i = 0; i < frames; ++i) {
+      const std::int64_t plane = stack.number_of(i) / job.frames_per_plane;
+      z_um.push_back(static_cast<double>(plane) * *job.z_step_um);
+    }
   } else {
-    z_um = read_heights(job.heights);
+    z_um = job.heights.empty() ? about_file(job.stack.path, [&] { return heights_in(stack); })
+                               : read_heights(job.heights);
   }
-  about_file(job.z_step_um ? job.stack.path : job.heights, [&] {
+  const std::string& source = job.heights.empty() ? job.stack.path : job.heights;
+  about_file(source, [&] {
     if (std::ssize(z_um) != frames) {
       throw InputError("has {} z values, but {} has {} frames", z_um.size(), job.stack.path, frames);
     }
     check_heights(z_um);
   });
+  // No bead's rings can be followed through more, and they hardly change within less.
+  constexpr double kMaxUsualRangeUm = 200;
+  constexpr double kMinUsualRangeUm = 0.05;
+  const auto [lowest, highest] = std::ranges::minmax(z_um);
+  if (const double range_um = highest - lowest; range_um > kMaxUsualRangeUm || range_um < kMinUsualRangeUm) {
+    user.warn(fmt::format("{}: a range of {:.4g} {} is no focus stack; if the heights are in {}", source,
+                          range_um > 1 ? range_um / 1e3 : range_um * 1e3, range_um > 1 ? "mm" : "nm",
+                          range_um > 1
+                              ? "nanometres, put z_nm above them, or give the step in micrometres"
+                              : "millimetres, put z_mm above them, or give the step in micrometres"));
+  }
   return z_um;
 }
 
@@ -64,6 +84,17 @@ Path report_path(const CalibrateJob& job) {
 
 }  // namespace
 
+std::vector<double> heights_in(StoredMovie& stack) {
+  Image frame(stack.format());
+  std::vector<double> z_um;
+  for (std::int64_t i = 0; i < stack.frames(); ++i) {
+    stack.read(i, frame.pixels());
+    if (std::isnan(z_um.emplace_back(stack.stamp().z_um)))
+      throw InputError("does not say where the focus was in frame {}; give --z or --z-step", i);
+  }
+  return z_um;
+}
+
 Calibration calibrate_beads(const Calibration& beads, Movie& stack, std::span<const double> z_um, Movie* turn,
                             const ProgressFn& progress, const StackNames& names) {
   check_fit(beads, stack.format());
@@ -93,7 +124,7 @@ void calibrate_file(const CalibrateJob& job, const FrontEnd& user) {
   if (!job.turn.empty()) inputs = film.with_files(std::move(inputs));
   Output out(job.out, FileKind::calibration, inputs);
   const auto stack = job.stack.open(user);
-  const std::vector<double> z_um = heights_for(job, stack->frames());
+  const std::vector<double> z_um = heights_for(job, *stack, user);
   about_file(job.stack.path, [&] { check_roi(job.source.roi_px, stack->format()); });
   const auto turn = job.turn.empty() ? nullptr : film.open(user);
   if (turn) about_file(job.turn, [&] { check_turn(*turn, stack->format()); });

@@ -3,15 +3,26 @@
 #include <algorithm>
 
 #include "formats/calibration_file.hpp"
+#include "formats/hdf5_movie.hpp"
 #include "formats/lists.hpp"
 #include "kernels/flat_field.hpp"
 
 namespace beadloop {
 
-std::unique_ptr<Movie> MovieSource::open(const FrontEnd& user) const {
+std::unique_ptr<StoredMovie> MovieSource::open(const FrontEnd& user) const {
   MovieOptions aloud = options;
   aloud.warn = user.warn;
-  return open_movie(path, aloud);
+  std::unique_ptr<StoredMovie> movie =
+      options.raw.empty() && is_hdf5(path)
+          ? open_movie_with([&] { return open_hdf5_movie(path, options.dataset); }, path, aloud)
+          : open_movie(path, aloud);
+  const auto chosen = [](const char* name, std::optional<int> which) {
+    return which ? fmt::format(", {} {}", name, *which) : "";
+  };
+  user.tell(fmt::format("{}: {} frame{} of {} from {}{}{}", path, movie->frames(),
+                        movie->frames() == 1 ? "" : "s", movie->format().describe(), movie->kind(),
+                        chosen("position", options.position), chosen("channel", options.channel)));
+  return movie;
 }
 
 std::vector<Path> MovieSource::with_files(std::vector<Path> inputs) const {
@@ -22,7 +33,7 @@ std::vector<Path> MovieSource::with_files(std::vector<Path> inputs) const {
 
 FilterChain FilterSource::load(const FrontEnd& user) const {
   return parse_filters(specs, [&](const std::string& file) {
-    const auto movie = MovieSource{folder / file}.open(user);
+    const auto movie = MovieSource{folder / file}.open({.warn = user.warn});
     return mean_frame(*movie, folder / file);
   });
 }

@@ -74,6 +74,13 @@ class Tracking {
     trace_.reset();
     out_->commit();
     warnings_.finish();
+    if (valid_ == 0) {
+      user_->warn(
+          stage_->setup.has_z()
+              ? "no bead was ever seen; the calibration may be of another field, focus range or channel"
+              : "no bead was ever seen; the list must be in pixels and not in micrometres, with x as the "
+                "column, and the region must hold the rings");
+    }
     user_->tell(fmt::format("tracked {} frames on {}: {} of {} positions are valid", frames_,
                             backend_->description(), valid_, all_));
   }
@@ -154,19 +161,26 @@ void track_movie(const TrackJob& job, Output& out, const FrontEnd& user) {
   const FramePool pool(movie->format(), 1);
   const TraceOutline outline{
       .frames = end - first, .beads = numbers_of(setup), .has_angles = setup.reports_angles()};
+  movie->read(0, pool[0]);
+  const double origin_s = job.scales.fps ? kUnknown : movie->stamp().time_s;
+  if (!std::isnan(origin_s))
+    user.tell(fmt::format("{}: time_s is taken from the file; give --fps if its rate is not the camera's",
+                          job.movie.path));
   Tracking tracking(out, job.backend, setup.method, outline,
-                    {job.scales.fps.has_value(), job.scales.pixel_um.has_value(), false}, user);
+                    {job.scales.fps || !std::isnan(origin_s), job.scales.pixel_um.has_value(), false}, user);
   tracking.is_scaled = job.scales.pixel_um.has_value();
   TraceFrame row;
-  movie->read(first, pool[0]);
+  if (first > 0) movie->read(first, pool[0]);
   tracking.use(setup, pool);
   {
     const ProgressFn progress = user.progress_of("tracking");
     for (std::int64_t frame = first; frame < end; ++frame) {
       progress(static_cast<double>(frame - first) / static_cast<double>(end - first));
       if (frame > first) movie->read(frame, pool[0]);
-      row.report.frame = frame;
-      row.time_s = static_cast<double>(frame) / job.scales.fps.value_or(kUnknown);
+      row.report.frame = movie->number_of(frame);
+      row.time_s = std::isnan(origin_s)
+                       ? static_cast<double>(row.report.frame) / job.scales.fps.value_or(kUnknown)
+                       : movie->stamp().time_s - origin_s;
       tracking.add(row, pool[0]);
     }
   }

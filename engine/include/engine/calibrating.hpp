@@ -26,9 +26,12 @@ std::string warnings_of(const BeadModel& model);
 /// Throws InputError if it has no z, or as Output does.
 void save_calibration(const Path& path, const Calibration& calibration);
 
+/// The focus position of each frame. Throws InputError if the movie does not carry them.
+std::vector<double> heights_in(StoredMovie& stack);
+
 struct CalibrateJob {
   MovieSource stack;
-  /// One of these two.
+  /// One of these two, unless the stack has its heights.
   std::string heights;
   std::optional<double> z_step_um;
   /// A film of one whole turn, in the stack's format, or nothing.
@@ -37,6 +40,8 @@ struct CalibrateJob {
   std::string out;
   /// By default beside the calibration.
   std::string report;
+  /// For the step.
+  int frames_per_plane = 1;
 };
 void calibrate_file(const CalibrateJob& job, const FrontEnd& user);
 

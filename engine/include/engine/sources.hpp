@@ -14,8 +14,8 @@ struct MovieSource {
   std::string path;
   MovieOptions options;
 
-  /// Throws InputError, naming the file.
-  [[nodiscard]] std::unique_ptr<Movie> open(const FrontEnd& user) const;
+  /// Says what it is. Throws InputError, naming the file.
+  [[nodiscard]] std::unique_ptr<StoredMovie> open(const FrontEnd& user) const;
   /// Adds its files to a job's other inputs.
   [[nodiscard]] std::vector<Path> with_files(std::vector<Path> inputs) const;
 };

@@ -37,7 +37,7 @@ Feed::Feed(const RunSettings& run, const FrontEnd& user, const Footage* footage)
       camera_ = open_ring(run.camera, host);
       break;
     case Driver::replay:
-      camera_ = open_replay(run.replay.open(user), run.fps, run.repeat, host);
+      camera_ = open_replay(run.replay.open({.warn = user.warn}), run.fps, run.repeat, host);
       break;
   }
   format_ = camera_->pool().layout().format;

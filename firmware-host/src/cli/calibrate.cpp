@@ -7,9 +7,12 @@ void add_calibrate(CLI::App& root) {
   const auto [app, job] =
       add_job(root, "calibrate", "Learn each bead's image from a focus stack", calibrate_file);
   add_movie(app, "stack", job->stack, "The focus stack");
-  CLI::App* heights = app->add_option_group("Heights")->require_option(1);
+  CLI::App* heights = app->add_option_group("Heights")->require_option(0, 1);
   heights->add_option("--z", job->heights, "CSV file with a z_um for each frame");
-  add_setting(heights, kZStepSetting, job->z_step_um);
+  CLI::Option* step = add_setting(heights, kZStepSetting, job->z_step_um);
+  add_setting(app, {"frames_per_plane", 1, 1e6, "How many frames were taken at each step"},
+              job->frames_per_plane)
+      ->needs(step);
   app->add_option("--turn", job->turn,
                   "A film of one whole turn at a fixed height, which gives beads an angle");
   add_bead_list(app, job->source);
