@@ -7,6 +7,7 @@
 #include "engine/simulating.hpp"
 #include "engine/tracking.hpp"
 #include "formats/calibration_file.hpp"
+#include "formats/lists.hpp"
 #include "python/traces.hpp"
 #include "python/values.hpp"
 #include "sim/motion.hpp"
@@ -118,17 +119,56 @@ void track(FrameTracker& tracker, const py::buffer& movie, int bits, const py::b
   });
 }
 
-void give(py::handle arrays, const std::string& name, Movie& movie) {
+void give(py::handle arrays, const std::string& name, Movie& movie, std::int64_t first = 0,
+          std::int64_t most = Movie::kEndless) {
+  const std::int64_t frames = std::min(movie.frames() - first, most);
   const ImageFormat format = movie.format();
   auto* pixels = with_pixel_type(format.type, [&]<class Pixel>(Pixel) {
     return reinterpret_cast<std::byte*>(
-        new_array<Pixel>(arrays, name, {movie.frames(), format.height, format.width}));
+        new_array<Pixel>(arrays, name, {frames, format.height, format.width}));
   });
   const ProgressFn go_on = until_interrupted();
-  for (std::int64_t i = 0; i < movie.frames(); ++i) {
+  for (std::int64_t i = 0; i < frames; ++i) {
     go_on(0);
-    movie.read(i, {pixels + i * format.bytes(), format, format.row_bytes()});
+    movie.read(first + i, {pixels + i * format.bytes(), format, format.row_bytes()});
   }
+}
+
+class MovieFile {
+ public:
+  MovieFile(const std::string& path, const py::dict& options) {
+    const MovieSource source{without_nul(path), settings_of<MovieOptions>(options)};
+    without_gil([&] {
+      movie_ = source.open({.warn = [this](const std::string& text) { warnings_.push_back(text); }});
+    });
+  }
+  MovieFile(const MovieFile&) = delete;
+  MovieFile& operator=(const MovieFile&) = delete;
+
+  /// Its frames, its pixels in each, and its full scale.
+  [[nodiscard]] py::tuple facts() const {
+    const ImageFormat format = movie_->format();
+    return py::make_tuple(movie_->frames(), format.width * format.height, format.full_scale);
+  }
+  /// Up to so many frames, and the warnings since the last call.
+  py::tuple read(std::int64_t first, std::int64_t most) {
+    const py::dict arrays;
+    without_gil([&] { give(arrays, "frames", *movie_, first, most); });
+    py::list said;
+    for (const std::string& warning : std::exchange(warnings_, {})) said.append(python_text(warning));
+    return py::make_tuple(arrays["frames"], said);
+  }
+  std::vector<double> heights() { return heights_in(*movie_); }
+
+ private:
+  std::vector<std::string> warnings_;
+  std::unique_ptr<StoredMovie> movie_;
+};
+
+py::list list_of_numbers(const std::vector<double>& numbers) {
+  py::list list;
+  for (const double number : numbers) list.append(number);
+  return list;
 }
 
 py::dict simulate(const py::object& length, const py::dict& given) {
@@ -195,6 +235,14 @@ PYBIND11_MODULE(_native, module) {
   py::class_<FrameTracker>(module, "Tracker", py::module_local())
       .def(py::init(&new_tracker))
       .def("track", track);
+  py::class_<MovieFile>(module, "Movie", py::module_local())
+      .def(py::init<const std::string&, const py::dict&>())
+      .def("facts", &MovieFile::facts)
+      .def("read", &MovieFile::read)
+      .def("heights", [](MovieFile& own) { return list_of_numbers(own.heights()); });
+  module.def("read_beads", [](const std::string& path) { return array_of(read_beads(without_nul(path))); })
+      .def("read_heights",
+           [](const std::string& path) { return list_of_numbers(read_heights(without_nul(path))); });
   module.def("find", find).def("calibrate", learn).def("simulate", simulate);
   define_traces(module);
 }

@@ -94,7 +94,7 @@ def test_forces_agree_with_tweezepy(corner_hz):
     for name, method in ("force_pn", tweezepy.PSD), ("force_allan_pn", tweezepy.AV):
         theirs = method(1e3 * (trace.x_um.to_numpy() - 25), FPS)
         theirs.mlefit(tracking_error=True, kT=1e3 * KT_PN_UM)
-        # Its likelihood is even in k. Both see the same noise, so they must differ by less than the errors of either.
+        # Its likelihood is even in k. Both see the same noise, so they differ by less than their errors.
         assert ours[name][0] == pytest.approx(
             abs(theirs.results["k"]) * 1e3 * LENGTH_UM, abs=2 * ours[f"sigma_{name}"][0]
         )

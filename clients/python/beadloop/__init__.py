@@ -19,6 +19,7 @@ from ._archive import process_archive, track_file
 from ._client import Client
 from ._clock import Clock
 from ._errors import InputError
+from ._frames import Movie
 from ._receiver import Frame, Receiver
 from ._recording import Recording, read_recording
 from ._simulation import Scene, simulate
@@ -44,6 +45,7 @@ __all__ = [
     "Frame",
     "InputError",
     "MagnetLaw",
+    "Movie",
     "Positions",
     "PositionsWithAngle",
     "Receiver",

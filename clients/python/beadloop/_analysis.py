@@ -3,8 +3,8 @@
 A trace is the path of a recording, an HDF5 export or a CSV file. It may also be a Recording, Positions, a
 DataFrame or a dictionary of arrays with the names of a trace's columns, of (frames,) or (frames, beads).
 
-The keywords are the command's flags with underscores. `beads`, `references` and `zero_um` are lists, and `time`
-and `zero_time` are pairs of seconds. `out`, `plot` and `fits` name files to write as well.
+The keywords are the command's flags with underscores. `beads`, `references` and `zero_um` are lists, and
+`time` and `zero_time` are pairs of seconds. `out`, `plot` and `fits` name files to write as well.
 """
 
 import os
@@ -93,7 +93,7 @@ def twist(trace: Any, **options: Any) -> Table:
 
 
 def steps(trace: Any, **options: Any) -> Table:
-    """Each bead's dwells. `fits` has the step and the rates of those that hop between two levels."""
+    """Each bead's dwells. `fits` has the step and the rates of those that hop."""
     return _analyse("steps", trace, options)
 
 
@@ -104,7 +104,7 @@ def report(trace: Any, page: FilePath, **options: Any) -> Table:
 
 @dataclass(frozen=True, eq=False)
 class MagnetLaw:
-    """The force is the sum of one or two terms, force_0_pn * exp(-position / decay). Call it with positions."""
+    """The force is the sum of one or two terms, force_0_pn * exp(-position / decay). It is callable."""
 
     force_0_pn: NDArray[np.float64]
     sigma_force_0_pn: NDArray[np.float64]

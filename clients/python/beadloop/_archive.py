@@ -60,12 +60,13 @@ def process_archive(
 ) -> Mapping[Path, Path | BaseException]:
     """Does one job to each movie or recording, on a Dask cluster that shares their disk.
 
-    The job is "track", "force", "allan", "twist", "steps" or "report", and takes the options of that function.
-    Each result goes into the folder `out`, under its input's name with an ending added. A result appears whole or
-    not at all, and one that is there is not made again, so a second call goes on where the first stopped.
+    The job is "track", "force", "allan", "twist", "steps" or "report", and takes the options of that
+    function. Each result goes into the folder `out`, under its input's name with an ending added. A result
+    appears whole or not at all, and one that is there is not made again, so a second call goes on where the
+    first stopped.
 
-    `cluster` is a distributed.Client; by default one is started on this host. Returns each input's result, or why
-    it has none.
+    `cluster` is a distributed.Client; by default one is started on this host. Returns each input's result,
+    or why it has none.
     """
     import distributed
 

@@ -114,7 +114,7 @@ class Client:
         self._request("PUT", "roi", {"roi": roi})
 
     def trace(self, bead: int, first_frame: int = 0, *, angle: bool = False) -> NDArray[np.float64]:
-        """Recent rows of frame, time_s, x_um, y_um, z_um and the three error bars, and the angle with its own."""
+        """Recent rows of frame, time_s, x_um, y_um, z_um and three error bars; `angle` adds two more."""
         query = {"first_frame": first_frame} | ({"angle": 1} if angle else {})
         return np.asarray(self._request("GET", f"trace/{bead:d}", query))
 

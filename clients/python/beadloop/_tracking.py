@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _compiled
 from ._errors import InputError
-from ._frames import as_beads, as_movie, as_pixels
+from ._frames import Frames, as_beads, as_heights, as_movie, as_pixels, loaded, opened
+from ._source import FilePath
 from ._status import HasStatus
 
 _POSITION = np.dtype(
@@ -33,7 +34,9 @@ class Calibration:
         self._core = _compiled.Calibration.load(os.fsencode(path))
 
     @classmethod
-    def without_z(cls, beads: ArrayLike, roi: int, *, filters: Sequence[str] = ()) -> "Calibration":
+    def without_z(
+        cls, beads: ArrayLike | FilePath, roi: int, *, filters: Sequence[str] = ()
+    ) -> "Calibration":
         """For tracking x and y alone. `beads` has a row of x and y for each."""
         made = cls.__new__(cls)
         made._core = _compiled.Calibration.without_z(as_beads(beads), roi, _chain(filters))
@@ -100,32 +103,35 @@ class FittedPositions(Positions):
 
 
 def find(
-    image: ArrayLike, roi: int, *, filters: Sequence[str] = (), bits: int | None = None
+    image: Frames, roi: int, *, filters: Sequence[str] = (), bits: int | None = None
 ) -> NDArray[np.float64]:
     """A row of x and y for each bead of an image, or of a movie's first frame."""
-    return _compiled.find(*as_pixels(as_movie(image)[:1], bits), roi, _chain(filters))
+    return _compiled.find(*loaded(image, bits, 1), roi, _chain(filters))
 
 
 def calibrate(
-    stack: ArrayLike,
-    z_um: ArrayLike,
-    beads: ArrayLike,
+    stack: Frames,
+    z_um: ArrayLike | FilePath | None,
+    beads: ArrayLike | FilePath,
     roi: int,
     *,
     filters: Sequence[str] = (),
     bits: int | None = None,
-    turn: ArrayLike | None = None,
+    turn: Frames | None = None,
 ) -> Calibration:
     """Learns each bead's image from a focus stack, with a height for each frame. It may warn of beads.
 
-    `turn` is a film of one whole turn at a fixed height, which gives beads an angle.
+    `z_um` may be None for a file that has its focus positions. `turn` is a film of one whole turn at a
+    fixed height, which gives beads an angle.
     """
-    movie, heights = as_movie(stack), np.array(z_um, np.float64)
+    file = opened(stack, bits)
+    heights = as_heights(z_um, file)
+    movie, depth = loaded(stack if file is None else file, bits)
     if heights.shape != (len(movie),):
         raise InputError(f"expected a z for each of {len(movie)} frames, not the shape {heights.shape}")
     made = Calibration.without_z(beads, roi, filters=filters)
-    film = None if turn is None else as_pixels(as_movie(turn), bits)
-    made._core = _compiled.calibrate(made._core, *as_pixels(movie, bits), heights, film)
+    film = None if turn is None else loaded(turn, bits)
+    made._core = _compiled.calibrate(made._core, movie, depth, heights, film)
     for bead, text in made.warnings.items():
         warnings.warn(f"bead {bead}: {text}", stacklevel=2)
     return made
@@ -136,7 +142,7 @@ class Tracker:
 
     def __init__(
         self,
-        calibration: Calibration,
+        calibration: Calibration | FilePath,
         *,
         method: str | None = None,
         backend: str = "auto",
@@ -150,6 +156,8 @@ class Tracker:
         The settings are the keys of a configuration's [method], such as `iterations` or `formula`, and
         `parameters` has a formula's starts. The method is "fit" by default, or "formula" if there is one.
         """
+        if not isinstance(calibration, Calibration):
+            calibration = Calibration(calibration)
         self._calibration, self._beads, self._bits = calibration, len(calibration.beads), bits
         self._has_angles = calibration.has_angle.any()
         self._method = _compiled.Method(method or "", settings, dict(parameters or {}))
@@ -186,8 +194,8 @@ class Tracker:
 
 
 def track(
-    movie: ArrayLike,
-    calibration: Calibration,
+    movie: Frames,
+    calibration: Calibration | FilePath,
     *,
     method: str | None = None,
     backend: str = "auto",
@@ -196,6 +204,17 @@ def track(
     **settings: Any,
 ) -> Positions:
     """Tracks a whole movie, with the options of Tracker."""
-    return Tracker(calibration, method=method, backend=backend, threads=threads, bits=bits, **settings).track(
-        movie
-    )
+    file = opened(movie, bits)
+    depth = bits if file is None else file.bits
+    tracker = Tracker(calibration, method=method, backend=backend, threads=threads, bits=depth, **settings)
+    if file is None:
+        return tracker.track(np.asarray(movie))
+    parts = [tracker.track(block) for block in file.blocks()]
+    return type(parts[0])(**_joined([vars(part) for part in parts]))
+
+
+def _joined(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        name: (_joined if isinstance(first, dict) else np.concatenate)([part[name] for part in parts])
+        for name, first in parts[0].items()
+    }
