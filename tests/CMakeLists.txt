@@ -65,6 +65,7 @@ add_executable(beadloop-tests
   firmware-host/recording_test.cpp
   formats/damage_test.cpp
   formats/formats_test.cpp
+  formats/plot_test.cpp
   fuzz/parsers_test.cpp
   kernels/changes_test.cpp
   kernels/conformance_test.cpp

@@ -37,7 +37,8 @@ class Scale {
     return high_ > low_;
   }
   [[nodiscard]] double operator()(double value) const {
-    return std::lerp(start_px_, end_px_, (linear(value) - low_) / (high_ - low_));
+    // std::lerp would give an end for NaN.
+    return start_px_ + (end_px_ - start_px_) * (linear(value) - low_) / (high_ - low_);
   }
 
   /// Round values within the range.
