@@ -158,7 +158,8 @@ std::vector<std::string> Hdf5File::strings(const char* name) const {
   const std::size_t bytes = H5Tget_size(Id(H5Dget_type(Id(H5Dopen2(file_, name, H5P_DEFAULT)))));
   if (lengths.size() != 1 || bytes == 0 || lengths[0] > kMaxBytes / bytes)
     throw InputError("the dataset '{}' has the wrong shape", name);
-  return strings(name, lengths[0], bytes);
+  // Text that fills its place has no NUL of its own.
+  return strings(name, lengths[0], bytes + 1);
 }
 
 std::vector<std::string> Hdf5File::members(const char* group) const {
