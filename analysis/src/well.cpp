@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 
 #include "analysis/allan.hpp"
 #include "sound_part.hpp"
@@ -223,7 +224,7 @@ void fit_allan_variance(Well& result, std::span<const double> values, const Spec
 std::span<const double> without_empty_ends(std::span<const double> values) {
   const auto is_known = [](double value) { return !std::isnan(value); };
   return {std::ranges::find_if(values, is_known),
-          std::find_if(values.rbegin(), values.rend(), is_known).base()};
+          std::ranges::find_if(std::ranges::reverse_view(values), is_known).base()};
 }
 
 /// Adds what is wrong with the fit, and trims it.

@@ -85,7 +85,7 @@ void add_number(std::span<const Name> names, std::size_t index, std::span<NamedF
 /// The letters that lead up to a number, in lower case.
 std::string word_before(const Name::Number& number) {
   const std::string text =
-      boost::to_lower_copy(boost::trim_right_copy_if(number.before, boost::is_any_of("_ =")));
+      boost::to_lower_copy(number.before.substr(0, number.before.find_last_not_of("_ =") + 1));
   return text.substr(text.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1);
 }
 

@@ -162,6 +162,7 @@ void take_rotation_curves(MeasuredBead& bead, double temperature_k) {
     std::ranges::sort(curve.points, {},
                       [](const RotationCurve::Point& point) { return point.rest->stretch.watched[kTurns]; });
     std::vector<RotationPoint> points;
+    points.reserve(curve.points.size());
     for (const RotationCurve::Point& point : curve.points)
       points.push_back({point.rest->stretch.watched[kTurns], point.rest->extension_um.value,
                         point.rest->extension_um.sigma});

@@ -12,13 +12,14 @@ namespace {
 
 // Ten thousand beads then keep under 100 MB in memory.
 constexpr std::size_t kBlockSamples = 128;
-constexpr std::size_t kBlockBytes = kBlockSamples * sizeof(Sample);
+constexpr ssize_t kBlockBytes = kBlockSamples * sizeof(Sample);
 // A plot is about as many px wide.
 constexpr std::size_t kMaxBins = 1024;
 
 File temporary_file() {
   std::string name = std::filesystem::temp_directory_path() / "beadloop-XXXXXX";
-  File file(fdopen(mkstemp(name.data()), "w+"));
+  const int descriptor = mkstemp(name.data());
+  File file(descriptor < 0 ? nullptr : fdopen(descriptor, "w+"));
   if (!file) throw std::system_error(errno, std::generic_category(), name);
   unlink(name.c_str());
   return file;

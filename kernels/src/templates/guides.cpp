@@ -68,7 +68,7 @@ void Drawing::turn_with(const Planes& coefficients) {
 }
 
 Plane Drawing::root_weights(FittedKnots knots) const {
-  const Plane weights = (1 + within(value_, knots.box)).max(BL_MIN_P).inverse().sqrt();
+  Plane weights = (1 + within(value_, knots.box)).max(BL_MIN_P).inverse().sqrt();
   if (knots.radius_px == 0) return weights;
   return (within(radii_px(static_cast<int>(value_.rows())), knots.box) < knots.radius_px).select(weights, 0);
 }
