@@ -28,5 +28,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The beadloop program, its C library and he
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# It is loaded only for a video, so the program's own list of libraries does not name it.
+string(REGEX MATCH "^[0-9]+" avformat "${FFMPEG_libavformat_VERSION}")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libavformat${avformat})
 set(CPACK_STRIP_FILES ON)
 include(CPack)
