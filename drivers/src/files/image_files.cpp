@@ -29,6 +29,10 @@ std::string first_bytes_of(const Path& path) {
   return start;
 }
 
+bool has_tiff_mark(const std::string& start) {
+  return start.starts_with("II") || start.starts_with("MM");
+}
+
 /// The formats of cameras and microscopes that only their makers document, by their endings.
 const char* vendors_format(const Path& path) {
   static const std::map<std::string, const char*> kFormats{{".cxd", "Hamamatsu's CXD"},
@@ -77,7 +81,7 @@ std::unique_ptr<StoredMovie> open_by_content(const Path& path, const MovieOption
       throw InputError("is an AVI file, whose frames do not lie end to end; leave out --raw");
     return open_raw(path, options);
   }
-  if (start.starts_with("II") || start.starts_with("MM")) return open_tiff(path, options, series);
+  if (has_tiff_mark(start)) return open_tiff(path, options, series);
   if (start >= "P1" && start < "P8") return open_netpbm(path, options);
   if (start.starts_with("\x89PNG")) return std::make_unique<Still>(read_png(path, options), "a PNG file");
   if (start.starts_with("\xFF\xD8")) return std::make_unique<Still>(read_jpeg(path, options), "a JPEG file");
@@ -111,8 +115,7 @@ class NamedMovie final : public WrappedMovie {
 }  // namespace
 
 bool is_tiff(const Path& path) {
-  const std::string start = first_bytes_of(path);
-  return start.starts_with("II") || start.starts_with("MM");
+  return has_tiff_mark(first_bytes_of(path));
 }
 
 std::unique_ptr<StoredMovie> open_file(const Path& path, const MovieOptions& options, PlaneNames* series) {

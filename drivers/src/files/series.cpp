@@ -13,6 +13,11 @@
 namespace beadloop {
 namespace {
 
+bool has_video_ending(const Path& file) {
+  const std::string ending = boost::to_lower_copy(file.extension().string());
+  return ending == ".avi" || ending == ".mkv" || ending == ".mov" || ending == ".mp4";
+}
+
 std::vector<Path> images_in(const Path& folder, bool raw) {
   using Names = std::set<std::string>;
   const Names extensions =
@@ -28,8 +33,7 @@ std::vector<Path> images_in(const Path& folder, bool raw) {
   if (error) throw InputError("{}: cannot be read: {}", folder.string(), error.message());
   if (files.empty() && !raw) {
     for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-      if (Names{".npy", ".avi", ".mkv", ".mov", ".mp4"}.contains(
-              boost::to_lower_copy(entry.path().extension().string())))
+      if (has_video_ending(entry.path()) || boost::to_lower_copy(entry.path().extension().string()) == ".npy")
         files.push_back(entry.path());
     }
   }
@@ -120,11 +124,7 @@ class Series final : public StoredMovie {
     return {};
   }
 
-  bool is_still(const Path& file) {
-    const std::string ending = boost::to_lower_copy(file.extension().string());
-    return contents_of(file).pages < 2 && ending != ".avi" && ending != ".mkv" && ending != ".mov" &&
-           ending != ".mp4";
-  }
+  bool is_still(const Path& file) { return contents_of(file).pages < 2 && !has_video_ending(file); }
 
   /// The indices of those of the chosen channel and position, as far as they differ in these. A choice that
   /// is `used_up` is not left for each file.
