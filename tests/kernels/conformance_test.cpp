@@ -66,6 +66,14 @@ class Conformance : public OnEachPlatform {
     return tracker.track(image.view())[0];
   }
 
+  /// The first bead of one frame, on this platform and on the CPU.
+  static std::pair<Position, Position> here_and_on_cpu(Rig& rig, const std::vector<sim::Place>& truth) {
+    const Image image = rig.render(truth);
+    Tracker tracker = rig.tracker(options());
+    Tracker cpu = rig.tracker({BackendKind::cpu});
+    return {settled(tracker, image), settled(cpu, image)};
+  }
+
   static void expect_profile_method(const Method& method) {
     for (const Shape& shape : kShapes) {
       SCOPED_TRACE(shape.roi_px);
@@ -228,11 +236,7 @@ TEST_P(Conformance, FitWithAnAngle) {
   static Rig rig(lumpy(true));
   std::vector<sim::Place> truth = rig.places(0.3, -0.2, 1.6);
   truth[0].angle_rad = 2.2;
-  const Image image = rig.render(truth);
-  Tracker tracker = rig.tracker(options());
-  Tracker cpu = rig.tracker({BackendKind::cpu});
-  const Position ours = settled(tracker, image);
-  const Position exact = settled(cpu, image);
+  const auto [ours, exact] = here_and_on_cpu(rig, truth);
   ASSERT_EQ(ours.status, status::kValid);
   expect_near_reference(ours, exact, 0.25, 0.02);
   EXPECT_NEAR(ours.angle_rad, exact.angle_rad, 0.25 * exact.sigma_angle_rad);
@@ -244,11 +248,7 @@ TEST_P(Conformance, FitOfABeadThatHasTurned) {
   static Rig rig(lumpy(false));
   std::vector<sim::Place> truth = rig.places(0.3, -0.2, 1.6);
   truth[0].angle_rad = 1;
-  const Image image = rig.render(truth);
-  Tracker tracker = rig.tracker(options());
-  Tracker cpu = rig.tracker({BackendKind::cpu});
-  const Position ours = settled(tracker, image);
-  const Position exact = settled(cpu, image);
+  const auto [ours, exact] = here_and_on_cpu(rig, truth);
   ASSERT_EQ(ours.status, status::kValid);
   expect_near_reference(ours, exact, 0.25, 0.05);
   EXPECT_TRUE(is_at(exact, truth[0]));
