@@ -154,6 +154,25 @@ TEST(AxisDevices, AGcsControllerMayNameItsAxesAndLackOnTarget) {
   EXPECT_FALSE(axis->read().moving);
 }
 
+TEST(AxisDevices, AGcsControllerMayBeTooBusyToAnswerWhileItHomes) {
+  std::atomic<bool> busy = false;
+  Scripted device("gcs", [&busy, error = 0](const std::string& line) mutable -> std::string {
+    if (line == "ERR?") return fmt::format("{}\n", std::exchange(error, 0));
+    if (busy) error = 1005;
+    return busy || line == "FRF 1" ? "" : "1=1\n";
+  });
+  device.settings.channel = "1";
+  const std::unique_ptr<AxisDevice> axis = AxisDrivers().open(device.settings);
+  EXPECT_FALSE(axis->read().moving);
+  axis->home();
+  busy = true;
+  EXPECT_TRUE(axis->read().moving);
+  busy = false;
+  EXPECT_FALSE(axis->read().moving);
+  busy = true;
+  EXPECT_THAT([&] { axis->read(); }, fails_with("it is busy"));
+}
+
 /// Zaber's manual has alerts and information lines between replies, and replies without a checksum.
 LineAnswerer zaber_saying(const std::string& rest) {
   return [rest](const std::string& line) {

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int kUnknownCommand = 2;
 constexpr int kStoppedByCommand = 10;
+// A controller may refuse most queries while it seeks its reference mark.
+constexpr int kBusy = 1005;
 // Of its range. Where a controller cannot tell, an axis is on its target once it is this close.
 constexpr double kOnTargetShare = 1e-3;
 
@@ -18,11 +20,17 @@ std::string gcs_cause(int error) {
                                                  {5, "its servo is off, or it has not been homed"},
                                                  {7, "the position is beyond its own limits"},
                                                  {15, "it has no such axis"},
+                                                 {kBusy, "it is busy"},
                                                  {-1024, "it cannot follow, and has switched its servo off"}};
   const auto cause = causes.find(error);
   return fmt::format("the controller gives error {}{}", error,
                      cause == causes.end() ? "" : std::string(": ") + cause->second);
 }
+
+struct GcsRefusal : DeviceRefusal {
+  explicit GcsRefusal(int own_error) : DeviceRefusal(gcs_cause(own_error)), error(own_error) {}
+  int error;
+};
 
 class GcsAxis final : public AxisDevice {
  public:
@@ -33,18 +41,23 @@ class GcsAxis final : public AxisDevice {
         on_target_within_(kOnTargetShare * (settings.max.value_or(0) - settings.min.value_or(0))) {}
 
   // The position is asked for last, so that it is one from after the arrival.
-  AxisReading read() override {
+  AxisReading read() override try {
     AxisReading reading;
     converse([&] {
       const std::optional<double> on_target = ask("ONT?");
       const std::optional<double> position = ask("POS?");
-      if (!position) throw DeviceRefusal(gcs_cause(kUnknownCommand));
+      if (!position) throw GcsRefusal(kUnknownCommand);
       reading.position = *position / scale_;
       reading.moving = on_target ? *on_target == 0 : std::abs(reading.position - target_) > on_target_within_;
       // With its servo off, an axis is never on target, and goes nowhere.
       if (reading.moving && std::isnan(target_)) reading.moving = ask("SVO?") != 0;
     });
+    last_position_ = reading.position;
+    homing_ = homing_ && reading.moving;
     return reading;
+  } catch (const GcsRefusal& refusal) {
+    if (!homing_ || refusal.error != kBusy) throw;
+    return {last_position_, true};
   }
 
   void move_to(double position) override {
@@ -66,6 +79,7 @@ class GcsAxis final : public AxisDevice {
       switch_servo_on();
       command("FRF " + axis_);
     });
+    homing_ = true;
     target_ = NAN;
   }
 
@@ -98,7 +112,7 @@ class GcsAxis final : public AxisDevice {
   void command(const std::string& line) {
     link_->write(line + "\nERR?\n");
     const auto error = static_cast<int>(number_in(link_->read_line()));
-    if (error != 0 && error != kStoppedByCommand) throw DeviceRefusal(gcs_cause(error));
+    if (error != 0 && error != kStoppedByCommand) throw GcsRefusal(error);
   }
 
   /// Nothing if the controller does not know the query.
@@ -114,7 +128,7 @@ class GcsAxis final : public AxisDevice {
     const auto error = static_cast<int>(number_in(line));
     if (!value && error == 0) throw std::runtime_error("the controller's answers are out of step");
     if (error != 0 && error != kStoppedByCommand && (value || error != kUnknownCommand))
-      throw DeviceRefusal(gcs_cause(error));
+      throw GcsRefusal(error);
     return value;
   }
 
@@ -123,6 +137,8 @@ class GcsAxis final : public AxisDevice {
   double scale_;
   double on_target_within_;
   double target_ = NAN;
+  double last_position_ = NAN;
+  bool homing_ = false;
 };
 
 }  // namespace
