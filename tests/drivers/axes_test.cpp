@@ -200,6 +200,22 @@ TEST(AxisDevices, AZaberStageThatHasStalledOrLacksAReferenceGivesNoPosition) {
   }
 }
 
+TEST(AxisDevices, AGraverWarningDoesNotHideThatAZaberStageLacksAReference) {
+  for (const bool homed : {false, true}) {
+    Scripted device("zaber", [homed](const std::string& line) {
+      if (line.find("warnings") == std::string::npos) return zaber_saying("OK IDLE WT 4")(line);
+      return zaber_saying(homed ? "OK IDLE WT 01 WT" : "OK IDLE WT 02 WT WR")(line);
+    });
+    device.settings.scale = 1;
+    const std::unique_ptr<AxisDevice> axis = AxisDrivers().open(device.settings);
+    if (homed) {
+      EXPECT_EQ(axis->read().position, 4);
+    } else {
+      EXPECT_THAT([&] { axis->read(); }, fails_with("not been homed"));
+    }
+  }
+}
+
 TEST(AxisDevices, AreServedOnLoopbackOnly) {
   EXPECT_THAT([] { LineServer(LineServer::Transport::tcp, "0.0.0.0:0", udp_device({})); },
               fails_with("loopback"));

@@ -27,18 +27,17 @@ std::optional<ZaberReply> zaber_reply(std::string line) {
   }
   ZaberReply reply;
   std::istringstream words(line.substr(1));
-  words >> reply.device >> reply.axis >> reply.id >> reply.verdict >> reply.state >> reply.flag >> reply.data;
+  words >> reply.device >> reply.axis >> reply.id >> reply.verdict >> reply.state >> reply.flag;
+  std::getline(words >> std::ws, reply.data);
   return words ? std::optional(reply) : std::nullopt;
 }
 
 std::string zaber_cause(const ZaberReply& reply) {
-  static const std::map<std::string, const char*> causes{{"WR", "it has not been homed"},
-                                                         {"FS", "it has stalled"},
-                                                         {"FD", "its driver is off"},
-                                                         {"FE", "it has met a limit switch"},
-                                                         {"BADDATA", "the position is beyond its own limits"},
-                                                         {"BADAXIS", "it has no such axis"},
-                                                         {"PARKED", "it is parked"}};
+  static const std::map<std::string, const char*> causes{
+      {"WR", "it has not been homed"},     {"FS", "it has stalled"},
+      {"FD", "its driver is off"},         {"FO", "its driver is off"},
+      {"FE", "it has met a limit switch"}, {"BADDATA", "the position is beyond its own limits"},
+      {"BADAXIS", "it has no such axis"},  {"PARKED", "it is parked"}};
   const std::string& word = reply.verdict == "OK" || reply.flag == "WR" ? reply.flag : reply.data;
   const auto cause = causes.find(word);
   return fmt::format("the device says {}{}", word,
@@ -62,7 +61,11 @@ class ZaberAxis final : public AxisDevice {
   }
 
   AxisReading read() override {
-    const ZaberReply reply = ask("get pos");
+    ZaberReply reply = ask("get pos");
+    // A reply shows only the gravest flag, so another warning may hide that of a missing reference.
+    if (reply.flag.starts_with('W') && reply.flag != "WR" && reply.flag != "WH" &&
+        ask("warnings").data.find("WR") != std::string::npos)
+      reply.flag = "WR";
     // A fault's flag starts with F. Without a reference the position is arbitrary, and no limit would hold.
     const bool moving = reply.state == "BUSY";
     if (reply.flag.starts_with('F') || (reply.flag == "WR" && !moving))
