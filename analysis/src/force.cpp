@@ -87,16 +87,7 @@ double drag_of(double radius_um, double extension_um, const Pendulum& pendulum) 
 
 /// The mean of the pieces by their frames, with errors that are independent.
 Estimate mean_by_frames(std::span<const Force> pieces, const auto& estimate_of) {
-  double frames = 0;
-  Estimate sum{0, 0};
-  for (const Force& piece : pieces) {
-    const Estimate own = estimate_of(piece);
-    if (std::isnan(own.value)) continue;
-    const auto weight = static_cast<double>(piece.well.frames);
-    frames += weight;
-    sum = {sum.value + weight * own.value, std::hypot(sum.sigma, weight * own.sigma)};
-  }
-  return {sum.value / frames, sum.sigma / frames};
+  return mean_of(pieces, estimate_of, [](const Force& piece) { return piece.well.frames; });
 }
 
 Estimate inverse_of(const Estimate& estimate) {

@@ -109,14 +109,10 @@ Steps find_steps(std::span<const double> z_um, double period_s) {
 }
 
 Hopping joined(std::span<const Hopping> pieces) {
-  Hopping all{{0, 0}, {0, 0}, {0, 0}};
+  Hopping all;
   for (const Hopping& piece : pieces) all.hops += piece.hops;
-  for (const Hopping& piece : pieces) {
-    const double share = static_cast<double>(piece.hops) / static_cast<double>(all.hops);
-    for (const auto member : {&Hopping::step_um, &Hopping::up_per_s, &Hopping::down_per_s})
-      all.*member = {(all.*member).value + share * (piece.*member).value,
-                     std::hypot((all.*member).sigma, share * (piece.*member).sigma)};
-  }
+  for (const auto member : {&Hopping::step_um, &Hopping::up_per_s, &Hopping::down_per_s})
+    all.*member = mean_of(pieces, member, &Hopping::hops);
   return all;
 }
 

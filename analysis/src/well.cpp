@@ -270,11 +270,12 @@ Well fit_well(std::span<double> values, const Sampling& sampling) {
   const std::span<const double> sound = without_empty_ends(values);
   const double exposure = std::fmin(sampling.exposure_s, sampling.camera_period_s) / sampling.period_s;
   const std::unique_ptr<SpectrumFit> fit = fit_spectrum(sound, guess, exposure, sampling.noise);
-  judge(*fit, fit->relative_error(sound.size()), sampling, result.findings);
+  const double relative_error = fit->relative_error(sound.size());
+  judge(*fit, relative_error, sampling, result.findings);
   result.spectrum = plot_of(*fit, sampling.period_s);
   if (!result.findings.valid()) return result;
 
-  result.variance = {fit->well.variance, fit->well.variance * fit->relative_error(sound.size())};
+  result.variance = {fit->well.variance, fit->well.variance * relative_error};
   result.corner_hz = fit->corner() / sampling.period_s;
   if (!fit->peaks.empty()) result.peak_hz = fit->peaks[0].frequency / sampling.period_s;
   if (static_cast<double>(result.frames) < kAmpleRelaxations * fit->well.relaxation)

@@ -76,19 +76,6 @@ MeasuredPiece measure(Analysis analysis, Piece piece, bool is_reference, const A
   return result;
 }
 
-/// Of the items in which it is known, with equal weights.
-Estimate mean_of(const auto& items, const auto& estimate_of) {
-  Estimate sum{0, 0};
-  double count = 0;
-  for (const auto& item : items) {
-    const Estimate own = std::invoke(estimate_of, item);
-    if (std::isnan(own.value)) continue;
-    sum = {sum.value + own.value, std::hypot(sum.sigma, own.sigma)};
-    ++count;
-  }
-  return {sum.value / count, sum.sigma / count};
-}
-
 Measured joined_pieces(const Stretch& stretch, std::span<const MeasuredPiece> pieces) {
   Measured all{stretch};
   std::vector<Force> forces;
