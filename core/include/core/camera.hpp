@@ -12,7 +12,9 @@
 namespace beadloop {
 
 inline constexpr Setting kFpsSetting{"fps", 0.01, 1e6, "Frames a second"};
-inline constexpr Setting kPixelSetting{"pixel_um", 1e-6, 1e6, "The size of a pixel in the sample"};
+inline constexpr Setting kPixelSetting{
+    "pixel_um", 1e-6, 1e6,
+    "The size of a pixel in the sample: its size on the sensor over the magnification"};
 inline constexpr Setting kExposureSetting{"exposure_us", 0, 1e9, "How long each frame is exposed"};
 
 struct Frame {

@@ -13,7 +13,9 @@ enum class MethodKind : std::uint8_t { fit, qi, xcor, com, symmetry, gauss, form
 
 inline constexpr std::array kMethodNames{"fit", "qi", "xcor", "com", "symmetry", "gauss", "formula"};
 
-inline constexpr Setting kMethodSetting{"name", "fit, qi, xcor, com, symmetry, gauss or formula"};
+inline constexpr Setting kMethodSetting{"name",
+                                        "The method: fit, qi, xcor, com, symmetry, gauss or formula. By "
+                                        "default it is fit, or formula if there is one"};
 
 /// Throws InputError, listing the names, if `name` is not one.
 MethodKind parse_method(const std::string& name);
@@ -26,7 +28,7 @@ struct Parameter {
   [[nodiscard]] Setting start_setting() const { return {name.c_str(), -1e30, 1e30, "Where its fit starts"}; }
 };
 
-/// How beads are located. docs/other-methods.md explains each setting.
+/// How beads are located.
 struct Method {
   MethodKind kind = MethodKind::fit;
   int iterations = 4;
@@ -54,13 +56,25 @@ struct Method {
 
   static void declare(auto& s, auto&& visit) {
     visit({"iterations", 1, 100, "The most passes of qi, xcor and com"}, s.iterations);
-    visit({"min_radius_px", 0, kMaxRoiPx / 2.0, "Where the profiles start"}, s.min_radius_px);
-    visit({"max_radius_px", 0, kMaxRoiPx / 2.0, "Where they end"}, s.max_radius_px);
-    visit({"radial_coverage", 0.1, 4, "Samples a pixel along the radius"}, s.radial_coverage);
-    visit({"angular_coverage", 0.05, 4, "Samples a pixel around the outermost ring"}, s.angular_coverage);
-    visit({"band_px", 0, kMaxRoiPx, "Width of the band of xcor"}, s.band_px);
-    visit({"radial_weights", 0, 1e6, "Weights from the least radius to the greatest"}, s.radial_weights);
-    visit({"formula", "A pixel's value, in x, y and the parameters"}, s.formula);
+    visit({"min_radius_px", 0, kMaxRoiPx / 2.0, "The radius at which the profiles of qi, xcor and z start"},
+          s.min_radius_px);
+    visit({"max_radius_px", 0, kMaxRoiPx / 2.0,
+           "The radius at which those profiles end. 0 means half the region, less 1 px"},
+          s.max_radius_px);
+    visit({"radial_coverage", 0.1, 4, "How many samples those profiles take for each pixel along the radius"},
+          s.radial_coverage);
+    visit({"angular_coverage", 0.05, 4,
+           "How many samples qi and z take for each pixel around the outermost ring"},
+          s.angular_coverage);
+    visit(
+        {"band_px", 0, kMaxRoiPx, "The width of the band over which xcor averages. 0 means half the region"},
+        s.band_px);
+    visit({"radial_weights", 0, 1e6,
+           "Weights for qi and z, spread evenly from the smallest radius to the largest. By default each "
+           "ring counts by its area; [1] counts all alike, which is less precise"},
+          s.radial_weights);
+    visit({"formula", "Your own model: a pixel's value in terms of x, y and the keys of [method.parameters]"},
+          s.formula);
   }
 };
 

@@ -10,7 +10,8 @@ namespace beadloop {
 
 inline constexpr int kMinRoiPx = 16;
 inline constexpr int kMaxRoiPx = 256;
-inline constexpr Setting kRoiSetting{"roi", kMinRoiPx, kMaxRoiPx, "Width of each bead's region in px"};
+inline constexpr Setting kRoiSetting{"roi", kMinRoiPx, kMaxRoiPx,
+                                     "The width of the square region around each bead, in px"};
 inline constexpr int kMaxBeads = 10'000;
 /// Entries of a list that are this close name the same bead twice.
 inline constexpr float kSameBeadPx = 4;

@@ -22,13 +22,19 @@ struct AxisDeviceSettings {
   std::optional<double> max;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"driver", "gcs, zaber, udp or instrument"}, s.driver);
+    visit({"driver", "The kind of device: gcs, zaber, udp or instrument"}, s.driver);
     visit({"address", "HOST:PORT, or the path of a serial port"}, s.address);
     visit({"channel", "What the device calls this axis"}, s.channel);
-    visit({"baud", 50, 4e6, "The rate of a serial port"}, s.baud);
-    visit({"scale", 1e-9, 1e9, "The device's units in one of the axis's"}, s.scale);
-    visit({"min", -kMaxPosition, kMaxPosition, "The lowest position that it may be sent to"}, s.min);
-    visit({"max", -kMaxPosition, kMaxPosition, "The highest"}, s.max);
+    visit({"baud", 50, 4e6, "The speed of a serial port"}, s.baud);
+    visit({"scale", 1e-9, 1e9,
+           "How many of the device's units make one of yours; by default 1. Zaber devices need it, in "
+           "microsteps"},
+          s.scale);
+    visit({"min", -kMaxPosition, kMaxPosition,
+           "The lowest position that the axis may be sent to. It is required"},
+          s.min);
+    visit({"max", -kMaxPosition, kMaxPosition, "The highest position that it may be sent to. It is required"},
+          s.max);
   }
 };
 

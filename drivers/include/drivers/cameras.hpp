@@ -13,7 +13,7 @@
 
 namespace beadloop {
 
-/// docs/cameras.md explains each. What is not given stays as the camera has it.
+/// What is not given stays as the camera has it.
 struct CameraSettings {
   std::string device;
   std::string pixel_format;
@@ -25,18 +25,24 @@ struct CameraSettings {
   std::optional<double> full_scale;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"device", "Which camera, or the ring's file"}, s.device);
-    visit({"full_scale", 1, 1e30, "The value from which a pixel is saturated"}, s.full_scale);
-    visit({"pixel_format", "By the camera's name for it"}, s.pixel_format);
+    visit({"device",
+           "For genicam, an IP address or a name from `beadloop devices`; by default the first camera. For "
+           "v4l2, the device file; by default /dev/video0. For a ring, its file"},
+          s.device);
+    visit(
+        {"full_scale", 1, 1e30, "The value at which a pixel saturates, if that is not the top of its format"},
+        s.full_scale);
+    visit({"pixel_format", "The camera's name for the format, such as Mono8 or GREY"}, s.pixel_format);
     visit(kFpsSetting, s.fps);
-    visit({"width", 1, kMostSidePx, "Of the part of the sensor that is read, in px"}, s.width);
-    visit({"height", 1, kMostSidePx, "Likewise"}, s.height);
-    visit({"features", "Any of the camera's other settings"}, s.features);
+    visit({"width", 1, kMostSidePx, "The width of the part of the sensor that is read, in px"}, s.width);
+    visit({"height", 1, kMostSidePx, "The height of the part of the sensor that is read, in px"}, s.height);
+    visit({"features", "Any other settings of the camera, each as NAME=VALUE or as the name of a command"},
+          s.features);
     visit({"left", 0, kMostSidePx, "The first column that is read"}, s.left);
     visit({"top", 0, kMostSidePx, "The first row that is read"}, s.top);
     visit(kExposureSetting, s.exposure_us);
-    visit({"gain", -1e6, 1e6, "In the camera's unit"}, s.gain);
-    visit({"trigger", "The line that starts each frame"}, s.trigger);
+    visit({"gain", -1e6, 1e6, "The gain, in the camera's own unit"}, s.gain);
+    visit({"trigger", "The input that starts each frame, such as Line1, or off"}, s.trigger);
   }
 };
 

@@ -28,20 +28,26 @@ struct AnalysisJob {
   static void declare(auto& s, auto&& visit) {
     visit({"by", "A channel or column; each stretch in which it stays the same is analysed by itself"}, s.by);
     visit({"by_tolerance", 0, 1e18,
-           "How far it may be off within a stretch; by default its jitter is measured"},
+           "How far that channel may vary within a stretch; by default its jitter is measured"},
           s.by_tolerance);
-    visit({"settle_s", 0, 1e9, "What to leave out at the start of each stretch"}, s.settle_s);
+    visit({"settle_s", 0, 1e9, "How many seconds to leave out at the start of each stretch"}, s.settle_s);
     visit({"turns", "The channel that has the magnet's turns, if it is not called turns"}, s.turns);
-    visit({"axis", "x or y: the one whose motion is fitted"}, s.axis);
-    visit({"field", "x or y: the one along the field; by default the motion tells"}, s.field);
-    visit(kExposureSetting.meaning_here("By default the trace's"), s.exposure_us);
-    visit({"temperature_k", 200, 400, "Of the sample"}, s.pendulum.temperature_k);
+    visit({"axis",
+           "The direction whose motion is fitted, x by default or y. Take the one along the magnetic field"},
+          s.axis);
+    visit({"field", "The direction of the magnetic field, x or y; by default it is told from the motion"},
+          s.field);
+    visit(kExposureSetting.meaning_here("The exposure, for the correction of blur; by default the trace's"),
+          s.exposure_us);
+    visit({"temperature_k", 200, 400, "The temperature of the sample"}, s.pendulum.temperature_k);
     visit({"z_offset_um", -kMaxHeightUm, kMaxHeightUm,
            "What must be added to z to give the tether's extension"},
           s.pendulum.z_offset_um);
-    visit({"bead_radius_um", 0.01, 100, "For an axis across the field, and to check the drag"},
+    visit({"bead_radius_um", 0.01, 100,
+           "The bead's radius. It is needed across the field, and lets the drag be checked"},
           s.pendulum.radius_um);
-    visit({"viscosity_mpa_s", 0.01, 1e5, "For that check; by default that of water"},
+    visit({"viscosity_mpa_s", 0.01, 1e5,
+           "The buffer's viscosity, for checking the drag; by default that of water"},
           s.pendulum.viscosity_mpa_s);
   }
 };

@@ -52,17 +52,21 @@ struct BeadSource {
   [[nodiscard]] Calibration load(const ImageFormat& images, const FrontEnd& user) const;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"calibration", "Calibration, for x, y and z"}, s.calibration);
-    visit({"beads", "Bead list"}, s.beads);
+    visit({"calibration", "A calibration file, for tracking x, y and z"}, s.calibration);
+    visit({"beads", "A list of the beads' centres"}, s.beads);
     visit(kRoiSetting, s.roi_px);
-    visit({"filters", "What frames go through first, such as gaussian:2.0"}, s.filters.specs);
+    visit({"filters", "The filters that each frame goes through first, such as gaussian:2.0"},
+          s.filters.specs);
   }
 };
 
-inline constexpr Setting kBackendSetting{"backend", "auto, cpu, cuda or opencl"};
+inline constexpr Setting kBackendSetting{
+    "backend", "Where to compute: cpu, cuda or opencl. auto times the CPU and the GPU, and takes the faster"};
 inline constexpr Setting kDeviceSetting{"device", "For opencl: a device's index, or part of its name"};
-inline constexpr Setting kThreadsSetting{"threads", 0, INT32_MAX,
-                                         "The most CPU threads to use; 0 for no limit"};
+inline constexpr Setting kThreadsSetting{
+    "threads", 0, INT32_MAX,
+    "The most CPU threads, which does not change the results. With 0 a file takes all cores, and a live run "
+    "those of realtime.cpus or else all but one"};
 
 /// A back end as the user asks for it.
 struct BackendChoice {
@@ -95,8 +99,12 @@ struct OutputSettings {
   void apply_to(RunSetup& setup) const;
 
   static void declare(auto& s, auto&& visit) {
-    visit(Setting("axial_scale", -10, 10, "Multiplies z, as for refraction").but_not_zero(), s.axial_scale);
-    visit({"references", 0, kLastBeadId, "The beads whose drift to subtract"}, s.references);
+    visit(Setting("axial_scale", -10, 10,
+                  "Multiplies z to correct for refraction: about 0.88 for an oil objective")
+              .but_not_zero(),
+          s.axial_scale);
+    visit({"references", 0, kLastBeadId, "The reference beads, whose drift is subtracted from the others"},
+          s.references);
     visit({"zero_um", -kMaxHeightUm, kMaxHeightUm, "For each bead, the height that reads as 0"}, s.zero_um);
   }
 };

@@ -12,9 +12,11 @@ struct ControlConfig {
   std::string token;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"address", "[IP:]PORT of the routes and the live page"}, s.address);
-    visit({"token_file", "A file with the secret that requests must give"}, s.token_file);
-    visit({"host_names", "By which it may be reached, besides addresses and localhost"}, s.host_names);
+    visit({"address", "The [IP:]PORT of the live page and the control routes"}, s.address);
+    visit({"token_file", "A file with a secret of 16 characters or more, which requests must then give"},
+          s.token_file);
+    visit({"host_names", "Names by which this host may be reached, besides IP addresses and localhost"},
+          s.host_names);
   }
 };
 

@@ -27,13 +27,22 @@ struct ConsumerSettings {
   }
 
   static void declare(auto& s, auto&& visit) {
-    visit({"address", "[HOST:]PORT to send to"}, s.to.address);
-    visit({"max_bytes", kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES, "The largest datagram"},
+    visit({"address",
+           "The [HOST:]PORT to send to. The host is a name, an IPv4 address or multicast group, or an IPv6 "
+           "address in brackets; by default loopback"},
+          s.to.address);
+    visit({"max_bytes", kLeastDatagramBytes, BEADLOOP_MAX_DATAGRAM_BYTES,
+           "The size of the largest datagram. LabVIEW reads 548 bytes by default"},
           s.max_bytes);
-    visit(kBeadsSetting.meaning_here("The beads that it gets"), s.beads);
-    visit({"max_fps", kFpsSetting.min, kFpsSetting.max, "The most frames a second that it gets"}, s.max_fps);
+    visit(kBeadsSetting.meaning_here("The beads that this consumer gets; by default all. They must exist, "
+                                     "unless the run starts with none"),
+          s.beads);
+    visit({"max_fps", kFpsSetting.min, kFpsSetting.max,
+           "The most frames a second that this consumer gets; by default all"},
+          s.max_fps);
     visit({"angle", "Add the angle to each record"}, s.angle);
-    visit({"interface", "For a multicast group: the local address to send from"}, s.to.interface);
+    visit({"interface", "For a multicast group: the local address of the interface to send on"},
+          s.to.interface);
     visit({"ttl", 0, 255, "For a multicast group: the time to live"}, s.to.ttl);
   }
 };

@@ -33,9 +33,15 @@ struct RealtimeSettings {
   bool lock_memory = true;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"priority", 0, 99, "The loop's SCHED_FIFO priority; 0 for none"}, s.priority);
-    visit({"cpus", 0, 65535, "The loop's core, and then its workers'"}, s.cpus);
-    visit({"lock_memory", "Keep all memory resident"}, s.lock_memory);
+    visit({"priority", 0, 99,
+           "The SCHED_FIFO priority of the loop, of the thread that receives frames, and of workers while "
+           "they work; 0 for none"},
+          s.priority);
+    visit({"cpus", 0, 65535,
+           "The core for the loop, and then those for its workers. By default they start from the core that "
+           "the program is on"},
+          s.cpus);
+    visit({"lock_memory", "Keep all memory in RAM, so that the loop never waits for a page"}, s.lock_memory);
   }
 };
 

@@ -48,30 +48,32 @@ struct InstrumentSettings {
     visit({"temperature_k", 250.0, 400.0, "Temperature"}, s.temperature_k);
     visit({"viscosity_mpa_s", 0.1, 1000.0, "Viscosity of the buffer"}, s.viscosity_mpa_s);
     visit({"contour_um", 0.2, 50.0, "Contour length of a tether"}, s.contour_um);
-    visit({"persistence_um", 0.001, 1.0, "Its persistence length"}, s.persistence_um);
+    visit({"persistence_um", 0.001, 1.0, "Persistence length of a tether"}, s.persistence_um);
     visit({"hairpin_um", 0.0, 1.0, "What an open hairpin adds to the contour"}, s.hairpin_um);
-    visit({"hairpin_pn", 0.1, 100.0, "The force at which it is open half the time"}, s.hairpin_pn);
-    visit({"hairpin_per_s", 0.0, 1e4, "How often it opens or closes at that force"}, s.hairpin_per_s);
+    visit({"hairpin_pn", 0.1, 100.0, "The force at which a hairpin is open half the time"}, s.hairpin_pn);
+    visit({"hairpin_per_s", 0.0, 1e4, "How often a hairpin opens or closes at that force"}, s.hairpin_per_s);
     visit({"breaks_per_s", 0.0, 100.0, "How often a tether breaks at no force; e times more for each 10 pN"},
           s.breaks_per_s);
     visit({"shift_x_um", -1000, 1000, "How far the sample has moved along x before the start"}, s.shift_x_um);
-    visit({"shift_y_um", -1000, 1000, "The same along y"}, s.shift_y_um);
-    visit({"shift_z_um", -1000, 1000, "The same for the focus"}, s.shift_z_um);
+    visit({"shift_y_um", -1000, 1000, "How far the sample has moved along y before the start"}, s.shift_y_um);
+    visit({"shift_z_um", -1000, 1000, "How far the focus has moved before the start"}, s.shift_z_um);
     visit({"drift_x_um_per_s", -10.0, 10.0, "Drift of the sample along x"}, s.drift_x_um_per_s);
     visit({"drift_z_um_per_s", -10.0, 10.0, "Drift of the focus"}, s.drift_z_um_per_s);
-    visit({"force_pn", 0.001, 200.0, "The force with the magnet at 0"}, s.force_pn);
+    visit({"force_pn", 0.001, 200.0,
+           "The force with the magnet at 0. At a distance d it is force_pn * exp(-d / decay_mm)"},
+          s.force_pn);
     visit({"decay_mm", 0.01, 100.0, "The magnet's distance over which the force falls by e"}, s.decay_mm);
     visit({"magnet_mm", 0.0, 100.0, "Where the magnet starts"}, s.magnet_mm);
-    visit({"magnet_range_mm", 0.0, 100.0, "Its greatest distance"}, s.magnet_range_mm);
-    visit({"magnet_lag_s", 0.0, 10.0, "Its time constant"}, s.magnet_lag_s);
-    visit({"magnet_mm_per_s", 0.001, 1e6, "Its greatest speed"}, s.magnet_mm_per_s);
+    visit({"magnet_range_mm", 0.0, 100.0, "The magnet's greatest distance"}, s.magnet_range_mm);
+    visit({"magnet_lag_s", 0.0, 10.0, "The magnet's time constant"}, s.magnet_lag_s);
+    visit({"magnet_mm_per_s", 0.001, 1e6, "The magnet's top speed"}, s.magnet_mm_per_s);
     visit({"piezo_range_um", 0.0, 1000.0, "How far the piezo goes either way"}, s.piezo_range_um);
-    visit({"piezo_lag_s", 0.0, 10.0, "Its time constant"}, s.piezo_lag_s);
+    visit({"piezo_lag_s", 0.0, 10.0, "The piezo's time constant"}, s.piezo_lag_s);
     visit({"turns_range", 0.0, 1e6, "How far the magnet turns either way; with 0 it has no such axis"},
           s.turns_range);
-    visit({"turns_per_s", 0.001, 1e6, "How fast it turns"}, s.turns_per_s);
+    visit({"turns_per_s", 0.001, 1e6, "How fast the magnet turns"}, s.turns_per_s);
     visit({"nicked", 0, 10'000, "How many tethers, after the stuck beads, are nicked"}, s.nicked);
-    visit({"doubled", 0, 10'000, "How many after those are two molecules"}, s.doubled);
+    visit({"doubled", 0, 10'000, "How many tethers, after the nicked ones, are two molecules"}, s.doubled);
     visit({"trap_pn_um_per_rad", 0.001, 1e4, "How stiffly the field holds a bead's angle"},
           s.trap_pn_um_per_rad);
   }

@@ -71,7 +71,7 @@ struct Settings {
     visit({"pixel_um", 0.01, 1.0, "Pixel size in the sample"}, s.pixel_um);
     visit({"bead_radius_um", 0.1, 5.0, "Bead radius"}, s.bead_radius_um);
     visit({"bead_index", 1.34, 3.0, "Refractive index of a bead; the medium is water"}, s.bead_index);
-    visit({"bead_absorption", 0.0, 1.0, "Imaginary part of that index"}, s.bead_absorption);
+    visit({"bead_absorption", 0.0, 1.0, "Imaginary part of the bead's refractive index"}, s.bead_absorption);
     visit({"wavelength_um", 0.3, 1.2, "Wavelength of the light"}, s.wavelength_um);
     visit({"aperture", 0.2, 1.3, "Numerical aperture"}, s.aperture);
     visit({"bits", 8, 16, "Bits a pixel"}, s.bits);
@@ -84,20 +84,32 @@ struct Settings {
     visit({"frames_per_plane", 1, 1000, "Frames at each plane of the stack"}, s.frames_per_plane);
     visit({"wander_px", 0.0, 64.0, "Standard deviation of the Brownian motion in x and y"}, s.wander_px);
     visit({"wander_z_um", 0.0, 30.0, "Standard deviation of the Brownian motion in z"}, s.wander_z_um);
-    visit({"memory", 0.0, 1.0, "Correlation of that motion from one frame to the next"}, s.memory);
+    visit({"memory", 0.0, 1.0, "Correlation of the Brownian motion from one frame to the next"}, s.memory);
     visit({"lopsided", 0.0, 0.5, "Share by which the rings are stronger on one side"}, s.lopsided);
     visit({"astigmatism", 0.0, 0.1, "Share by which the rings are narrower in x and wider in y"},
           s.astigmatism);
     visit({"lean_px_per_um", -5.0, 5.0, "How fast the rings' centre moves along x with z"}, s.lean_px_per_um);
-    visit({"neighbour_px", 0.0, 512.0, "Distance of an unlisted bead from each anchor, or 0"},
-          s.neighbour_px);
-    visit({"neighbour_wander_px", 0.0, 64.0, "Standard deviation of its motion"}, s.neighbour_wander_px);
-    visit({"blur_px", 0.0, 16.0, "How far a bead moves during an exposure"}, s.blur_px);
+    visit(
+        {"neighbour_px", 0.0, 512.0,
+         "Distance of an unlisted neighbour from each bead, or 0 for none. It goes down as its bead goes up"},
+        s.neighbour_px);
+    visit({"neighbour_wander_px", 0.0, 64.0, "Standard deviation of that neighbour's motion"},
+          s.neighbour_wander_px);
+    visit({"blur_px", 0.0, 16.0, "How far a bead moves during an exposure, in a random direction"},
+          s.blur_px);
     visit({"flicker", 0.0, 0.3, "Standard deviation of the light from frame to frame, as a share"},
           s.flicker);
-    visit({"dust", 0.0, 100.0, "Fixed shadows in the area of a region"}, s.dust);
-    visit({"blotches", 0.0, 0.2, "Standard deviation of a smooth fixed pattern, as a share"}, s.blotches);
-    visit({"debris", 0.0, 100.0, "Drifting specks in the area of a region"}, s.debris);
+    visit({"dust", 0.0, 100.0,
+           "How many fixed shadows there are in the area of a region. They are 1.5 to 5 px in radius and up "
+           "to 30% deep"},
+          s.dust);
+    visit(
+        {"blotches", 0.0, 0.2, "Standard deviation of fixed waves 12 to 60 px long, as a share of the light"},
+        s.blotches);
+    visit({"debris", 0.0, 100.0,
+           "How many drifting specks there are in the area of a region. They are up to 90% deep, and move by "
+           "up to 1.5 px a frame"},
+          s.debris);
     visit({"gain_noise", 0.0, 0.2, "Standard deviation of the pixels' sensitivity, as a share"},
           s.gain_noise);
     visit({"dark_pattern_e", 0.0, 1e6, "Each pixel has a fixed offset of up to this many electrons"},

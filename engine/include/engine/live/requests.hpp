@@ -13,8 +13,8 @@ struct ZeroRequest {
   bool lowest = false;
 
   static void declare(auto& s, auto&& visit) {
-    visit(kBeadsSetting, s.beads);
-    visit({"frames", 1, 1e6, "How many to take the mean height over"}, s.frames);
+    visit(kBeadsSetting.meaning_here("The beads to zero; by default all but the references"), s.beads);
+    visit({"frames", 1, 1e6, "Over how many frames the height is measured"}, s.frames);
     visit({"z_um", -kMaxHeightUm, kMaxHeightUm, "What that height is to read as"}, s.z_um);
     visit({"lowest", "Take the lowest height in those frames, and not the mean"}, s.lowest);
   }
@@ -26,7 +26,7 @@ struct PlaneRequest {
 
   static void declare(auto& s, auto&& visit) {
     visit({"z_um", -kMaxHeightUm, kMaxHeightUm, "The height at which the stage has settled"}, s.z_um);
-    visit({"frames", 1, 1000, "How many to take there"}, s.frames);
+    visit({"frames", 1, 1000, "How many frames to take there"}, s.frames);
   }
 };
 
@@ -37,7 +37,7 @@ struct CalibrationRequest {
 
   static void declare(auto& s, auto&& visit) {
     visit({"name", "What the file's name starts with"}, s.name);
-    visit(kBeadsSetting, s.beads);
+    visit(kBeadsSetting.meaning_here("The beads to calibrate; by default all that the stack shows"), s.beads);
   }
 };
 

@@ -15,7 +15,7 @@ namespace beadloop {
 inline constexpr const char* kDefaultAddress = "127.0.0.1:47800";
 /// Of a recording that the user has not named.
 inline constexpr const char* kRecordingName = "run";
-inline constexpr Setting kSecondsSetting{"seconds", 0.001, 1e9, "Stop after this long"};
+inline constexpr Setting kSecondsSetting{"seconds", 0.001, 1e9, "Stop after this many seconds"};
 
 /// The simulated instrument, as a device.
 struct InstrumentDevice {
@@ -27,11 +27,16 @@ struct InstrumentDevice {
   std::string udp;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"address", "The loopback [HOST:]PORT at which it takes commands"}, s.address);
-    visit({"lockstep", "Make each frame only when told to step"}, s.lockstep);
-    visit({"gcs", "A loopback [HOST:]PORT at which its axes are a PI controller"}, s.gcs);
-    visit({"zaber", "One at which they are Zaber devices"}, s.zaber);
-    visit({"udp", "One at which they speak the axes' text protocol"}, s.udp);
+    visit({"address", "The loopback [HOST:]PORT at which the instrument takes commands"}, s.address);
+    visit({"lockstep", "Make a frame only when told to step, and never drop one"}, s.lockstep);
+    visit({"gcs",
+           "A loopback [HOST:]PORT at which its piezo and magnet act as axes 1 and 2 of a PI controller"},
+          s.gcs);
+    visit(
+        {"zaber",
+         "A loopback [HOST:]PORT at which they act as Zaber devices 1 and 2, with 10,000 microsteps a unit"},
+        s.zaber);
+    visit({"udp", "A loopback [HOST:]PORT at which they act as a udp device"}, s.udp);
     for_each_setting(s.physics, visit);
   }
 };
@@ -51,11 +56,14 @@ struct DataSettings {
   bool resume = false;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"folder", "The only place where the run writes"}, s.folder);
+    visit({"folder", "The folder for recordings, calibrations and the state. The run writes nowhere else"},
+          s.folder);
     visit({"record", "Record from the start"}, s.record);
-    visit({"pixels", "Keep the pixels in that recording"}, s.pixels);
-    visit({"channels", "A [HOST:]PORT at which to take channels"}, s.channels);
-    visit({"channels_from", "The IP addresses that may send them, if that is not loopback"}, s.channels_from);
+    visit({"pixels", "Keep the pixels around each bead in that recording"}, s.pixels);
+    visit({"channels", "A [HOST:]PORT at which other programs can send the values of channels by UDP"},
+          s.channels);
+    visit({"channels_from", "The IP addresses that may send those values, if that port is not on loopback"},
+          s.channels_from);
     visit({"resume", "Carry on from the state that was last saved in the data folder"}, s.resume);
   }
 };

@@ -26,18 +26,29 @@ struct AxisSettings {
   bool may_home = false;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"name", "What it is called, with its unit, such as magnet_mm"}, s.name);
+    visit({"name", "What requests and recordings call the axis. End it with the unit, as in magnet_mm"},
+          s.name);
     for_each_setting(s.device, visit);
-    visit({"role", "focus, magnet or turns"}, s.role);
-    visit({"speed", 1e-9, 1e9, "The most units a second at which it is led"}, s.speed);
-    visit({"tolerance", 1e-9, kMaxPosition, "How near its target it must end; by default 1% of its range"},
-          s.tolerance);
-    visit({"settle_s", 0, 60, "How long to wait once the device has arrived"}, s.settle_s);
+    visit({"role", "focus, magnet or turns. The page and the shipped protocols find an axis by its role"},
+          s.role);
+    visit({"speed", 1e-9, 1e9,
+           "A top speed in units a second, which the run keeps by sending many small moves. Without it the "
+           "device goes at its own speed"},
+          s.speed);
+    visit(
+        {"tolerance", 1e-9, kMaxPosition, "How near its target a move must end; by default 1% of the range"},
+        s.tolerance);
+    visit({"settle_s", 0, 60, "How long to wait after a move, for a stage that still rings"}, s.settle_s);
     visit({"timeout_s", 0.01, 1e9, "After how long without progress a move has failed"}, s.timeout_s);
-    visit(Setting("z_per_unit", -1e4, 1e4, "By how many um the beads' z rises for each unit").but_not_zero(),
+    visit(Setting("z_per_unit", -1e4, 1e4,
+                  "For the focus: by how many um the beads' z rises for each unit. It is -1 for a piezo in "
+                  "um that lifts the objective and not the sample")
+              .but_not_zero(),
           s.z_per_unit);
-    visit({"pulls_at_max", "The force is highest at max, and not at min"}, s.pulls_at_max);
-    visit({"may_home", "Allow homing, which takes no notice of the limits"}, s.may_home);
+    visit({"pulls_at_max", "For the magnet: the force is highest at max, and not at min"}, s.pulls_at_max);
+    visit({"may_home",
+           "Allow homing. The device then seeks its reference mark, and takes no notice of the limits"},
+          s.may_home);
   }
 
   [[nodiscard]] double min() const { return device.min.value_or(0); }

@@ -26,8 +26,8 @@ struct ClampRequest {
     visit({"bead", 0, kLastBeadId, "The bead's number"}, s.bead);
     visit({"z_um", -kMaxHeightUm, kMaxHeightUm, "The extension to hold"}, s.z_um);
     visit({"min", -kMaxPosition, kMaxPosition, "The lowest position that the clamp may use"}, s.min);
-    visit({"max", -kMaxPosition, kMaxPosition, "The highest"}, s.max);
-    visit({"gain", 1e-6, 1e6, "By how many units it moves for each um of error"}, s.gain);
+    visit({"max", -kMaxPosition, kMaxPosition, "The highest position that the clamp may use"}, s.max);
+    visit({"gain", 1e-6, 1e6, "By how many units the axis moves for each um of error"}, s.gain);
   }
 };
 

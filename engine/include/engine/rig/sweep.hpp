@@ -14,11 +14,13 @@ struct SweepRequest {
 
   static void declare(auto& s, auto&& visit) {
     visit({"axis", "The name or role of the axis that moves the focus"}, s.axis);
-    visit({"from", -kMaxPosition, kMaxPosition, "One end, counted from where the axis is"}, s.from);
-    visit({"to", -kMaxPosition, kMaxPosition, "The other"}, s.to);
-    visit({"step", 1e-9, kMaxPosition, "The most between two planes; by default 0.1 um of z"}, s.step);
-    visit({"frames", 1, 1000, "How many to take at each plane"}, s.frames);
-    visit({"turn", "Film a turn too; by default if there is a turns axis"}, s.turn);
+    visit({"from", -kMaxPosition, kMaxPosition, "One end of the range, counted from where the axis is now"},
+          s.from);
+    visit({"to", -kMaxPosition, kMaxPosition, "The other end, counted in the same way"}, s.to);
+    visit({"step", 1e-9, kMaxPosition, "The largest step between two planes; by default 0.1 um of z"},
+          s.step);
+    visit({"frames", 1, 1000, "How many frames to take at each plane"}, s.frames);
+    visit({"turn", "Also film one turn of the magnet. By default it does if there is a turns axis"}, s.turn);
   }
 };
 
