@@ -12,6 +12,7 @@ beadloop_library(host
   src/http/rig_routes.cpp
   src/http/rig_views.cpp
   src/http/routes.cpp
+  src/http/tracking_routes.cpp
   src/http/views.cpp)
 target_link_libraries(beadloop_host PUBLIC beadloop::live PRIVATE Boost::headers tomlplusplus::tomlplusplus)
 beadloop_embed(beadloop_host page_files.inc page page/* ${DYGRAPHS_DIR}/dygraph.min.js ${DYGRAPHS_DIR}/dygraph.min.css)

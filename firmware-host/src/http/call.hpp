@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "engine/live/experiment.hpp"
 #include "engine/live/history.hpp"
 #include "engine/live/settings_json.hpp"
@@ -29,33 +27,8 @@ struct Call {
   Instant received;
 };
 
-struct Route {
-  std::string_view method;
-  /// One that ends in a slash is followed by a number.
-  std::string_view path;
-  nlohmann::json (*answer)(Call&);
-  /// For a route whose answer is not JSON.
-  Response (*respond)(Call&) = nullptr;
-};
-
-/// Those of docs/axes.md and docs/protocols.md.
-std::span<const Route> rig_routes();
-
-template <class Member>
-struct OneSetting {
-  Setting setting;
-  std::optional<Member> value;
-
-  static void declare(auto& s, auto&& visit) { visit(s.setting, s.value); }
-};
-
-/// A request with just one setting. Without a default, it must be there.
-template <class Member>
-Member only_setting(const nlohmann::json& object, const Setting& setting, std::optional<Member> value = {}) {
-  value = settings_from(object, OneSetting<Member>{setting, std::move(value)}).value;
-  if (!value) throw InputError("'{}' is needed", setting.name);
-  return std::move(*value);
-}
+/// The numbers of ?KEY=NUMBER&..., as if they were a body. `beads`, and a key that is repeated, give a list.
+nlohmann::json query_of(const Call& call);
 
 /// An object whose keys are the user's own, with a number for each.
 inline std::map<std::string, double> numbers_in(const nlohmann::json& object) {
@@ -64,11 +37,6 @@ inline std::map<std::string, double> numbers_in(const nlohmann::json& object) {
   for (const auto& item : object.items())
     assign({item.key().c_str(), -1e300, 1e300, ""}, numbers[item.key()], value_of(item.value()));
   return numbers;
-}
-
-/// The answer of a route that has nothing to tell.
-inline nlohmann::json done() {
-  return nlohmann::json::object();
 }
 
 }  // namespace beadloop

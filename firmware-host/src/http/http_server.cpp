@@ -75,8 +75,9 @@ std::optional<Response> refusal_of(const http::request_header<>& request, const 
       (site.ends_with("-site") && !followed_a_link)) {
     return Response::error(403, "requests from other web origins are refused");
   }
-  // The page is the same for every run, and is what asks for the token.
-  const bool for_the_page = request.method() == http::verb::get && page_file(std::string(request.target()));
+  // The page and the manual are the same for every run, and the page is what asks for the token.
+  const bool for_the_page =
+      request.method() == http::verb::get && is_of_the_page(std::string(request.target()));
   if (!config.token.empty() && !for_the_page &&
       !same_secret(std::string(request[http::field::authorization]), "Bearer " + config.token))
     return Response::error(401, "this needs the header 'Authorization: Bearer TOKEN'");
@@ -171,9 +172,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     answer_.set(http::field::content_type, response.type);
     answer_.set(http::field::cache_control, "no-store");
     answer_.set("X-Content-Type-Options", "nosniff");
-    answer_.set(
-        "Content-Security-Policy",
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'");
+    answer_.set("Content-Security-Policy", response.policy);
     if (response.status == 401) answer_.set(http::field::www_authenticate, "Bearer");
     answer_.keep_alive(keep_alive);
     answer_.prepare_payload();

@@ -21,6 +21,9 @@ struct Response {
   int status = 200;
   std::string body;
   std::string type = "application/json";
+  /// Its Content-Security-Policy. Names and notes are shown on the page, so no script may stand within it.
+  const char* policy =
+      "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 
   static Response error(int status, const std::string& cause);
 };

@@ -4,7 +4,7 @@
 
 namespace beadloop {
 
-/// The routes of docs/control.md, and the page. Both must outlive it.
+/// The routes, the page and the manual. Both must outlive it.
 HttpServer::Handler routes_for(Experiment& experiment, const Traces& traces);
 
 }  // namespace beadloop

@@ -1,12 +1,6 @@
-#include "http/routes.hpp"
-
-#include <fmt/ranges.h>
-
-#include <sstream>
-
 #include "engine/live/consumers_json.hpp"
 #include "engine/live/tether_kinds.hpp"
-#include "http/page.hpp"
+#include "http/route.hpp"
 #include "http/views.hpp"
 
 namespace beadloop {
@@ -36,9 +30,11 @@ struct WindowRequest {
   static void declare(auto& s, auto&& visit) {
     visit({"left", 0, s.image.width - 1.0, "The first column"}, s.left);
     visit({"top", 0, s.image.height - 1.0, "The first row"}, s.top);
-    visit({"width", 1, 1.0 * s.image.width - s.left, "By default up to the edge"}, s.width);
-    visit({"height", 1, 1.0 * s.image.height - s.top, "Likewise"}, s.height);
-    visit({"step", 1, 1024, "Every how many pixels are wanted"}, s.step);
+    visit({"width", 1, 1.0 * s.image.width - s.left, "The number of columns; by default up to the edge"},
+          s.width);
+    visit({"height", 1, 1.0 * s.image.height - s.top, "The number of rows; by default up to the edge"},
+          s.height);
+    visit({"step", 1, 1024, "1 gives every pixel, 2 every second one, and so on"}, s.step);
   }
 };
 
@@ -47,7 +43,7 @@ struct RecentRequest {
   int angle = 0;
 
   static void declare(auto& s, auto&& visit) {
-    visit({"first_frame", 0, 1e19, "The oldest that is wanted"}, s.first_frame);
+    visit({"first_frame", 0, 1e19, "The oldest frame that is wanted"}, s.first_frame);
     visit({"angle", 0, 1, "1 adds the angle and its error to a trace"}, s.angle);
   }
 };
@@ -57,25 +53,12 @@ struct TimelineRequest {
   std::optional<double> seconds;
 
   static void declare(auto& s, auto&& visit) {
-    visit(kBeadsSetting, s.beads);
-    visit({"seconds", 1, 1e9, "How far back; by default to the start of the recording"}, s.seconds);
+    visit(kBeadsSetting.meaning_here("Up to 32 beads. Repeat the key for each"), s.beads);
+    visit({"seconds", 1, 1e9,
+           "How far back to go; by default to the start of the latest recording, or of the run"},
+          s.seconds);
   }
 };
-
-/// The numbers of ?KEY=NUMBER&..., where a key that is repeated gives a list, as if they were a body.
-json query_of(const Call& call) {
-  json object = json::object();
-  std::istringstream items(call.query.substr(call.query.empty() ? 0 : 1));
-  for (std::string key, value; std::getline(items, key, '=') && std::getline(items, value, '&');) {
-    char* end = nullptr;
-    const double number = std::strtod(value.c_str(), &end);
-    object[key].push_back(value.empty() || *end != '\0' ? NAN : number);
-  }
-  for (json& values : object) {
-    if (values.size() == 1) values = values[0].get<double>();
-  }
-  return object;
-}
 
 /// A table of numbers in NumPy's .npy format.
 Response npy(std::string_view type, std::size_t rows, std::size_t columns,
@@ -98,16 +81,14 @@ Response image(Call& call) {
              {picture.view().data, picture.view().format.bytes()});
 }
 
-std::vector<History::Row> recent_rows(const Call& call) {
+std::vector<History::Row> recent_rows(const Call& call, const RecentRequest& asked) {
   std::ignore = call.experiment.session().state()->setup.index_of(call.id);
-  return call.traces.history.of(call.id, settings_from<RecentRequest>(query_of(call)).first_frame);
+  return call.traces.history.of(call.id, asked.first_frame);
 }
 
-Response trace(Call& call) {
-  const std::vector<History::Row> rows = recent_rows(call);
-  const std::size_t row_bytes = settings_from<RecentRequest>(query_of(call)).angle != 0
-                                    ? sizeof(History::Row)
-                                    : offsetof(History::Row, angle_rad);
+Response trace(Call& call, const RecentRequest& asked) {
+  const std::vector<History::Row> rows = recent_rows(call, asked);
+  const std::size_t row_bytes = asked.angle != 0 ? sizeof(History::Row) : offsetof(History::Row, angle_rad);
   std::vector<std::byte> values;
   for (const History::Row& row : rows)
     std::ranges::copy(std::as_bytes(std::span(&row, 1)).first(row_bytes), std::back_inserter(values));
@@ -146,30 +127,21 @@ json find_all(Call& call) {
   return {{"added", found.added}, {"passed_over", found.removed}};
 }
 
-json add_plane(Call& call) {
-  call.experiment.add_plane(settings_from<PlaneRequest>(call.body));
+json add_plane(Call& call, const PlaneRequest& asked) {
+  call.experiment.add_plane(asked);
   return {{"stack_frames", call.experiment.stack_frames()}};
 }
 
-json load_calibration(Call& call) {
-  const auto file = only_setting<std::string>(call.body, {"file", "Its name in the data folder"});
-  return {{"beads", call.experiment.load_calibration(file)}};
-}
-
-json set_channels(Call& call) {
+void set_channels(Call& call) {
   Channels::Values values = numbers_in(call.body);
   ChannelStamp stamp;
   for_each_setting(stamp, [&](const Setting& setting, auto& member) {
     if (const auto given = values.extract(setting.name)) assign(setting, member, {given.mapped()});
   });
   call.experiment.set_channels(values, stamp);
-  return done();
 }
 
-json timeline(Call& call) {
-  json query = query_of(call);
-  if (query.contains("beads") && !query["beads"].is_array()) query["beads"] = json::array({query["beads"]});
-  const auto asked = settings_from<TimelineRequest>(query);
+json timeline(Call& call, const TimelineRequest& asked) {
   constexpr std::size_t kMostBeads = 32;
   if (asked.beads.size() > kMostBeads) throw InputError("a timeline has at most {} beads", kMostBeads);
   return timeline_view(
@@ -185,119 +157,172 @@ Response report(Call& call) {
   return {200, call.experiment.calibration_report(), "text/html; charset=utf-8"};
 }
 
-constexpr std::array kRoutes{
-    Route{"GET", "/api/status", [](Call& c) { return status_view(c.experiment); }},
-    Route{"GET", "/api/image", nullptr, image},
-    Route{"GET", "/api/camera", [](Call& c) { return camera_view(c.experiment.feed().knobs()); }},
-    Route{"PUT", "/api/camera", set_camera},
-    Route{"GET", "/api/trace/", nullptr, trace},
-    Route{"GET", "/api/allan/", [](Call& c) { return allan_view(recent_rows(c)); }},
-    Route{"GET", "/api/table/",
-          [](Call& c) { return table_view(c.experiment.session().state()->setup, c.id); }},
-    Route{"GET", "/api/beads", [](Call& c) { return json{{"beads", beads_view(c.experiment.session())}}; }},
-    Route{"POST", "/api/beads", add_beads},
-    Route{"POST", "/api/beads/find", find_all},
-    Route{"DELETE", "/api/beads/", [](Call& c) { return c.experiment.remove_beads({c.id}), done(); }},
-    Route{"DELETE", "/api/beads",
-          [](Call& c) {
-            return c.experiment.remove_beads(only_setting<Experiment::Ids>(c.body, kBeadsSetting)), done();
-          }},
-    Route{"DELETE", "/api/beads/all",
-          [](Call& c) { return json{{"removed", c.experiment.remove_all_beads()}}; }},
-    Route{"DELETE", "/api/beads/lost",
-          [](Call& c) { return json{{"removed", c.experiment.remove_lost_beads()}}; }},
-    Route{"POST", "/api/field", [](Call& c) { return c.experiment.start_new_field(), done(); }},
-    Route{"PUT", "/api/roi",
-          [](Call& c) { return c.experiment.set_roi(only_setting<int>(c.body, kRoiSetting)), done(); }},
-    Route{"PUT", "/api/references",
-          [](Call& c) {
-            return c.experiment.set_references(only_setting<Experiment::Ids>(c.body, kBeadsSetting)), done();
-          }},
-    Route{"POST", "/api/zero",
-          [](Call& c) { return json{{"zeroed", c.experiment.zero(settings_from<ZeroRequest>(c.body))}}; }},
-    Route{
-        "GET", "/api/consumers",
-        [](Call& c) { return json{{"consumers", consumers_json(c.experiment.session().state()->outlets)}}; }},
-    Route{"POST", "/api/consumers",
-          [](Call& c) {
-            return json{{"consumer", c.experiment.add_consumer(settings_from<ConsumerSettings>(c.body))}};
-          }},
-    Route{"DELETE", "/api/consumers/",
-          [](Call& c) { return c.experiment.remove_consumer(static_cast<int>(c.id)), done(); }},
-    Route{"POST", "/api/recording",
-          [](Call& c) {
-            return recording_view(*c.experiment.start_recording(settings_from<RecordingRequest>(c.body)));
-          }},
-    Route{"DELETE", "/api/recording", [](Call& c) { return recording_view(*c.experiment.stop_recording()); }},
-    Route{"POST", "/api/channels", set_channels},
-    Route{"GET", "/api/notes",
-          [](Call& c) { return json{{"notes", notes_view(c.experiment.channels().notes())}}; }},
-    Route{"POST", "/api/notes",
-          [](Call& c) {
-            return c.experiment.channels().add_note(
-                       only_setting<std::string>(c.body, {"text", "What it says"})),
-                   done();
-          }},
-    Route{"GET", "/api/timeline", timeline},
-    Route{"GET", "/api/tethers", tethers},
-    Route{"GET", "/api/clock", clock_now},
-    Route{"GET", "/api/report", nullptr, report},
-    Route{"POST", "/api/stack", add_plane},
-    Route{"DELETE", "/api/stack", [](Call& c) { return c.experiment.discard_planes(), done(); }},
-    Route{"POST", "/api/calibration",
-          [](Call& c) {
-            return calibration_view(c.experiment.calibrate(settings_from<CalibrationRequest>(c.body)));
-          }},
-    Route{"PUT", "/api/calibration", load_calibration},
-    Route{"GET", "/api/calibrations",
-          [](Call& c) { return json{{"files", c.experiment.calibration_files()}}; }}};
+using Ids = Experiment::Ids;
 
-json parsed(const std::string& text) {
-  // Copying a deeply nested value would overflow the stack.
-  const auto shallow = [](int depth, json::parse_event_t, json&) {
-    return depth < 8 ? true : throw InputError("the body is nested too deeply");
-  };
-  try {
-    return text.empty() ? json::object() : json::parse(text, shallow);
-  } catch (const json::exception& error) {
-    throw InputError("the body is not JSON: {}", error.what());
-  }
+Route image_route() {
+  Route made = route("GET image",
+                     "A window of the newest image, as an array. It is for looking at: so as not to delay "
+                     "the loop, its rows may come from several frames.",
+                     image);
+  // A run checks the window against its own image, and the manual has the limits of the largest.
+  made.fields = declared_settings(WindowRequest{{kMostSidePx, kMostSidePx}});
+  return made;
+}
+
+Routes routes_for_looking() {
+  return {
+      route("GET status",
+            "How the run is doing. It has the counts of `captured`, `tracked`, `dropped` and `broken` "
+            "frames, `unsent_datagrams`, `latency_us`, and the last `frame` with its `frame_age_s`. It also "
+            "has the `recording`, the `channels`, a GPU's `fault`, any `state_trouble` in saving the state, "
+            "and what the `axes`, the `sweep`, the `focus_lock`, the `clamp` and the `protocol` are doing. "
+            "The rest is what the run is set to.",
+            [](Call& c) { return status_view(c.experiment); }),
+      image_route(),
+      route(
+          "GET beads",
+          "`beads` lists each bead's latest position, error bars, `status`, `reference`, `left_out`, "
+          "`in_doubt`, `zero_um`, `has_angle`, `angle_rad` and the `warnings` of its calibration. "
+          "`valid_share`, `mean_z_um`, `noise_um` in x, y and z, and `stuck` describe its last two seconds.",
+          [](Call& c) { return json{{"beads", beads_view(c.experiment.session())}}; }),
+      route_taking<RecentRequest>(
+          "GET trace/N",
+          "Bead N's recent positions, as an array. Each row has the frame, `time_s`, x, y and z in um, and "
+          "their three errors. The run keeps the last million positions, of up to 65,536 frames.",
+          trace),
+      route_taking<RecentRequest>(
+          "GET allan/N", "`allan` lists the Allan deviations of bead N's recent positions, for each `tau_s`.",
+          [](Call& c, const RecentRequest& asked) { return allan_view(recent_rows(c, asked)); }),
+      route_taking<TimelineRequest>(
+          "GET timeline",
+          "The lowest, mean and highest z of some beads, and the value of every channel, against time. There "
+          "are up to 512 `bins` of `bin_s` seconds, from `start_s`.",
+          timeline),
+      route("GET tethers",
+            "`tethers` gives each bead's kind, as its rotation curve shows it: `coilable`, `nicked`, "
+            "`double` or `unknown`.",
+            tethers),
+      route("GET clock",
+            "The tracker's clock as `monotonic_ns`, and `unix_ns` at that moment. The times of datagrams, "
+            "timelines and notes are on that clock.",
+            clock_now),
+      route("GET camera",
+            "Each setting of the camera that can change while it runs, with its `value`, `lowest` and "
+            "`highest`.",
+            [](Call& c) { return camera_view(c.experiment.feed().knobs()); }),
+      route(
+          "PUT camera",
+          R"(Changes one of the camera's settings. The body is its name and a number, as in `{"exposure_us": 800}`. The change holds if the camera is reconnected, and recordings note it.)",
+          set_camera)};
+}
+
+Routes routes_for_beads() {
+  return {
+      route(
+          "POST beads",
+          R"(Adds beads. The body is as in `{"beads": [{"x_px": 120, "y_px": 88}]}`. `added` has their numbers.)",
+          add_beads),
+      route("POST beads/find",
+            "Adds every bead that is in view and not yet tracked. `added` has their numbers. Beads that you "
+            "have removed are not added again, and `passed_over` counts them.",
+            find_all),
+      route("DELETE beads/N", "Removes bead N.", [](Call& c) { c.experiment.remove_beads({c.id}); }),
+      route_needing<Ids>("DELETE beads", "Removes several beads.", kBeadsSetting,
+                         [](Call& c, const Ids& beads) { c.experiment.remove_beads(beads); }),
+      route("DELETE beads/all", "Removes all beads. `removed` has their numbers.",
+            [](Call& c) { return json{{"removed", c.experiment.remove_all_beads()}}; }),
+      route("DELETE beads/lost",
+            "Removes the beads that have been lost for a second or more. `removed` has their numbers. If "
+            "there are several beads and all are lost, as when the light is off, it refuses.",
+            [](Call& c) { return json{{"removed", c.experiment.remove_lost_beads()}}; }),
+      route("POST field",
+            "Starts a new field of view. The run forgets the beads, the places of removed beads, the "
+            "calibrations, the drift and the focus stack.",
+            [](Call& c) { c.experiment.start_new_field(); }),
+      route_needing<int>("PUT roi",
+                         "Changes the size of the regions. The beads keep their numbers, but have no z until "
+                         "they are calibrated again.",
+                         kRoiSetting, [](Call& c, int roi_px) { c.experiment.set_roi(roi_px); }),
+      route_needing<Ids>("PUT references", "Makes these beads the references, and no others.", kBeadsSetting,
+                         [](Call& c, const Ids& beads) { c.experiment.set_references(beads); }),
+      route_taking<ZeroRequest>(
+          "POST zero",
+          "Measures each bead's height over the next frames, and makes that height read as `z_um`. `zeroed` "
+          "lists the beads.",
+          [](Call& c, const ZeroRequest& asked) { return json{{"zeroed", c.experiment.zero(asked)}}; })};
+}
+
+Routes routes_for_calibrating() {
+  return {
+      route_taking<PlaneRequest>("POST stack",
+                                 "Adds frames to the focus stack, for a stage that the run cannot move. Call "
+                                 "it once the stage has settled. `stack_frames` counts the frames so far.",
+                                 add_plane),
+      route("DELETE stack", "Discards the focus stack.", [](Call& c) { c.experiment.discard_planes(); }),
+      route_taking<CalibrationRequest>(
+          "POST calibration",
+          "Calibrates from the focus stack, saves the calibration with its report, and tracks with it. The "
+          "answer has each bead's range, `scale_error` and warnings, and says which beads are `left_out`.",
+          [](Call& c, const CalibrationRequest& asked) {
+            return calibration_view(c.experiment.calibrate(asked));
+          }),
+      route("GET report",
+            "The report of the newest calibration, in HTML, with the numbers that the beads now have.",
+            report),
+      route("GET table/N",
+            "Bead N's radial table. `intensity` has a row for each height and a column for each radius, and "
+            "the other keys give their ranges.",
+            [](Call& c) { return table_view(c.experiment.session().state()->setup, c.id); }),
+      route("GET calibrations", "`files` lists the calibrations in the data folder, the newest first.",
+            [](Call& c) { return json{{"files", c.experiment.calibration_files()}}; }),
+      route_needing<std::string>(
+          "PUT calibration", "Loads a calibration. `beads` has the numbers that its beads now have.",
+          {"file", "The calibration's name in the data folder"}, [](Call& c, const std::string& file) {
+            return json{{"beads", c.experiment.load_calibration(file)}};
+          })};
+}
+
+Routes routes_for_output() {
+  return {
+      route("GET consumers", "`consumers` lists those that get datagrams, with their settings.",
+            [](Call& c) {
+              return json{{"consumers", consumers_json(c.experiment.session().state()->outlets)}};
+            }),
+      route_taking<ConsumerSettings>(
+          "POST consumers",
+          "Adds a consumer. `consumer` is its number; those of the configuration count from 0.",
+          [](Call& c, const ConsumerSettings& asked) {
+            return json{{"consumer", c.experiment.add_consumer(asked)}};
+          }),
+      route("DELETE consumers/N", "Sends consumer N a last datagram, and removes it.",
+            [](Call& c) { c.experiment.remove_consumer(static_cast<int>(c.id)); }),
+      route_taking<RecordingRequest>("POST recording",
+                                     "Starts a recording. `file` is its name in the data folder.",
+                                     [](Call& c, const RecordingRequest& asked) {
+                                       return recording_view(*c.experiment.start_recording(asked));
+                                     }),
+      route("DELETE recording",
+            "Ends the recording, and answers once it is on the disk. The answer counts its `frames` and "
+            "those that are `unrecorded`, and tells of any `trouble`.",
+            [](Call& c) { return recording_view(*c.experiment.stop_recording()); }),
+      route(
+          "POST channels",
+          R"(Sets channels. The body has a number for each name, as in `{"flow": 3.5}`. The values hold from now, or from the `frame` or the `time_s` that the body gives.)",
+          set_channels),
+      route_needing<std::string>(
+          "POST notes", "Adds a note to the recording.", {"text", "What the note says"},
+          [](Call& c, const std::string& text) { c.experiment.channels().add_note(text); }),
+      route("GET notes", "`notes` lists the last thousand notes.",
+            [](Call& c) { return json{{"notes", notes_view(c.experiment.channels().notes())}}; })};
 }
 
 }  // namespace
 
-Response Response::error(int status, const std::string& cause) {
-  return {status, text_of({{"error", cause}}) + '\n'};
-}
-
-HttpServer::Handler routes_for(Experiment& experiment, const Traces& traces) {
-  std::vector<Route> routes(kRoutes.begin(), kRoutes.end());
-  routes.insert(routes.end(), rig_routes().begin(), rig_routes().end());
-  return [&experiment, &traces, routes](const Request& request) -> Response {
-    if (std::optional<Response> file = page_file(request.path); file && request.method == "GET") return *file;
-    const std::size_t digits = request.path.size() - (request.path.find_last_not_of("0123456789") + 1);
-    const std::string path = request.path.substr(0, request.path.size() - (digits < 10 ? digits : 0));
-    std::vector<std::string_view> methods;
-    for (const Route& route : routes) {
-      if (route.path != path || path.ends_with('/') != (digits > 0)) continue;
-      if (methods.emplace_back(route.method) != request.method) continue;
-      try {
-        Call call{experiment,
-                  traces,
-                  request.query,
-                  parsed(request.body),
-                  static_cast<std::uint32_t>(std::strtoul(&request.path[path.size()], nullptr, 10)),
-                  request.received};
-        return route.answer == nullptr ? route.respond(call)
-                                       : Response{200, text_of(route.answer(call)) + '\n'};
-      } catch (const std::exception& error) {
-        if (dynamic_cast<const Stopped*>(&error) != nullptr) return Response::error(409, error.what());
-        return Response::error(dynamic_cast<const InputError*>(&error) != nullptr ? 400 : 503, error.what());
-      }
-    }
-    if (methods.empty()) return Response::error(404, "there is no route " + request.path);
-    return Response::error(405, fmt::format("{} takes {}", request.path, fmt::join(methods, " or ")));
-  };
+Routes tracking_routes() {
+  Routes routes;
+  for (const auto group : {routes_for_looking, routes_for_beads, routes_for_calibrating, routes_for_output})
+    std::ranges::move(group(), std::back_inserter(routes));
+  return routes;
 }
 
 }  // namespace beadloop

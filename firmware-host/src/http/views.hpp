@@ -8,7 +8,7 @@
 
 namespace beadloop {
 
-// A run as JSON. docs/control.md has the keys.
+// A run as JSON. docs/generated/routes.md has the keys.
 
 nlohmann::json status_view(Experiment& experiment);
 nlohmann::json beads_view(const Session& session);
