@@ -9,19 +9,23 @@
 namespace beadloop {
 namespace {
 
+constexpr std::array kDriverNames{"simulator", "genicam", "v4l2", "ring", "replay", "instrument"};
+
+/// The settings that each table has been asked for, by the table's name.
+using Asked = std::map<std::string, std::vector<DeclaredSetting>>;
+
 Driver parse_driver(const std::string& name) {
-  constexpr std::array kNames{"simulator", "genicam", "v4l2", "ring", "replay", "instrument"};
-  const auto found = std::ranges::find(kNames, name);
-  if (found != kNames.end()) return static_cast<Driver>(found - kNames.begin());
+  const auto found = std::ranges::find(kDriverNames, name);
+  if (found != kDriverNames.end()) return static_cast<Driver>(found - kDriverNames.begin());
   throw InputError("{}; the drivers are {}",
                    name.empty() ? "[camera] needs a driver" : "unknown camera driver '" + name + "'",
-                   fmt::join(kNames, ", "));
+                   fmt::join(kDriverNames, ", "));
 }
 
 void read_replay(Section& section, const Path& folder, RunSettings& run) {
   MovieSource& movie = run.replay;
   section.read({"file", "The movie to replay"}, movie.path);
-  section.read({"repeat", "Play it again and again"}, run.repeat);
+  section.read({"repeat", "Start the movie again at its end. Otherwise the run ends there"}, run.repeat);
   section.read_all(movie.options);
   if (movie.path.empty()) throw InputError("[camera] needs the file to replay");
   movie.path = folder / movie.path;
@@ -42,7 +46,7 @@ void read_device(Section& section, const Path& folder, Driver driver, CameraSett
 // Each driver refuses the keys that it would not act on.
 void read_camera(Section section, const Path& folder, RunSettings& run) {
   std::string name;
-  section.read({"driver", "The kind of camera"}, name);
+  section.read({"driver", "The kind of camera: genicam, v4l2, ring, replay, simulator or instrument"}, name);
   const Driver driver = run.driver = parse_driver(name);
   if (run.is_simulated() || driver == Driver::replay) {
     section.read(kFpsSetting, run.fps);
@@ -123,14 +127,14 @@ Method method_in(Section section) {
   return method;
 }
 
-void read_consumers(const toml::node* list, std::vector<ConsumerSettings>& consumers) {
+void read_consumers(const toml::node* list, std::vector<ConsumerSettings>& consumers, Asked& asked) {
   if (list == nullptr) return;
   if (!list->is_array())
     throw InputError("line {}: write each consumer as [[consumer]]", list->source().begin.line);
   consumers.clear();
   for (const toml::node& node : *list->as_array()) {
     ConsumerSettings& consumer = consumers.emplace_back(ConsumerSettings{.to = {}});
-    read_whole({&node, "[[consumer]]"}, consumer);
+    read_whole({&node, "[[consumer]]", &asked["[[consumer]]"]}, consumer);
     if (consumer.to.address.empty())
       throw InputError("line {}: [[consumer]] needs an address", node.source().begin.line);
     // Opening a socket sends nothing, and finds a bad address while the file's name is at hand.
@@ -138,10 +142,11 @@ void read_consumers(const toml::node* list, std::vector<ConsumerSettings>& consu
   }
 }
 
-void read_axes(const toml::node* list, std::vector<AxisSettings>& axes) {
+void read_axes(const toml::node* list, std::vector<AxisSettings>& axes, Asked& asked) {
   if (list == nullptr) return;
   if (!list->is_array()) throw InputError("line {}: write each axis as [[axis]]", list->source().begin.line);
-  for (const toml::node& node : *list->as_array()) read_whole({&node, "[[axis]]"}, axes.emplace_back());
+  for (const toml::node& node : *list->as_array())
+    read_whole({&node, "[[axis]]", &asked["[[axis]]"]}, axes.emplace_back());
   check_axes(axes);
 }
 
@@ -155,29 +160,53 @@ toml::table parse(const std::string& text) {
   return document;
 }
 
+Config config_in(const std::string& text, const Path& folder, Asked& asked) {
+  Config config{{.text = text}};
+  RunSettings& run = config.run;
+  const toml::table document = parse(run.text);
+  const auto table = [&](const std::string& name) {
+    const std::string heading = "[" + name + "]";
+    return Section(document.get(name), heading, &asked[heading]);
+  };
+  read_camera(table("camera"), folder, run);
+  read_simulator(table("simulator"), folder, run.simulator);
+  read_whole(table("instrument"), run.instrument);
+  read_whole(table("output"), run.output);
+  if (document.contains("control")) read_control(table("control"), folder, config.control.emplace());
+  read_data(table("data"), folder, run.data);
+  read_tracking(table("tracking"), folder, config);
+  run.backend.method = method_in(table("method"));
+  read_consumers(document.get("consumer"), run.consumers, asked);
+  read_axes(document.get("axis"), run.axes, asked);
+  read_whole(table("realtime"), run.realtime);
+  const Realtime checks_the_cores(run.realtime);
+  return config;
+}
+
 }  // namespace
 
 Config read_config(const Path& path) {
-  return about_file(path, [&] {
-    Config config{{.text = read_text(path)}};
-    RunSettings& run = config.run;
-    const toml::table document = parse(run.text);
-    const Path folder = path.parent_path();
-    const auto table = [&](const std::string& name) { return Section(document.get(name), "[" + name + "]"); };
-    read_camera(table("camera"), folder, run);
-    read_simulator(table("simulator"), folder, run.simulator);
-    read_whole(table("instrument"), run.instrument);
-    read_whole(table("output"), run.output);
-    if (document.contains("control")) read_control(table("control"), folder, config.control.emplace());
-    read_data(table("data"), folder, run.data);
-    read_tracking(table("tracking"), folder, config);
-    run.backend.method = method_in(table("method"));
-    read_consumers(document.get("consumer"), run.consumers);
-    read_axes(document.get("axis"), run.axes);
-    read_whole(table("realtime"), run.realtime);
-    const Realtime checks_the_cores(run.realtime);
-    return config;
-  });
+  Asked asked;
+  return about_file(path, [&] { return config_in(read_text(path), path.parent_path(), asked); });
+}
+
+// Reading the least configuration that has every table shows which keys each driver takes.
+std::vector<Declared> declared_tables() {
+  constexpr const char* kEveryTable = R"(
+    control = {}
+    consumer = [{address = "47800"}]
+    axis = [{name = "a", driver = "udp", address = "47801", min = 0, max = 1}])";
+  const std::map<std::string, const char*> needed{{"ring", ", device = 'a'"}, {"replay", ", file = 'a'"}};
+  std::vector<Declared> tables;
+  Asked asked;
+  for (const char* driver : kDriverNames) {
+    asked.clear();
+    const char* more = needed.contains(driver) ? needed.at(driver) : "";
+    config_in(fmt::format("camera = {{driver = '{}'{}}}{}", driver, more, kEveryTable), {}, asked);
+    tables.push_back({fmt::format("[camera] {}", driver), "", std::move(asked.extract("[camera]").mapped())});
+  }
+  for (auto& [name, settings] : asked) tables.push_back({name, "", std::move(settings)});
+  return tables;
 }
 
 Method MethodSource::load() const {

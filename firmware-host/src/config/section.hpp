@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/setting.hpp"
+#include "host/declarations.hpp"
 
 namespace beadloop {
 
@@ -22,7 +22,9 @@ inline toml::table parse_toml(const std::string& text) try {
 /// be refused.
 class Section {
  public:
-  Section(const toml::node* node, std::string name) : name_(std::move(name)) {
+  /// Each setting that is read is noted in `declared`, if that is given.
+  Section(const toml::node* node, std::string name, std::vector<DeclaredSetting>* declared = nullptr)
+      : name_(std::move(name)), declared_(declared) {
     if (node == nullptr) return;
     table_ = node->as_table();
     if (table_ == nullptr)
@@ -36,6 +38,7 @@ class Section {
 
   /// Leaves the member as it is if the key is not there.
   void read(const Setting& setting, auto& member) {
+    if (declared_ != nullptr) declared_->push_back(declared_setting(setting, member));
     const toml::node* node = find(setting.name);
     if (node == nullptr) return;
     try {
@@ -85,6 +88,7 @@ class Section {
 
   const toml::table* table_ = nullptr;
   std::string name_;
+  std::vector<DeclaredSetting>* declared_;
   std::vector<std::string> known_;
 };
 
