@@ -26,6 +26,7 @@ beadloop_library(cli
   src/cli/calibrate.cpp
   src/cli/check.cpp
   src/cli/cli.cpp
+  src/cli/declarations.cpp
   src/cli/demo.cpp
   src/cli/devices.cpp
   src/cli/export.cpp

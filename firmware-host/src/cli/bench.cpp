@@ -5,7 +5,8 @@ namespace beadloop {
 
 void add_bench(CLI::App& root) {
   const auto [app, o] = add_command<BenchOptions>(
-      root, "bench", "Measure speed and latency on simulated beads", run_benchmarks);
+      root, {"bench", "Measure speed and latency on simulated beads", "--backend cpu --beads 16 --fps 1000"},
+      run_benchmarks);
   add_all(app, *o);
   add_method(app, o->method);
   add_filters(app, o->filters);

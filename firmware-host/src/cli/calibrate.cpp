@@ -4,10 +4,12 @@
 namespace beadloop {
 
 void add_calibrate(CLI::App& root) {
-  const auto [app, job] =
-      add_job(root, "calibrate", "Learn each bead's image from a focus stack", calibrate_file);
+  const auto [app, job] = add_job(root,
+                                  {"calibrate", "Learn each bead's image from a focus stack",
+                                   "stack.tif --z-step 0.1 --beads beads.csv --roi 64 --out cal.h5"},
+                                  calibrate_file);
   add_movie(app, "stack", job->stack, "The focus stack");
-  CLI::App* heights = app->add_option_group("Heights")->require_option(0, 1);
+  CLI::App* heights = add_alternatives(app, "Heights");
   heights->add_option("--z", job->heights, "CSV file with a z_um for each frame");
   CLI::Option* step = add_setting(heights, kZStepSetting, job->z_step_um);
   add_setting(app, {"frames_per_plane", 1, 1e6, "How many frames were taken at each step"},

@@ -139,7 +139,7 @@ void check_run(const std::string& file, double seconds) {
   // A camera can be checked before there is anything to track.
   if (!config.is_simulated() && config.source.is_empty()) config.source.roi_px = kMinRoiPx;
   // No controller may act on a trial.
-  DrainedPort port;
+  const DrainedPort port;
   config.consumers = {{{port.address()}}};
 
   const Realtime realtime = report.needing("cores", [&] { return Realtime(config.realtime); });
@@ -162,10 +162,10 @@ void add_check(CLI::App& root) {
     std::string config;
     double seconds = 10;
   };
-  const auto [app, o] =
-      add_command<Options>(root, "check", "Try a configuration on this host, and say what to change",
-                           [](const Options& options) { check_run(options.config, options.seconds); });
-  app->add_option("config", o->config, "TOML file")->required();
+  const auto [app, o] = add_command<Options>(
+      root, {"check", "Try a configuration on this host, and say what to change", "rig.toml --seconds 30"},
+      [](const Options& options) { check_run(options.config, options.seconds); });
+  app->add_option("config", o->config, "The configuration, a TOML file")->required();
   add_setting(app, kSecondsSetting.meaning_here("Length of the trial run"), o->seconds);
 }
 

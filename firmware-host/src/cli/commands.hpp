@@ -4,6 +4,9 @@
 
 namespace beadloop {
 
+/// With every command.
+std::unique_ptr<CLI::App> program();
+
 // Each adds a command, and has a file of that name.
 
 void add_demo(CLI::App& root);

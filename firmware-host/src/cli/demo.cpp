@@ -13,8 +13,8 @@ void add_demo(CLI::App& root) {
     bool round = false;
     RunOptions run;
   };
-  const auto [app, o] =
-      add_command<Options>(root, "demo", "Track simulated beads live", [](Options& options) {
+  const auto [app, o] = add_command<Options>(
+      root, {"demo", "Track simulated beads live", "--beads 4 --fps 500"}, [](Options& options) {
         RunSettings& run = options.settings;
         run.backend = options.backend.options();
         if (!options.round) run.simulator = sim::real_looking(run.simulator);

@@ -22,7 +22,8 @@ void print_devices(bool search_network) {
 }  // namespace
 
 void add_devices(CLI::App& root) {
-  const auto [app, network] = add_command<bool>(root, "devices", "List back ends and cameras", print_devices);
+  const auto [app, network] =
+      add_command<bool>(root, {"devices", "List back ends and cameras", "--network"}, print_devices);
   app->add_flag("--network", *network, "Also ask for GigE Vision cameras, by a broadcast on every interface");
 }
 

@@ -4,8 +4,10 @@
 namespace beadloop {
 
 void add_export(CLI::App& root) {
-  const auto [app, job] =
-      add_job(root, "export", "Write a recording or a trace in another format", export_trace);
+  const auto [app, job] = add_job(root,
+                                  {"export", "Write a recording or a trace in another format",
+                                   "run.beadlog --time 60:120 --out trace.csv"},
+                                  export_trace);
   add_trace(app, job->trace);
   CLI::Option* forces =
       app->add_option("--forces", job->forces, "A table from force --fits, which gives each row a force");

@@ -4,7 +4,8 @@
 namespace beadloop {
 
 void add_filter(CLI::App& root) {
-  const auto [app, job] = add_job(root, "filter", "Filter an image or a movie", filter_file);
+  const auto [app, job] = add_job(
+      root, {"filter", "Filter an image or a movie", "movie.tif binned.tif --filter bin:2"}, filter_file);
   add_movie(app, "in", job->in);
   app->add_option("out", job->out, "TIFF file of floats to write")->required();
   add_filters(app, job->filters);

@@ -12,6 +12,11 @@ std::string flag_of(const Setting& setting) {
   return flag;
 }
 
+CLI::App* add_alternatives(CLI::App* app, const char* heading) {
+  // A group would print its command's example once more.
+  return app->add_option_group(heading)->require_option(0, 1)->footer("");
+}
+
 CLI::Validator validator_of(const Setting& setting) {
   const auto check = [setting](const std::string& text) {
     char* end = nullptr;

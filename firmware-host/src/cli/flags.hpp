@@ -7,24 +7,36 @@
 
 namespace beadloop {
 
+/// What --help says of a command, besides its flags.
+struct Help {
+  const char* name;
+  const char* summary;
+  /// Arguments as a user might give them.
+  const char* example;
+};
+
+inline constexpr std::string_view kExampleHeading = "Example:\n    ";
+
 /// Adds a command whose options live as long as its action.
 template <class Options, class Action>
-std::pair<CLI::App*, Options*> add_command(CLI::App& root, const char* name, const char* summary,
-                                           Action action) {
+std::pair<CLI::App*, Options*> add_command(CLI::App& root, const Help& help, Action action) {
   const auto options = std::make_shared<Options>();
-  return {root.add_subcommand(name, summary)->callback([options, action] { action(*options); }),
-          options.get()};
+  CLI::App* app = root.add_subcommand(help.name, help.summary);
+  app->footer(fmt::format("{}beadloop {} {}", kExampleHeading, help.name, help.example));
+  return {app->callback([options, action] { action(*options); }), options.get()};
 }
 
 /// One whose options are the job that it gives to the engine.
 template <class Job>
-std::pair<CLI::App*, Job*> add_job(CLI::App& root, const char* name, const char* summary,
+std::pair<CLI::App*, Job*> add_job(CLI::App& root, const Help& help,
                                    void (*work)(const Job&, const FrontEnd&)) {
-  return add_command<Job>(root, name, summary, [work](const Job& job) { work(job, console()); });
+  return add_command<Job>(root, help, [work](const Job& job) { work(job, console()); });
 }
 
 /// --max-fps for max_fps.
 std::string flag_of(const Setting& setting);
+/// For flags of which at most one may be given.
+CLI::App* add_alternatives(CLI::App* app, const char* heading);
 CLI::Validator validator_of(const Setting& setting);
 
 template <class Member>

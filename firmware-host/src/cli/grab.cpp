@@ -11,10 +11,11 @@ void add_grab(CLI::App& root) {
     std::string out;
   };
   const auto [app, o] = add_command<Options>(
-      root, "grab", "Save frames from a configuration's camera", [](const Options& options) {
+      root, {"grab", "Save frames from a configuration's camera", "rig.toml --frames 100 --out movie.tif"},
+      [](const Options& options) {
         grab_frames(read_config(options.config).run, options.frames, options.out, console());
       });
-  app->add_option("config", o->config, "TOML file")->required();
+  app->add_option("config", o->config, "The configuration, a TOML file")->required();
   add_setting(app, kMovieFramesSetting, o->frames);
   add_out(app, o->out, "TIFF file to write");
 }

@@ -14,7 +14,9 @@ void add_kernel(CLI::App& root) {
     std::string out;
   };
   const auto [app, o] = add_command<Options>(
-      root, "kernel", "Write the OpenCL kernel for an offline compiler", [](const Options& options) {
+      root,
+      {"kernel", "Write the OpenCL kernel for an offline compiler", "--roi 64 --bits 8 --out tracker.cl"},
+      [](const Options& options) {
         Output out(options.out, FileKind::kernel_source, {options.method.config});
         const PixelType pixels =
             options.bits > 16 ? PixelType::f32 : ImageFormat::of_depth(1, 1, options.bits).type;

@@ -68,9 +68,10 @@ void add_listen(CLI::App& root) {
     bool angle = false;
   };
   const auto [app, o] = add_command<Options>(
-      root, "listen", "Print the positions that a run sends, until it ends",
+      root, {"listen", "Print the positions that a run sends, until it ends", "47800 --seconds 10"},
       [](const Options& options) { print_datagrams(options.at, options.seconds, options.angle); });
-  app->add_option("address", o->at.address, "[HOST:]PORT")->capture_default_str();
+  app->add_option("address", o->at.address, "The [HOST:]PORT to listen on. The host may be a multicast group")
+      ->capture_default_str();
   app->add_option("--interface", o->at.interface, "Local address on which to join a multicast group")
       ->capture_default_str();
   app->add_flag("--angle", o->angle, "Print the angle too, which the run's consumer must ask for");

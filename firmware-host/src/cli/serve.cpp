@@ -9,7 +9,8 @@ void add_serve(CLI::App& root) {
     std::string instrument;
   };
   const auto [app, o] = add_command<Options>(
-      root, "serve", "Play the simulator as a GigE Vision camera", [](const Options& options) {
+      root, {"serve", "Play the simulator as a GigE Vision camera", "--instrument served-instrument.toml"},
+      [](const Options& options) {
         if (options.instrument.empty()) return serve_simulator(options.job, console());
         serve_instrument(read_config(options.instrument).run, options.job, console());
       });

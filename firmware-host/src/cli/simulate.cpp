@@ -5,8 +5,10 @@
 namespace beadloop {
 
 void add_simulate(CLI::App& root) {
-  const auto [app, job] =
-      add_job(root, "simulate", "Write a focus stack, a movie and their truth", simulate_files);
+  const auto [app, job] = add_job(
+      root,
+      {"simulate", "Write a focus stack, a movie and their truth", "--real-looking --beads 16 --out scene"},
+      simulate_files);
   add_out(app, job->out, "Folder to write to");
   add_setting(app, kTableSetting, job->table);
   add_setting(app, kMovieFramesSetting, job->frames);
