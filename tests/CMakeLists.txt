@@ -40,9 +40,12 @@ add_executable(beadloop-tests
   drivers/axes_test.cpp
   drivers/cameras_test.cpp
   drivers/frame_numbering_test.cpp
+  drivers/genicam_test.cpp
   drivers/image_files_test.cpp
   drivers/pixel_codes_test.cpp
+  drivers/ring_test.cpp
   drivers/simulator_test.cpp
+  drivers/v4l2_test.cpp
   engine/analysing_test.cpp
   engine/axis_test.cpp
   engine/experiment_test.cpp
