@@ -16,10 +16,13 @@ PROGRAM = os.environ.get("BEADLOOP", BUILD / "bin/beadloop")
 # A sanitizer holds on to freed memory, cannot run under a cap, and must be the first library loaded.
 SANITIZED = Path(PROGRAM).parents[1] != BUILD
 ROI = 32
+# For how long a test waits for what must happen. It only ends a test that has failed, so it is far more than
+# a busy machine needs, even while PoCL compiles.
+PATIENCE_S = 600
 
 
-def eventually(condition, seconds=60):
-    end = time.monotonic() + seconds
+def eventually(condition):
+    end = time.monotonic() + PATIENCE_S
     while not (result := condition()):
         assert time.monotonic() < end, "it did not come true"
         time.sleep(0.01)
@@ -77,7 +80,7 @@ class Run:
             assert self.process.poll() is None, self.log()
             self.url = re.search(r"control is at (\S+)", self.log())[1]
             self.port = int(re.search(r":(\d+)", self.url)[1])
-            self.client = beadloop.Client(self.url, token=token, timeout_s=120)
+            self.client = beadloop.Client(self.url, token=token, timeout_s=PATIENCE_S)
             eventually(lambda: self.client.status()["frame"] is not None)
             self.first_status = self.client.status()
 
@@ -85,10 +88,10 @@ class Run:
         return (self.folder / "log").read_text()
 
     def frames_until(self, condition):
-        frames, end = [], time.monotonic() + 60
+        frames, end = [], time.monotonic() + PATIENCE_S
         while not frames or not condition(frames[-1]):
             assert time.monotonic() < end, self.log()
-            frames.append(self.receiver.receive(30))
+            frames.append(self.receiver.receive(PATIENCE_S))
         return frames
 
     def stop(self, number=signal.SIGTERM, status=0):
@@ -96,7 +99,7 @@ class Run:
         frames = self.queued()
         self.process.send_signal(number)
         frames += self.frames_until(lambda frame: frame.last)
-        assert self.process.wait(60) == status, self.log()
+        assert self.process.wait(PATIENCE_S) == status, self.log()
         return frames
 
     def queued(self):

@@ -1,5 +1,7 @@
 """The clients on a computer that has nothing compiled: Python and Octave."""
 
+# Labels of all: slow
+
 import json
 import shutil
 import socket
@@ -10,7 +12,7 @@ import time
 import h5py
 import numpy as np
 import pytest
-from support import PROGRAM, ROOT, eventually
+from support import PATIENCE_S, PROGRAM, ROOT, eventually
 
 import beadloop
 
@@ -63,7 +65,7 @@ def test_latency_is_right_on_a_computer_with_another_clock(start, monkeypatch):
         frame = next(iter(receiver))
         read_ns, error_ns = frame.complete_ns + frame.latency_ns, 100_000_000
         assert before_ns - error_ns < read_ns < time.monotonic_ns() + error_ns
-    assert run.receiver.receive(30).latency_ns is None
+    assert run.receiver.receive(PATIENCE_S).latency_ns is None
 
 
 def test_a_channel_value_may_name_its_frame_or_its_time(start, tmp_path):
@@ -103,14 +105,14 @@ def test_octave_reads_what_python_reads(start):
         receiver = BeadloopReceiver(0);
         assert(isempty(receiver.receive(0.01)));
         printf('%d\\n', receiver.port); fflush(stdout);
-        do frame = receiver.receive(30); until ~frame.heartbeat
+        do frame = receiver.receive({PATIENCE_S}); until ~frame.heartbeat
         pause(0.3);
-        later = receiver.newest(30);
+        later = receiver.newest({PATIENCE_S});
         frame.complete_ns = sprintf('%d', frame.complete_ns);
         frame.camera_time_ns = double(frame.camera_time_ns);
         disp(jsonencode(struct('frame', frame, 'later', later.frame, 'lost', receiver.lost_datagrams)));
         fflush(stdout);
-        do frame = receiver.receive(30); until frame.last
+        do frame = receiver.receive({PATIENCE_S}); until frame.last
         receiver.close();"""
     with subprocess.Popen(["octave-cli", "--eval", script], stdout=subprocess.PIPE, text=True) as octave:
         port = int(octave.stdout.readline())

@@ -1,5 +1,7 @@
 """Whatever fails, no wrong position is sent as valid, and nothing hangs."""
 
+# Labels of all: threads
+
 import fcntl
 import os
 import random
@@ -12,7 +14,7 @@ import time
 
 import numpy as np
 import pytest
-from support import PROGRAM, eventually
+from support import PATIENCE_S, PROGRAM, eventually
 
 import beadloop
 
@@ -20,7 +22,7 @@ RECORD = {"data": {"record": True}}
 
 
 def goes_on(run, frames=100):
-    seen = run.queued() + [run.receiver.receive(30)]
+    seen = run.queued() + [run.receiver.receive(PATIENCE_S)]
     return seen + run.frames_until(lambda frame: frame.frame > seen[-1].frame + frames and frame.valid.any())
 
 
@@ -54,10 +56,15 @@ def test_the_cpu_takes_over_from_a_gpu(start, footage, tmp_path, fault):
         # The loop waits 2 s for the GPU.
         assert sum(frame.heartbeat for frame in frames) >= 5
     run.client.set_references([])
-    frames += run.frames_until(lambda frame: frame.frame > status["frame"] + 100) + run.stop()
+    frames += (
+        run.frames_until(
+            lambda frame: frame.frame > status["frame"] + 100 and (frame.valid.any() or fault == "cuda-hangs")
+        )
+        + run.stop()
+    )
     if fault != "cuda-hangs":
         footage.assert_sent(frames)
-        assert frames[-2].valid[0]
+        assert [frame for frame in frames if not frame.heartbeat][-1].valid[0]
     assert run.recording().ended
 
 
@@ -65,13 +72,13 @@ def test_signals_at_any_moment_end_a_run_in_order(start, footage, tmp_path):
     chance, began = random.Random(1), 0
     for trial in range(30):
         run = start(footage.settings, RECORD, wait=False)
-        frames = [run.receiver.receive(30)] if trial % 2 else []
+        frames = [run.receiver.receive(PATIENCE_S)] if trial % 2 else []
         time.sleep(chance.uniform(0, 0.06))
         numbers = chance.choices([signal.SIGINT, signal.SIGTERM, signal.SIGHUP], k=chance.randint(1, 3))
         for number in numbers:
             run.process.send_signal(number)
             time.sleep(chance.uniform(0, 0.01))
-        status = run.process.wait(60)
+        status = run.process.wait(PATIENCE_S)
         frames += run.queued()
         if not frames:
             assert -status in numbers and not list(tmp_path.glob("data/*.beadlog")), run.log()

@@ -1,5 +1,7 @@
 """Past each limit, the refusal is clear and needs little memory."""
 
+# Labels of all: slow
+
 import resource
 import socket
 import struct
@@ -9,7 +11,7 @@ import zlib
 import numpy as np
 import pytest
 import tifffile
-from support import PROGRAM, SANITIZED, toml
+from support import PATIENCE_S, PROGRAM, SANITIZED, toml
 
 import beadloop
 
@@ -87,7 +89,7 @@ def test_a_file_past_a_limit(scene, tmp_path, arguments, write, cause):
         cwd=tmp_path,
         capture_output=True,
         text=True,
-        timeout=60,
+        timeout=PATIENCE_S,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
     )
     big.unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """The receiver, the client and recordings."""
 
+# Labels of all: threads
+
 import json
 import random
 import shutil
@@ -13,7 +15,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from support import PROGRAM, ROOT, eventually
+from support import PATIENCE_S, PROGRAM, ROOT, eventually
 
 import beadloop
 
@@ -126,7 +128,7 @@ def test_the_client_changes_a_run(start, footage):
     ]
     with beadloop.Receiver(0) as receiver:
         consumer = client.add_consumer(receiver.address, beads=[1], max_fps=50)
-        assert receiver.receive(30).bead.tolist() == [1]
+        assert receiver.receive(PATIENCE_S).bead.tolist() == [1]
         assert client.consumers()[-1]["consumer"] == consumer
         client.remove_consumer(consumer)
         assert all(frame.references_subtracted for frame in receiver)

@@ -1,3 +1,5 @@
+# Labels of all: unsanitized
+
 import copy
 import os
 import pickle
@@ -11,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tifffile
-from support import BUILD, PROGRAM, ROI, ROOT
+from support import BUILD, PATIENCE_S, PROGRAM, ROI, ROOT
 
 import beadloop
 
@@ -167,7 +169,7 @@ def test_the_archive_example_on_a_local_cluster(scene, calibration, tmp_path):
         tifffile.imwrite(tmp_path / f"{part}.tif", scene.movie[10 * part :][:10])
     (tmp_path / "bad.tif").write_text("no movie")
     command = [sys.executable, ROOT / "examples/track_archive.py", "cal.h5", *tmp_path.glob("*.tif")]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE_S)
     assert result.returncode == 1
     assert "bad.tif: not a TIFF file" in result.stdout, result.stderr
     z_um = np.concatenate([np.load(tmp_path / f"{part}.npz")["z_um"] for part in range(3)])

@@ -1,5 +1,7 @@
 """The angle, from a calibration to every place where it is wanted."""
 
+# Labels of all: slow
+
 import subprocess
 
 import h5py
@@ -7,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from playwright.sync_api import expect
-from support import PROGRAM, eventually, example
+from support import PATIENCE_S, PROGRAM, eventually, example
 
 import beadloop
 
@@ -58,7 +60,7 @@ def test_it_reaches_consumers_that_ask_recordings_and_exports(turning, start, tm
     assert run.frames_until(lambda frame: frame.frame > 20)[-1].angle_rad is None
     with beadloop.Receiver(0) as receiver:
         run.client.add_consumer(receiver.address, angle=True)
-        frame = eventually(lambda: (frame := receiver.receive(30)).valid.sum() == 2 and frame)
+        frame = eventually(lambda: (frame := receiver.receive(PATIENCE_S)).valid.sum() == 2 and frame)
     assert_true(frame.angle_rad, frame.frame)
     assert [run.client.trace(0, angle=angle).shape[1] for angle in (False, True)] == [8, 10]
     run.stop()
@@ -90,10 +92,11 @@ def test_the_page_shows_the_angle_and_tells_tethers_apart(start, page):
     run.client.sweep(-1.5, 1.5, step=0.15, frames=2)
     run.client.set_references([0, 1])
     run.client.move(magnet=5)
-    steps = [f'{{move = "turns", to = {turns}}}, {{wait = 4}}' for turns in (-34, -2, -1, 0, 1, 2, 34)]
-    (run.folder / "curve.toml").write_text("step = [" + ", ".join(steps) + "]")
-    run.client.start_protocol(run.folder / "curve.toml")
-    eventually(lambda: run.client.status()["protocol"]["state"] == "done", 120)
+    for turns in -34, -2, -1, 0, 1, 2, 34:
+        run.client.move(turns=turns)
+        # A busy host drops frames, so a rest is measured in those that were tracked.
+        enough = run.client.status()["tracked"] + 160
+        eventually(lambda enough=enough: run.client.status()["tracked"] > enough)
     assert run.client.tethers() == {2: "nicked", 3: "double", 4: "coilable"}
     page.goto(run.url)
     page.get_by_text("Beads", exact=True).click()

@@ -18,6 +18,8 @@
 #include <libusb.h>
 #pragma GCC visibility pop
 
+#include "support/network.hpp"
+
 namespace beadloop::test {
 namespace {
 
@@ -202,7 +204,6 @@ bool FakeUsbCamera::send(const ImageView& image, std::uint64_t id, std::int64_t 
   constexpr std::uint32_t kLeader = 0x4C563355;
   constexpr std::uint32_t kTrailer = 0x54563355;
   constexpr std::uint16_t kImage = 1;
-  constexpr auto kPatience = std::chrono::seconds(10);
   Bus& b = bus();
   std::unique_lock lock(b.mutex);
   if (!b.changed.wait_for(lock, kPatience, [&] { return b.word(kAcquisition) == 1; })) return false;

@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "support/network.hpp"
+
 namespace beadloop::test {
 namespace {
 
@@ -206,8 +208,7 @@ int FakeV4l2::poll(pollfd* file, int timeout_ms) {
 void FakeV4l2::capture(const ImageView& image, std::uint32_t sequence, std::int64_t time_ns,
                        std::uint32_t flags, std::uint32_t missing_bytes) {
   std::unique_lock lock(mutex_);
-  if (!changed_.wait_for(lock, std::chrono::seconds(30),
-                         [&] { return streaming_ && !dead_ && !empty_.empty(); }))
+  if (!changed_.wait_for(lock, kPatience, [&] { return streaming_ && !dead_ && !empty_.empty(); }))
     throw std::runtime_error("the driver has queued no buffer");
   const std::uint32_t index = empty_.front();
   empty_.pop_front();

@@ -15,7 +15,11 @@ namespace beadloop::test {
 /// Whether loopback is the only interface that is up. GigE Vision is tested nowhere else.
 bool has_only_loopback();
 
-/// Whether the condition came true within half a minute.
+/// For how long a test waits for what must happen. It only ends a test that has failed, so it is far more
+/// than a busy machine or a sanitizer needs.
+inline constexpr std::chrono::seconds kPatience{300};
+
+/// Whether the condition came true in that time.
 bool eventually(const std::function<bool()>& condition);
 
 struct Datagram {
