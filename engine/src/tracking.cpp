@@ -284,6 +284,7 @@ std::vector<float> FrameTracker::parameters() {
 }
 
 void track_file(const TrackJob& job, const FrontEnd& user) {
+  // NOLINTNEXTLINE(misc-const-correctness): either function writes to it
   Output out(
       job.out, is_hdf5_name(job.out) ? FileKind::hdf5_trace : FileKind::trace,
       job.source.filters.with_files(job.movie.with_files({job.source.file(), job.backend.kernel_binary})));

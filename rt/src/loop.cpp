@@ -204,7 +204,7 @@ std::optional<Frame> Loop::await_frame(std::int64_t deadline_ns) {
 }
 
 void Loop::serve(const std::stop_token& stop, std::int64_t end_ns) {
-  Camera& camera = *parts_.camera;
+  const Camera& camera = *parts_.camera;
   const FramePool* pool = &camera.pool();
   sent_ns_ = parts_.clock->now_ns();
   for (std::int64_t now_ns = sent_ns_; now_ns < end_ns && !stop.stop_requested() && !camera.ended();) {

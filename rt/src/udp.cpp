@@ -32,7 +32,7 @@ udp::endpoint resolve(asio::io_context& context, const std::string& address) {
   if (error != std::errc() || stop != digits.data() + digits.size()) {
     throw InputError("'{}' is not [HOST:]PORT with a port up to 65535", address);
   }
-  std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : address.substr(0, colon);
+  const std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : address.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) return {asio::ip::make_address_v6(host.substr(1, host.size() - 2)), port};
   const auto found = udp::resolver(context).resolve(udp::v4(), host, digits, udp::resolver::numeric_service);

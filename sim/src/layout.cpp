@@ -50,7 +50,7 @@ Neighbour random_neighbour(const Settings& s, double farness, Dice& dice) {
 std::vector<Kind> kinds_of(const Settings& s) {
   const int count = s.repeat_beads > 0 ? s.repeat_beads * s.repeat_beads : s.beads;
   boost::mt19937 random(s.seed);
-  boost::random::uniform_real_distribution<> within_pixel(-0.5, 0.5);
+  const boost::random::uniform_real_distribution<> within_pixel(-0.5, 0.5);
   std::vector<Kind> kinds(count);
   for (Kind& kind : kinds) kind.within_pixel = {within_pixel(random), within_pixel(random)};
   if (std::min(count, s.beads) <= kMostUndisturbedBeads) return kinds;

@@ -30,7 +30,7 @@ class InFolder : public testing::Test {
   InFolder& operator=(const InFolder&) = delete;
 
   [[nodiscard]] Path at(const std::string& name) const { return folder_ / name; }
-  Path write(const std::string& name, const std::string& bytes) const;
+  Path write(const std::string& name, const std::string& bytes) const;  // NOLINT(modernize-use-nodiscard)
   [[nodiscard]] std::string read(const std::string& name) const;
   void write_movie(const std::string& name, const std::vector<Image>& frames) const;
 

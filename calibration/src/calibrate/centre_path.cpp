@@ -188,7 +188,7 @@ std::vector<Point> steadiest_path(std::span<const std::vector<Point>> paths, std
 /// The median over the beads, frame by frame.
 std::vector<Point> common_path(std::span<const std::vector<Point>> paths, std::size_t frames) {
   std::vector<Point> common(frames, {kUnknown, kUnknown});
-  for (double Point::* axis : {&Point::x_px, &Point::y_px}) {
+  for (double Point::* const axis : {&Point::x_px, &Point::y_px}) {
     std::vector<std::vector<double>> offsets(frames);
     for (const std::vector<Point>& path : paths) {
       double sum = 0;

@@ -29,7 +29,7 @@ class Planner {
 
  private:
   void add(const Protocol::Move& move) {
-    Axis& axis = experiment_->rig().axis(move.axis);
+    const Axis& axis = experiment_->rig().axis(move.axis);
     const AxisSettings& settings = axis.settings();
     axis.check(move.to, {});
     double& place = places_.try_emplace(&axis, axis.status().position).first->second;

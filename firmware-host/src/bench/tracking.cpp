@@ -118,7 +118,7 @@ Measurement flat_out(const Case& test, const Workload& work, double seconds, Sco
 }
 
 Measurement paced(const Case& test, double fps, const Workload& work, double seconds, Scorecard& score) {
-  DrainedPort consumer;
+  const DrainedPort consumer;
   RunSettings config;
   config.fps = fps;
   config.simulator = work.scene.settings();

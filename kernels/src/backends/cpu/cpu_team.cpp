@@ -30,6 +30,8 @@ using std::cos, std::fabs, std::log, std::sin, std::sqrt;
 #include "algorithm/follow_by_profile.inl"
 #include "algorithm/lead.inl"
 
+namespace {
+
 Team team_for(const Tables& tables, const ImageView& frame, Workspace& workspace) {
   return {tables.job,
           frame,
@@ -193,6 +195,7 @@ CpuKernels target_kernels() {
   return {&follow_batch, &centre_near, &examine, hwy::TargetName(HWY_TARGET)};
 }
 
+}  // namespace
 }  // namespace beadloop::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 #include "dialect/end_of_variant.h"

@@ -28,7 +28,7 @@ void point_pass(const Pass& pass, const float* constants, const Patch& in, const
     const float* gains = kGains ? maps + pass.weights : nullptr;
     const float* offsets = kOffsets ? maps + pass.offsets : nullptr;
     const auto convert = [&](int x) HWY_ATTR {
-      Lanes value = load_pixels(from + x);
+      Lanes value = load_pixels(from + x);  // NOLINT(misc-const-correctness): the other variants change it
       if constexpr (kGains) value = value * load_lanes(gains + x);
       if constexpr (kOffsets) value = value + load_lanes(offsets + x);
       store_lanes(to + x, value);
