@@ -74,6 +74,7 @@ std::vector<double> heights_of(const sim::InstrumentSettings& settings, int seed
   return z_um;
 }
 
+// Labels: slow
 TEST(Steps, GiveAHairpinsStepAndRatesWithHonestErrors) {
   std::array<Pulls, 3> pulls;
   for (int seed = 0; seed < 40; ++seed) {
@@ -85,9 +86,11 @@ TEST(Steps, GiveAHairpinsStepAndRatesWithHonestErrors) {
     pulls[1].add(hopping.up_per_s, 5);
     pulls[2].add(hopping.down_per_s, 5);
   }
+  // The RMS of 40 samples scatters by 0.11, and this is three times that.
   for (const Pulls& each : pulls) EXPECT_NEAR(each.rms(), 1, 0.35);
 }
 
+// Labels: slow
 TEST(Steps, AreNotSeenInThermalMotion) {
   for (const double force_pn : {0.1, 1.0, 14.0}) {
     for (int seed = 0; seed < 5; ++seed) {

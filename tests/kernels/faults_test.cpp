@@ -8,8 +8,13 @@
 namespace beadloop::test {
 namespace {
 
-/// Every position must be valid, near the truth, and have honest error bars. Returns the status bits seen.
-std::uint32_t expect_precise(Rig& rig, double most_over_bound, double most_over_sigma = 1.3) {
+// The RMS of 200 errors scatters by 5%, and a quick stack's noise adds about 10% that no error bar shows.
+constexpr double kMinOverSigma = 0.85;
+constexpr double kMaxOverSigma = 1.25;
+
+/// Every position must be valid, near the truth, and as far from it as its error bars say. Returns the status
+/// bits seen.
+std::uint32_t expect_precise(Rig& rig, double most_over_bound, double most_over_sigma = kMaxOverSigma) {
   std::vector<std::pair<std::string, Tracker>> trackers =
       trackers_everywhere(rig.calibration, rig.scene.format());
   std::vector cards(trackers.size(), Scorecard(rig.scene));
@@ -30,8 +35,8 @@ std::uint32_t expect_precise(Rig& rig, double most_over_bound, double most_over_
   for (std::size_t i = 0; i < trackers.size(); ++i) {
     SCOPED_TRACE(trackers[i].first);
     EXPECT_EQ(cards[i].valid_share(), 1);
-    EXPECT_TRUE(all_between(cards[i].error_over_bound(), 0.8, most_over_bound));
-    EXPECT_TRUE(all_between(cards[i].error_over_sigma(), 0.65, most_over_sigma));
+    EXPECT_TRUE(all_between(cards[i].error_over_bound(), 0.9, most_over_bound));
+    EXPECT_TRUE(all_between(cards[i].error_over_sigma(), kMinOverSigma, most_over_sigma));
   }
   return seen;
 }
@@ -49,6 +54,7 @@ TEST(Faults, NoneLeavesTheModelPlain) {
   EXPECT_EQ(model.warnings, "");
 }
 
+// Labels: slow
 TEST(Faults, LopsidedAndAstigmaticRings) {
   Rig rig = rig_with([](auto& s) {
     s.lopsided = 0.15;
@@ -58,6 +64,7 @@ TEST(Faults, LopsidedAndAstigmaticRings) {
   EXPECT_FALSE(rig.calibration.models[0].image.empty());
 }
 
+// Labels: slow
 TEST(Faults, ACentreThatMovesWithZ) {
   Rig rig({.beads = 4, .z_min_um = 4, .z_max_um = 6, .lean_px_per_um = 0.8});
   for (auto& [name, tracker] : trackers_everywhere(rig.calibration, rig.scene.format())) {
@@ -71,6 +78,7 @@ TEST(Faults, ACentreThatMovesWithZ) {
   }
 }
 
+// Labels: slow
 TEST(Faults, AMovingNeighbour) {
   Rig rig = rig_with([](auto& s) { s.neighbour_px = 46; });
   EXPECT_EQ(expect_precise(rig, 1.3), status::kValid | status::kCrowded);
@@ -78,41 +86,48 @@ TEST(Faults, AMovingNeighbour) {
   EXPECT_NEAR(rig.calibration.models[0].clearance_px, 46, 3);
 }
 
+// Labels: slow
 TEST(Faults, AStillNeighbourInsideTheRegion) {
   Rig rig = rig_with([](auto& s) {
     s.neighbour_px = 36;
     s.neighbour_wander_px = 0;
   });
-  EXPECT_EQ(expect_precise(rig, 5, 1.5), status::kValid | status::kCrowded);
+  EXPECT_EQ(expect_precise(rig, 1.7), status::kValid | status::kCrowded);
 }
 
+// Labels: slow
 TEST(Faults, ANeighbourThatCameAfterTheStack) {
   Rig rig = rig_with([](auto& s) { s.neighbour_px = 46; });
   rig.calibration = Rig(quick()).calibration;
-  EXPECT_EQ(expect_precise(rig, 2.5), status::kValid | status::kCrowded);
+  EXPECT_EQ(expect_precise(rig, 1.85), status::kValid | status::kCrowded);
 }
 
+// Labels: slow
 TEST(Faults, DustShadows) {
   Rig rig = rig_with([](auto& s) { s.dust = 5; });
   expect_precise(rig, 1.3);
   EXPECT_FALSE(rig.calibration.models[0].gains.empty());
 }
 
+// Labels: slow
 TEST(Faults, DustThatCameAfterTheStack) {
   Rig rig = rig_with([](auto& s) { s.dust = 5; });
   rig.calibration = Rig(quick()).calibration;
-  expect_precise(rig, 1.6, 1.5);
+  expect_precise(rig, 1.3);
 }
 
+// Labels: slow
 TEST(Faults, Blotches) {
   Rig rig = rig_with([](auto& s) { s.blotches = 0.02; });
   // The part of them that is round about the bead passes for its rings, and scales its motion by up to 0.5%.
-  EXPECT_EQ(expect_precise(rig, 2.5, 2.5), status::kValid);
+  // That is an error of scale, which the bars leave out and docs/method.md lists among the limits.
+  EXPECT_EQ(expect_precise(rig, 1.6, 1.6), status::kValid);
   Tracker tracker = rig.tracker({BackendKind::cpu});
   EXPECT_LT(tracker.track(rig.render(rig.places(0, 0, 5)).view())[0].sigma_x_px,
             1.1 * rig.scene.bound(5).x_px);
 }
 
+// Labels: slow
 TEST(Faults, HotAndDeadPixels) {
   Rig rig = rig_with([](auto& s) { s.hot_pixels = s.dead_pixels = 0.004; });
   EXPECT_EQ(expect_precise(rig, 1.25), status::kValid | status::kSaturated);
@@ -130,29 +145,33 @@ TEST(Faults, ATimestampInTheRegion) {
   }
 }
 
+// Labels: slow
 TEST(Faults, Saturation) {
   Rig rig = rig_with([](auto& s) { s.background = 0.78; });
-  EXPECT_EQ(expect_precise(rig, 1.6, 1.5), status::kValid | status::kSaturated);
+  EXPECT_EQ(expect_precise(rig, 1.3), status::kValid | status::kSaturated);
   EXPECT_THAT(rig.calibration.models[0].warnings, testing::HasSubstr("saturated"));
 }
 
+// Labels: slow
 TEST(Faults, SaturationThatCameAfterTheStack) {
   Rig rig = rig_with([](auto& s) { s.background = 0.85; });
   rig.calibration = Rig(quick()).calibration;
-  EXPECT_EQ(expect_precise(rig, 1.6), status::kValid | status::kSaturated);
+  EXPECT_EQ(expect_precise(rig, 1.4), status::kValid | status::kSaturated);
 }
 
+// Labels: slow
 TEST(Faults, Flicker) {
   Rig rig = rig_with([](auto& s) { s.flicker = 0.1; });
   expect_precise(rig, 1.25);
 }
 
+// Labels: slow
 TEST(Faults, MotionBlurThatTheStackDidNotHave) {
   for (const double blur_px : {1.0, 3.0}) {
     SCOPED_TRACE(blur_px);
     Rig rig = rig_with([&](auto& s) { s.blur_px = blur_px; });
     rig.calibration = Rig(quick()).calibration;
-    expect_precise(rig, 1.2 + 0.5 * blur_px, 1.5);
+    expect_precise(rig, 1.2 + 0.5 * blur_px);
   }
 }
 
@@ -161,6 +180,7 @@ TEST(Faults, DebrisDriftingThrough) {
   EXPECT_EQ(expect_precise(rig, 1.4), status::kValid | status::kCrowded);
 }
 
+// Labels: slow
 TEST(Faults, ErrorBarsGrowWithABeadThatHasChanged) {
   Rig rig(quick());
   Rig changed = rig_with([](auto& s) { s.astigmatism = 0.01; });
@@ -175,6 +195,7 @@ TEST(Faults, ErrorBarsGrowWithABeadThatHasChanged) {
 }
 
 // The movie has almost no noise, so what changes with the place on the pixel grid is the method's own.
+// Labels: extended, slow
 TEST(Faults, ThePixelGridDoesNotShow) {
   for (const double lopsided : {0.0, 0.1}) {
     sim::Settings settings{.beads = 1, .bits = 16, .z_min_um = 4, .z_max_um = 6, .lopsided = lopsided};

@@ -1,4 +1,5 @@
 // Tracking through a chain of filters.
+// Labels of all: many_kernels on opencl
 #include <algorithm>
 #include <cmath>
 
@@ -94,6 +95,7 @@ TEST_P(FilteredTracking, CorrectionSuitsEveryKindOfPixel) {
   }
 }
 
+// Labels: extended on opencl, slow
 TEST_P(FilteredTracking, PositionsStayOnTheSensor) {
   for (const char* spec : {"bin:2", "resize:0.5:nearest"}) {
     Rig rig = rig_through({.beads = 2, .frames_per_plane = 2}, {spec});
@@ -101,10 +103,12 @@ TEST_P(FilteredTracking, PositionsStayOnTheSensor) {
     Tracker tracker = rig.tracker(options());
     const Scorecard score = rig.score(tracker, 100);
     EXPECT_EQ(score.valid_share(), 1) << spec;
-    EXPECT_TRUE(all_between(score.error_over_sigma(), 0.75, 1.35)) << spec;
+    // Halving the size leaves rings two pixels wide, which cannot be shifted exactly.
+    EXPECT_TRUE(all_between(score.error_over_sigma(), 0.85, 1.35)) << spec;
   }
 }
 
+// Labels: slow
 TEST_P(FilteredTracking, SaturationIsThatOfTheSensor) {
   const sim::Scene scene(with_bad_sensor(quick(2)));
   Image frame(scene.format());
@@ -122,6 +126,7 @@ TEST_P(FilteredTracking, SaturationIsThatOfTheSensor) {
   }
 }
 
+// Labels: slow
 TEST(FilteredPrecision, CorrectionBringsTheFitBackToTheBound) {
   const sim::Settings settings = with_bad_sensor({.beads = 4, .frames_per_plane = 4, .wander_px = 3});
   Rig rig = rig_through(settings, {});
@@ -136,25 +141,28 @@ TEST(FilteredPrecision, CorrectionBringsTheFitBackToTheBound) {
   EXPECT_GT(rig.score(uncorrected, 100).error_over_bound().x_px, 1.4);
 }
 
-TEST(FilteredPrecision, ErrorBarsStayHonestAfterSmoothing) {
+// Labels: slow
+TEST(FilteredPrecision, ErrorBarsAreScaledForSmoothing) {
   for (const char* spec : {"gaussian:1", "gaussian:2.5", "resize:1.5", "bandpass:4,30", "laplacian"}) {
     Rig rig = rig_through({.beads = 4, .roi = 48, .frames_per_plane = 3}, {spec});
     for (const MethodKind method : {MethodKind::fit, MethodKind::qi}) {
       Tracker tracker = rig.tracker({.kind = BackendKind::cpu, .method = {method}});
       const Scorecard score = rig.score(tracker, 100);
       EXPECT_EQ(score.valid_share(), 1) << spec;
-      EXPECT_TRUE(all_between(score.error_over_sigma(), 0.75, method == MethodKind::fit ? 1.25 : 1.6))
-          << spec;
+      // The factor suits the fit. The other ways of tracking are left with bars that may be too small by
+      // what docs/filters.md warns of.
+      EXPECT_TRUE(all_between(score.error_over_sigma(), 0.8, method == MethodKind::fit ? 1.2 : 1.5)) << spec;
     }
     rig.calibration.models.clear();
     Tracker tracker = rig.tracker({BackendKind::cpu});
     EXPECT_THAT(rig.score(tracker, 100).error_over_sigma().x_px,
-                testing::AllOf(testing::Gt(0.5), testing::Lt(1.4)))
+                testing::AllOf(testing::Gt(0.85), testing::Lt(1.4)))
         << spec;
   }
 }
 
 // Smoothing turns noise into blobs.
+// Labels: extended, slow
 TEST(FilteredTrust, SmoothedNoiseIsNotABead) {
   for (const char* spec : {"gaussian:1", "gaussian:3", "bandpass:5,12"}) {
     Rig rig = rig_through(quick(49), {spec});

@@ -1,4 +1,5 @@
 // The established methods over many frames: precision, error bars, status and agreement.
+// Labels of all: extended on opencl SSSE3 AVX3
 #include <algorithm>
 #include <cmath>
 
@@ -15,6 +16,7 @@ constexpr std::array kRingMethods{MethodKind::qi, MethodKind::xcor, MethodKind::
 class Methods : public OnEachPlatform {};
 ON_EACH_PLATFORM(Methods);
 
+// Labels: slow
 TEST_P(Methods, AreAsPreciseAsTheyShouldBeWithHonestErrorBars) {
   Rig rig({.beads = 4});
   for (const auto& [kind, most] : {std::pair{MethodKind::qi, 1.35},
@@ -27,10 +29,13 @@ TEST_P(Methods, AreAsPreciseAsTheyShouldBeWithHonestErrorBars) {
     EXPECT_EQ(score.valid_share(), 1);
     EXPECT_TRUE(all_between(score.error_over_bound(), 1, most));
     EXPECT_LT(score.error_over_bound().z_um, 1.4);
-    EXPECT_TRUE(all_between(score.error_over_sigma(), 0.75, 1.35));
+    // These methods do not model the pixels, so their bars are estimates. docs/other-methods.md says how
+    // good.
+    EXPECT_TRUE(all_between(score.error_over_sigma(), 0.85, 1.35));
   }
 }
 
+// Labels: slow
 TEST_P(Methods, AgreeWithTheOtherBackEndsFrameByFrame) {
   Rig rig(quick(4));
   for (const MethodKind kind : kRingMethods) {
@@ -51,6 +56,7 @@ TEST_P(Methods, AgreeWithTheOtherBackEndsFrameByFrame) {
   }
 }
 
+// Labels: slow
 TEST_P(Methods, FillTheSameStatusBits) {
   Rig rig(quick());
   Rig wider({.beads = 1, .frames_per_plane = 1});
@@ -70,6 +76,7 @@ TEST_P(Methods, FillTheSameStatusBits) {
   }
 }
 
+// Labels: slow
 TEST_P(Methods, FollowAFluorescentSpotAndLoseItWhenItIsDark) {
   const ImageFormat format = ImageFormat::of_depth(40, 40, 8);
   for (const Method& method : {Method{MethodKind::gauss}, gaussian_formula()}) {
@@ -94,6 +101,7 @@ TEST_P(Methods, FollowAFluorescentSpotAndLoseItWhenItIsDark) {
   }
 }
 
+// Labels: slow
 TEST(Bound, MatchesTheSimulatorsForOtherLightAndRegions) {
   const sim::Settings settings{.beads = 1, .bits = 16, .read_noise_e = 30};
   const Rig rig(settings);

@@ -63,16 +63,18 @@ struct Errors {
 };
 
 // The movie makes six turns, so a wrong count of them would show.
+// Labels: slow
 TEST_P(TurningBeads, AMarkerGivesTheAngleAtThePhotonLimit) {
   Rig rig(with_marker(0.5));
   const Errors errors(rig, rig.tracker(options()), 200);
   const sim::Place bound = rig.scene.bound(5);
   EXPECT_LT(errors.spread[Errors::kAngle], 0.15 * kDegreeRad);
   EXPECT_LT(errors.spread[Errors::kAngle], 1.5 * bound.angle_rad);
-  EXPECT_NEAR(errors.spread[Errors::kAngle] / errors.bars[Errors::kAngle], 1, 0.35);
+  EXPECT_NEAR(errors.spread[Errors::kAngle] / errors.bars[Errors::kAngle], 1, 0.15);
   EXPECT_LT(errors.spread[Errors::kZ], 1.4 * bound.z_um);
 }
 
+// Labels: slow
 TEST_P(TurningBeads, AreFoundAtAnyAngleAndHeight) {
   Rig rig(with_marker(0.5));
   const Calibration& calibration = rig.calibration;
@@ -87,6 +89,7 @@ TEST_P(TurningBeads, AreFoundAtAnyAngleAndHeight) {
 }
 
 // Its centre goes round a circle of 1.9 px.
+// Labels: slow
 TEST_P(TurningBeads, ReportThePointAboutWhichTheyTurn) {
   sim::Settings settings = with_marker(0.35);
   settings.attachment_um = 0.3;
@@ -96,6 +99,7 @@ TEST_P(TurningBeads, ReportThePointAboutWhichTheyTurn) {
   EXPECT_LT(std::max(errors.spread[Errors::kX], errors.spread[Errors::kY]), 0.1);
 }
 
+// Labels: slow
 TEST_P(TurningBeads, AFilmTellsTheBeadsShapeFromThatOfTheOptics) {
   sim::Settings settings = with_marker(0);
   settings.irregular = 1;
@@ -104,11 +108,12 @@ TEST_P(TurningBeads, AFilmTellsTheBeadsShapeFromThatOfTheOptics) {
   Rig rig(settings);
   const Errors errors(rig, rig.tracker(options()), 150);
   EXPECT_LT(errors.spread[Errors::kAngle], 1.5 * kDegreeRad);
-  EXPECT_LT(errors.spread[Errors::kZ], 1.5 * errors.bars[Errors::kZ]);
+  EXPECT_LT(errors.spread[Errors::kZ], errors.bars[Errors::kZ]);
   // The optics' part is seen at one height only, which costs some of the photon limit at the others.
   EXPECT_LT(errors.spread[Errors::kZ], 4 * rig.scene.bound(5).z_um);
 }
 
+// Labels: slow
 TEST_P(TurningBeads, NeedNoFilmForTheirHeight) {
   for (const auto& [marker_um, irregular] : {std::pair(0.3, 0.0), {0.0, 1.0}}) {
     SCOPED_TRACE(irregular);
@@ -121,8 +126,9 @@ TEST_P(TurningBeads, NeedNoFilmForTheirHeight) {
         rig, {calibration, rig.scene.format(), {.kind = BackendKind::cpu, .method = {MethodKind::qi}}}, 150,
         true);
     EXPECT_LT(errors.spread[Errors::kZ], by_qi.spread[Errors::kZ]);
+    // The round part of an irregular bead is not all of it, which adds about a quarter to the error of z.
     for (const int axis : {Errors::kX, Errors::kY, Errors::kZ})
-      EXPECT_LT(errors.spread[axis], 1.5 * errors.bars[axis]) << axis;
+      EXPECT_LT(errors.spread[axis], 1.35 * errors.bars[axis]) << axis;
   }
 }
 
@@ -136,6 +142,7 @@ TEST(TurningBead, ThatIsRoundHasNoAngle) {
   EXPECT_THAT(p.angle_rad, testing::IsNan());
 }
 
+// Labels: slow
 TEST(TurningBead, GetsNoAngleFromPartOfATurn) {
   const sim::Scene scene(with_marker(0.35));
   SimulatedMovie stack = SimulatedMovie::stack(scene);
