@@ -23,6 +23,15 @@ unpack_for_arm() (
   mv ../unpacked ../sysroot
 )
 
+# Prints the words that run a program that was built there, one on each line. "-cpu max" would offer SVE, which the
+# kernels do not use.
+emulator() {
+  local system=/usr/aarch64-linux-gnu
+  # With the loader of one build of glibc and the library of another, the first new thread hangs.
+  [[ ! -e $1/sysroot/lib/ld-linux-aarch64.so.1 ]] || system=$1/sysroot
+  printf '%s\n' qemu-aarch64 -cpu cortex-a76 -L "$system" -E "LD_LIBRARY_PATH=$1/sysroot/usr/lib/aarch64-linux-gnu"
+}
+
 # The other arguments go to CMake.
 configure_for_arm() {
   local folder=$1 sysroot=$1/sysroot
@@ -30,14 +39,18 @@ configure_for_arm() {
   PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig \
     PKG_CONFIG_SYSROOT_DIR=$sysroot cmake -B "$folder/build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
     -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS_RELEASE='-O1 -DNDEBUG' \
+    -DCMAKE_CROSSCOMPILING_EMULATOR="$(emulator "$folder" | paste -sd ';')" \
     -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 -DCMAKE_PREFIX_PATH="$sysroot/usr" "$@"
 }
 
-# Runs a program that was built there. "-cpu max" would offer SVE, which the kernels do not use.
+# Runs a program that was built there.
 emulate() {
-  local system=/usr/aarch64-linux-gnu
-  # With the loader of one build of glibc and the library of another, the first new thread hangs.
-  [[ ! -e $1/sysroot/lib/ld-linux-aarch64.so.1 ]] || system=$1/sysroot
-  qemu-aarch64 -cpu cortex-a76 -L "$system" -E "LD_LIBRARY_PATH=$1/sysroot/usr/lib/aarch64-linux-gnu" \
-    "$1/build/bin/$2" "${@:3}"
+  local words
+  mapfile -t words < <(emulator "$1")
+  "${words[@]}" "$1/build/bin/$2" "${@:3}"
+}
+
+# The other arguments go to ctest.
+test_on_arm() {
+  ctest --test-dir "$1/build" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }

@@ -1,5 +1,5 @@
 find_package(GTest REQUIRED)
-include(GoogleTest)
+include(Tests)
 # Files that a unity build makes are linted by the rules beside them.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
@@ -99,38 +99,15 @@ target_compile_options(beadloop-tests PRIVATE -O0)
 target_include_directories(beadloop-tests PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
 target_compile_definitions(beadloop-tests PRIVATE XRT_RULES="$<TARGET_FILE:beadloop_xrt_rules>")
 add_dependencies(beadloop-tests beadloop beadloop_xrt_rules focus-lock receive-example ring-from-device ring-producer)
-# PoCL takes minutes to optimise the many kernels that these build.
-set(many_kernels Filters.Fourier*:FilteredTracking.*/opencl)
-gtest_discover_tests(beadloop-tests TEST_FILTER ${many_kernels} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-  PROPERTIES TIMEOUT 300 ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
-gtest_discover_tests(beadloop-tests TEST_FILTER -*GigE*:*USB3*:*Tutorial*:${many_kernels} DISCOVERY_MODE PRE_TEST
-  NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
-
-# These have fixed ports, and Aravis may broadcast, so each gets a network with nothing but loopback.
-foreach(group GigE USB3 Tutorial)
-  add_test(NAME ${group}.InItsOwnNetwork COMMAND unshare --map-root-user --net
-    sh -c "ip link set lo up && $<TARGET_FILE:beadloop-tests> --gtest_filter=*${group}*")
-  set_tests_properties(${group}.InItsOwnNetwork PROPERTIES TIMEOUT 600 COST 500
-    FAIL_REGULAR_EXPRESSION SKIPPED SKIP_REGULAR_EXPRESSION "unshare failed")
-endforeach()
+beadloop_register(googletest googletest ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:beadloop-tests>)
 
 # scripts/setup.sh makes their environment. Python cannot load a sanitized library, but can drive such a program.
 set(python_build ${PROJECT_BINARY_DIR})
 if(BEADLOOP_SANITIZED)
   set(python_build ${PROJECT_SOURCE_DIR}/build)
 endif()
-file(GLOB modules CONFIGURE_DEPENDS python/test_*.py)
-foreach(module ${modules})
-  cmake_path(GET module STEM name)
-  set(network)
-  if(name STREQUAL test_rig)
-    set(network unshare --map-root-user --net sh -c "ip link set lo up && exec \"$@\"" sh)
-  endif()
-  add_test(NAME Python.${name} COMMAND ${network} ${PROJECT_SOURCE_DIR}/build/venv-tools/bin/pytest -q ${module}
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 COST 400 SKIP_REGULAR_EXPRESSION "unshare failed"
-    ENVIRONMENT "PYTHONPATH=${python_build}/python;BEADLOOP=$<TARGET_FILE:beadloop>")
-endforeach()
+beadloop_register(python pytest env PYTHONPATH=${python_build}/python BEADLOOP=$<TARGET_FILE:beadloop>
+  ${PROJECT_SOURCE_DIR}/build/venv-tools/bin/pytest -q)
 
 add_library(beadloop_faults MODULE support/faults.c)
 target_link_libraries(beadloop_faults PRIVATE PkgConfig::OPENCL Threads::Threads ${CMAKE_DL_LIBS})
@@ -153,18 +130,19 @@ target_link_libraries(beadloop_no_opencl PRIVATE beadloop::kernels)
 # Oclgrind plays a GPU and watches every access. It exits with 0 whatever it finds, so its output decides.
 # It cannot run an intrinsic that inlining leaves behind.
 find_program(OCLGRIND oclgrind)
-if(OCLGRIND AND NOT BEADLOOP_SANITIZED)
+if(OCLGRIND AND NOT BEADLOOP_SANITIZED AND NOT CMAKE_CROSSCOMPILING)
   set(watched ${OCLGRIND} --data-races --check-api --build-options -fno-inline $<TARGET_FILE:beadloop-tests>)
   set(fit Conformance.FitUnderDebris/opencl)
   add_test(NAME Oclgrind.OneFit COMMAND ${watched} --gtest_filter=${fit})
   add_test(NAME Oclgrind.TheRest COMMAND ${watched} --gtest_filter=Conformance.*/opencl-${fit})
-  set_tests_properties(Oclgrind.OneFit Oclgrind.TheRest PROPERTIES TIMEOUT 900 COST 1000
+  set_tests_properties(Oclgrind.OneFit Oclgrind.TheRest PROPERTIES LABELS oclgrind COST 1000
     FAIL_REGULAR_EXPRESSION "Invalid |data race|divergence|Oclgrind - |OCLGRIND FATAL|SKIPPED")
+  set_property(TEST Oclgrind.TheRest APPEND PROPERTY LABELS extended)
 endif()
 
 # This one replaces malloc, so it is a program of its own, and cannot run under a sanitizer that does too.
-if(NOT BEADLOOP_SANITIZED)
+if(NOT BEADLOOP_SANITIZED AND NOT CMAKE_CROSSCOMPILING)
   add_executable(beadloop-allocation-tests rt/allocation_test.cpp)
   target_link_libraries(beadloop-allocation-tests PRIVATE beadloop_test_support)
-  gtest_discover_tests(beadloop-allocation-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  beadloop_register(allocation googletest $<TARGET_FILE:beadloop-allocation-tests>)
 endif()

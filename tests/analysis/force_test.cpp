@@ -57,12 +57,14 @@ void expect_within(const Force& force, double truth_pn, double share) {
   EXPECT_NEAR(force.by_allan.value / truth_pn, 1, share) << truth_pn;
 }
 
+// Labels: slow
 TEST(Force, IsWithinFivePercentFromATenthToTwentyPiconewtons) {
   for (const Pull& pull :
        {Pull{0.1, 20, 150'000}, {0.5, 50, 150'000}, {3, 400, 150'000, 0.5}, {20, 1000, 100'000}})
     expect_within(Tether(pull).force(), pull.force_pn, 0.05);
 }
 
+// Labels: slow
 TEST(Force, IsRightWhereBlurSpoilsThePlainVariance) {
   for (const double fps : {350, 100}) {
     const Tether tether({20, fps, 60'000});
@@ -71,6 +73,7 @@ TEST(Force, IsRightWhereBlurSpoilsThePlainVariance) {
   }
 }
 
+// Labels: slow
 TEST(Force, AllowsForGapsDriftAndNoiseThatItIsNotToldOf) {
   Tether tether({5, 400, 150'000, 1, 0.01});
   tether.sampling.noise = 0;
@@ -83,6 +86,7 @@ TEST(Force, AllowsForGapsDriftAndNoiseThatItIsNotToldOf) {
 }
 
 // The RMS of so many normal errors is itself uncertain by 5%.
+// Labels: slow
 TEST(Force, HasHonestErrorBarsWhateverShareIsMissing) {
   constexpr int kBeads = 200;
   std::map<unsigned, std::array<double, 3>> squares;

@@ -35,27 +35,32 @@ class Calibrate : public testing::Test {
   std::vector<double> heights = sim::stack_heights(rig.scene.settings());
 };
 
+// Labels: slow
 TEST_F(Calibrate, TakesDescendingSteps) {
   std::ranges::reverse(heights);
   expect_precise(from(heights), 1.15);
 }
 
+// Labels: slow
 TEST_F(Calibrate, TakesUnevenStepsThatGoBackAndForth) {
   std::vector<double> z_um{4, 6};
   for (int i = 0; i < 150; ++i) z_um.push_back(4 + 2 * std::pow(std::sin(0.05 * i), 2));
   expect_precise(from(z_um), 1.15);
 }
 
+// Labels: slow
 TEST_F(Calibrate, TakesAFewCoarseSteps) {
   std::vector<double> z_um;
   for (int plane = 0; plane <= 8; ++plane) z_um.insert(z_um.end(), 10, 4 + 0.25 * plane);
   expect_precise(from(z_um), 1.2);
 }
 
+// Labels: slow
 TEST_F(Calibrate, TakesABeadThatNeverMoves) {
   expect_precise(from(heights, [&](std::int64_t frame) { return rig.places(0, 0, heights[frame]); }), 1.15);
 }
 
+// Labels: slow
 TEST_F(Calibrate, FollowsABeadThatDrifts) {
   const auto drifting = [&](std::int64_t frame) {
     return rig.places(-3 + 0.15 * static_cast<double>(frame), 2, heights[frame]);
@@ -86,6 +91,7 @@ std::pair<double, double> errors_along_z(Rig& rig, const Calibration& calibratio
   return {std::sqrt(squares / count), std::sqrt(step_squares / (count - 1)) / kScaleStepUm};
 }
 
+// Labels: slow
 TEST(Wobble, IsKeptOutOfTheScale) {
   constexpr int kStacks = 4;
   double squares = 0;
@@ -144,6 +150,7 @@ struct Drifting {
   Calibration calibration;
 };
 
+// Labels: slow
 TEST(Drift, IsToldFromALeanByTheWholeFieldOrByASweepBack) {
   sim::Settings leaning = quick();
   leaning.lean_px_per_um = 0.8;
@@ -154,6 +161,7 @@ TEST(Drift, IsToldFromALeanByTheWholeFieldOrByASweepBack) {
   }
 }
 
+// Labels: slow
 TEST(Drift, ThatCannotBeToldFromALeanIsWarnedOf) {
   sim::Settings settings = quick(4);
   settings.frames_per_plane = 1;
@@ -161,6 +169,7 @@ TEST(Drift, ThatCannotBeToldFromALeanIsWarnedOf) {
   EXPECT_THAT(Drifting(settings, false).calibration.models[0].warnings, HasSubstr("could be drift"));
 }
 
+// Labels: slow
 TEST_F(Calibrate, TakesImagesWithAlmostNoNoise) {
   sim::Settings settings = quick();
   settings.bits = 16;
@@ -196,12 +205,14 @@ TEST_F(Calibrate, SetsAsideAPlaceWithNoBeadAndKeepsTheRest) {
   EXPECT_TRUE(is_at(positions[1], truth[1]));
 }
 
+// Labels: slow
 TEST_F(Calibrate, NoticesAFocusThatDidNotMove) {
   const Calibration calibration =
       from(heights, [&](std::int64_t frame) { return sim::stack_places(rig.scene, frame, 5); });
   EXPECT_THAT(calibration.models[0].failure, HasSubstr("did the focus move"));
 }
 
+// Labels: slow
 TEST_F(Calibrate, WarnsOfAFocusThatMovedInWaves) {
   const Calibration calibration = from(heights, [&](std::int64_t frame) {
     return sim::stack_places(rig.scene, frame, heights[frame] + 0.08 * std::sin(7 * heights[frame]));
@@ -209,6 +220,7 @@ TEST_F(Calibrate, WarnsOfAFocusThatMovedInWaves) {
   EXPECT_THAT(calibration.models[0].warnings, HasSubstr("did not move as logged"));
 }
 
+// Labels: slow
 TEST_F(Calibrate, WarnsOfAFocusThatLaggedOnTheWayBack) {
   std::vector<double> z_um = heights;
   z_um.insert(z_um.end(), heights.rbegin(), heights.rend());
@@ -218,12 +230,14 @@ TEST_F(Calibrate, WarnsOfAFocusThatLaggedOnTheWayBack) {
   EXPECT_THAT(calibration.models[0].warnings, HasSubstr("did not move as logged"));
 }
 
+// Labels: slow
 TEST_F(Calibrate, WarnsOfCoarseSteps) {
   EXPECT_THAT(
       Rig({.beads = 1, .z_min_um = 2, .z_max_um = 8, .z_step_um = 0.75}).calibration.models[0].warnings,
       HasSubstr("too coarse"));
 }
 
+// Labels: slow
 TEST_F(Calibrate, WarnsOfAStackThatCrossesFocus) {
   EXPECT_THAT(Rig({.beads = 1,
                    .background = 0.1,
@@ -237,6 +251,7 @@ TEST_F(Calibrate, WarnsOfAStackThatCrossesFocus) {
 }
 
 // The image turns back at a logged 4.4, as that of an opaque bead does in focus.
+// Labels: slow
 TEST_F(Calibrate, FlagsTheHeightsThatLookAlike) {
   const Calibration calibration = rig.calibrated_on(
       [&](double z_um) { return rig.places(0, 0, 3.9 + std::hypot(z_um - 4.4, 0.1)); }, rig.scene.anchors());

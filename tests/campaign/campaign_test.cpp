@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kFilmsPerInstrument = 10;
 
+// Labels: slow
 TEST(Campaign, NoAccidentMakesAWrongPositionValid) {
   const char* chosen = std::getenv("BEADLOOP_FILMS");  // NOLINT(concurrency-mt-unsafe): no thread has started
   int first = 0;

@@ -1,3 +1,4 @@
+// Labels of all: emulated
 #include <gtest/gtest.h>
 
 #include <string>

@@ -1,3 +1,4 @@
+// Labels of all: emulated
 #include <gmock/gmock.h>
 
 #include <cmath>

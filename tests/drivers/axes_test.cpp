@@ -65,6 +65,7 @@ TEST_P(EveryAxis, OpeningAndReadingMoveNothing) {
   EXPECT_EQ(state.targets.size() + state.stops + state.homings, 0);
 }
 
+// Labels: threads
 TEST_P(EveryAxis, TwoShareAConnectionAndEachHasItsScale) {
   AxisDrivers drivers;
   AxisDeviceSettings halved = settings(2);
@@ -94,6 +95,7 @@ TEST_P(EveryAxis, TellsOfAnAxisThatIsNotThere) {
               fails_with(driver == "zaber" ? "does not answer" : "no such axis"));
 }
 
+// Labels: slow
 TEST_P(EveryAxis, ThrowsWhileTheLineIsBadAndThenWorksAgain) {
   const std::unique_ptr<AxisDevice> axis = AxisDrivers().open(settings());
   stage->set_step(100);

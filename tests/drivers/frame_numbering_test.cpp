@@ -1,3 +1,4 @@
+// Labels of all: emulated
 #include "drivers/frame_numbering.hpp"
 
 #include <gmock/gmock.h>
@@ -41,6 +42,7 @@ TEST(FrameNumbering, CountsTheFrameWithWhichIdsRestartALittleWayBack) {
 
 TEST(FrameNumbering, TakesGapsFromTimesOnlyWhileThoseAreRegular) {
   const auto last_id = [](const std::vector<std::int64_t>& times_ms) {
+    // NOLINTNEXTLINE(misc-const-correctness): counting changes it
     PeriodCounter counter;
     std::uint32_t count = 0;
     std::uint64_t id = 0;

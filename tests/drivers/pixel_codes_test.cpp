@@ -1,3 +1,4 @@
+// Labels of all: emulated
 #include "drivers/pixel_codes.hpp"
 
 #include <gmock/gmock.h>

@@ -85,7 +85,7 @@ class Analysing : public InFolder {
   }
 
   /// A job on all that has been recorded.
-  AnalysisJob job() const {
+  [[nodiscard]] AnalysisJob job() const {
     return {.trace = {write("run.beadlog", encoder_.bytes)}, .pendulum = {.z_offset_um = -3}};
   }
 
@@ -122,6 +122,7 @@ void expect_agrees(Table& table, const std::string& name, std::size_t row, doubl
   EXPECT_NEAR(table[name][row], truth, 3.5 * table["sigma_" + name][row]) << name << " " << row;
 }
 
+// Labels: slow
 TEST_F(Analysing, AZeroOrAnAxisSplitsAStretchInEveryFormat) {
   begin({.force_pn = 8, .magnet_mm = 0}, 3);
   move("magnet_mm", 0);
@@ -148,6 +149,7 @@ TEST_F(Analysing, AZeroOrAnAxisSplitsAStretchInEveryFormat) {
 
 TEST_F(Analysing, AnEncodersJitterDoesNotSplitAndAWrongChannelIsNamed) {
   begin({.force_pn = 8, .magnet_mm = 0}, 3);
+  // NOLINTNEXTLINE(misc-const-correctness): drawing changes it
   std::mt19937 random(1);
   for (int reading = 0; reading < 400; ++reading) {
     set_channel("encoder", (reading < 200 ? 2 : 2.1) + std::normal_distribution<>(0, 0.001)(random));
@@ -200,6 +202,7 @@ TEST_F(Analysing, ZerosAreChosenAfterwards) {
   EXPECT_THAT(heights_with([](TraceSource& s) { s.zero = "lowest"; }), Each(DoubleNear(0.007, 0.012)));
 }
 
+// Labels: slow
 TEST_F(Analysing, AReportRecoversTheInstrumentsLaws) {
   begin({.hairpins = 1, .magnet_mm = 0}, 4);
   for (const double force_pn : {14.0, 8.0, 4.0, 2.0, 1.0, 0.5}) {
@@ -233,6 +236,7 @@ TEST_F(Analysing, AReportRecoversTheInstrumentsLaws) {
               testing::AllOf(testing::SizeIs(40), Each(DoubleNear(14, 1))));
 }
 
+// Labels: slow
 TEST_F(Analysing, RotationCurvesComeBackWithTheirKindsAndTorques) {
   begin({.force_pn = 1,
          .magnet_mm = 0,

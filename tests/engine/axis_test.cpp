@@ -1,4 +1,5 @@
 // The watch over an axis: no limit is passed, whatever the device or its line does.
+// Labels of all: threads
 #include "engine/rig/axis.hpp"
 
 #include <gmock/gmock.h>
@@ -211,6 +212,7 @@ class BadLines : public ServedStages {
 };
 INSTANTIATE_TEST_SUITE_P(, BadLines, every_axis_driver(), [](const auto& own) { return own.param; });
 
+// Labels: slow
 TEST_P(BadLines, AMoveThatLosesItsDeviceFailsAndIsStoppedOnceThatIsBack) {
   Axis& axis = watched.open(AxisDrivers().open(settings()));
   stage->set_step(1e-3);

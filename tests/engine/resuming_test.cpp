@@ -1,3 +1,4 @@
+// Labels of all: threads
 #include "support/live.hpp"
 
 namespace beadloop::test {

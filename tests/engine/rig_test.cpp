@@ -1,4 +1,5 @@
 // The sweep, the locks and the protocols, on the simulated instrument.
+// Labels of all: threads
 #include "engine/live/timeline.hpp"
 #include "formats/recording.hpp"
 #include "host/protocol_file.hpp"
@@ -72,6 +73,7 @@ class Rigged : public Live {
   }
 };
 
+// Labels: slow
 TEST_F(Rigged, ASweepCalibratesAndEndsWhereItBegan) {
   prepare();
   EXPECT_EQ(axis("focus").target, 0);
@@ -82,6 +84,7 @@ TEST_F(Rigged, ASweepCalibratesAndEndsWhereItBegan) {
   EXPECT_NEAR(next_valid(0).um[2] - before_um, 0.3, 0.02);
 }
 
+// Labels: slow
 TEST_F(Rigged, ASweepFilmsATurnAndTheAngleFollowsTheMagnet) {
   settings.simulator.marker_um = 0.4;
   settings.instrument.physics.turns_range = 10;
@@ -112,6 +115,7 @@ TEST_F(Rigged, AStoppedSweepLeavesNoStackAndNoFile) {
   EXPECT_THAT(data_files(), ElementsAre());
 }
 
+// Labels: slow
 TEST_F(Rigged, IfOneTargetIsRefusedNothingMoves) {
   start();
   EXPECT_THAT([&] { experiment->rig().move({{"magnet_mm", 5}, {"piezo_um", 6}}, this_moment()); },
@@ -144,6 +148,7 @@ TEST_F(Rigged, TheFocusLockFollowsDriftAndHoldsStillWithoutReferences) {
   EXPECT_TRUE(eventually([&] { return experiment->focus_lock().status().state == Regulator::State::off; }));
 }
 
+// Labels: slow
 TEST_F(Rigged, ALockHoldsStillWhileTheCameraIsSilent) {
   prepare();
   experiment->focus_lock().lock_focus({}, this_moment());
@@ -154,6 +159,7 @@ TEST_F(Rigged, ALockHoldsStillWhileTheCameraIsSilent) {
   EXPECT_EQ(experiment->focus_lock().status().state, Regulator::State::holding_still);
 }
 
+// Labels: slow
 TEST_F(Rigged, TheClampHoldsAnExtensionAndHoldsStillAtABreak) {
   prepare();
   const auto clamp = [&](double min) {
@@ -178,6 +184,7 @@ TEST_F(Rigged, TheClampHoldsAnExtensionAndHoldsStillAtABreak) {
   EXPECT_TRUE(eventually([&] { return experiment->clamp().status().state == Regulator::State::released; }));
 }
 
+// Labels: slow
 TEST_F(Rigged, AClampThatPullsTheWrongWayLetsGo) {
   settings.axes[1].pulls_at_max = true;
   prepare();
@@ -277,6 +284,7 @@ TEST_F(Rigged, APausedRampStaysWhereItIsAndThenGoesOn) {
   EXPECT_NEAR(axis("magnet").position, 4, 1e-3);
 }
 
+// Labels: slow
 TEST_F(Rigged, NothingMovesOrLocksOnResuming) {
   settings.data.resume = true;
   prepare();
@@ -290,6 +298,7 @@ TEST_F(Rigged, NothingMovesOrLocksOnResuming) {
   EXPECT_FALSE(experiment->protocol().status());
 }
 
+// Labels: slow
 TEST_F(Rigged, AMagnetThatIsTurnedAsAKnobIsInTheRecording) {
   settings.axes.clear();
   start();
@@ -302,6 +311,7 @@ TEST_F(Rigged, AMagnetThatIsTurnedAsAKnobIsInTheRecording) {
   EXPECT_FALSE(recorded().channels.contains("piezo_um"));
 }
 
+// Labels: slow
 TEST_F(Rigged, TellsStuckBeadsFromTetheredOnesAndZeroesToTheLowest) {
   prepare();
   move("magnet", 4);

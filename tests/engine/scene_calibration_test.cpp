@@ -5,6 +5,7 @@
 namespace beadloop::test {
 namespace {
 
+// Labels: slow
 TEST(CalibrateScene, MovesACopyFromItsTwinByWholeRepeats) {
   const sim::Scene scene({.beads = 9,
                           .z_min_um = 4,

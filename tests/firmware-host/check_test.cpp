@@ -55,6 +55,7 @@ TEST_F(Check, FindsASlowClockSourceAndSmallSocketBuffers) {
   EXPECT_EQ(Inspection(at("")).socket_buffers(200000).advice, "");
 }
 
+// Labels: slow
 TEST_F(Check, TriesTheLoopWithoutSendingOrRecording) {
   const Consumer consumer;
   put("run.toml", fmt::format(R"(camera = {{driver = 'simulator', fps = 100}}

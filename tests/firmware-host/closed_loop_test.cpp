@@ -17,7 +17,7 @@ std::string port_of(const std::string& address) {
 }
 
 std::string text_from(UdpListener& listener) {
-  const std::span<const std::byte> bytes = listener.receive(std::chrono::seconds(30));
+  const std::span<const std::byte> bytes = listener.receive(kPatience);
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
@@ -27,6 +27,7 @@ double value_of(const std::string& command) {
 
 // The test stands between the controllers and the instrument, so that each frame waits for both. A twin of
 // the instrument gets the same commands, and so knows the truth.
+// Labels: slow
 TEST_F(Experiments, TheControllersHoldTheFocusAndAnExtensionAndStopAtABreak) {
   UdpListener piezo({"0"});
   UdpListener magnet({"0"});
@@ -62,7 +63,7 @@ consumer = [{{address = '{}', beads = [0, 1]}}, {{address = '{}', beads = [2]}},
     twin.advance();
     send_text(instrument, commands + "step");
     std::vector<beadloop_record> beads;
-    while (beads.empty()) beads = Datagram(positions.receive(std::chrono::seconds(30))).records;
+    while (beads.empty()) beads = Datagram(positions.receive(kPatience)).records;
     const std::string to_magnet = text_from(magnet);
     commands = text_from(piezo) + to_magnet;
     magnet_mm.push_back(value_of(to_magnet));
@@ -115,6 +116,7 @@ TEST_F(Experiments, TheControllersHoldOnStaleData) {
   }
 }
 
+// Labels: own_network, slow
 TEST_F(Experiments, TheTutorialWorksAsWritten) {
   if (!has_only_loopback()) GTEST_SKIP() << "needs a network of its own";
   std::istringstream page(read_text(source_path("docs/tutorial.md")));

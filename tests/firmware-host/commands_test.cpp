@@ -24,13 +24,14 @@ class Commands : public InFolder {
   [[nodiscard]] Outcome listen_to(const std::string& listener, const std::string& sender) const {
     const int port = std::stoi(UdpListener({"0"}).address().substr(10));
     return shell(
-        fmt::format("export PORT={0}; timeout 120 {1} & for i in $(seq 500); do grep -q ':{0:04X} ' "
+        fmt::format("export PORT={0}; timeout 600 {1} & for i in $(seq 15000); do grep -q ':{0:04X} ' "
                     "/proc/net/udp && break; "
                     "sleep 0.02; done; {2} && wait $!",
                     port, listener, sender));
   }
 };
 
+// Labels: slow
 TEST_F(Commands, TrackWarnsOnceOfACalibrationOfOtherBeads) {
   const std::string simulate =
       "beadloop simulate --beads 1 --frames 450 --frames-per-plane 3 --pixel-um 0.11";
@@ -48,6 +49,7 @@ TEST_F(Commands, TrackWarnsOnceOfACalibrationOfOtherBeads) {
   }
 }
 
+// Labels: slow
 TEST_F(Commands, SimulateFindCalibrateAndTrackReachTheTruth) {
   must("beadloop simulate --out scene --beads 3 --frames 400 --bits 12");
   must("beadloop find scene/stack.tif --roi 64 --out beads.csv");
@@ -75,6 +77,7 @@ TEST_F(Commands, ZStepCountsFromZeroInEitherDirection) {
   EXPECT_THAT(trace["z_um"], testing::Pointwise(testing::DoubleNear(0.01), {-0.3, -0.4}));
 }
 
+// Labels: threads
 TEST_F(Commands, TheNumberOfThreadsDoesNotChangeATrace) {
   simulate_and_calibrate("--beads 40 --frames 50 --frames-per-plane 2");
   must("beadloop track movie.tif --calibration cal.h5 --backend cpu --threads 1 --out one.csv");
@@ -83,6 +86,7 @@ TEST_F(Commands, TheNumberOfThreadsDoesNotChangeATrace) {
   EXPECT_TRUE(read("one.csv") == read("two.csv"));
 }
 
+// Labels: unsanitized
 TEST_F(Commands, AMovieTenTimesAsLongTakesNoMoreMemory) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "the sanitizer holds on to freed memory";
@@ -99,6 +103,7 @@ TEST_F(Commands, AMovieTenTimesAsLongTakesNoMoreMemory) {
   EXPECT_LT(peak_kb(40'000), short_kb + 800);
 }
 
+// Labels: slow
 TEST_F(Commands, ListenPrintsWhatTheDemoSends) {
   const Outcome outcome =
       listen_to("beadloop listen $PORT",
@@ -113,6 +118,7 @@ TEST_F(Commands, ListenPrintsWhatTheDemoSends) {
   EXPECT_THAT(heard["z_um"], Each(testing::DoubleNear(5, 2)));
 }
 
+// Labels: slow
 TEST_F(Commands, RunFeedsTheCExampleFromAStoredCalibration) {
   simulate_and_calibrate("--beads 2 --frames 1");
   write("base.toml",
@@ -137,6 +143,7 @@ TEST_F(Commands, AnInterruptEndsARunWithTheLastDatagram) {
   EXPECT_THAT(outcome.err, HasSubstr("and missed 0"));
 }
 
+// Labels: slow
 TEST_F(Commands, BenchReportsSpeedWithPrecision) {
   Table row =
       bench_table("beadloop bench --backend cpu --beads 2 --roi 32 --seconds 0.2 --csv --distribution d.csv");
@@ -147,6 +154,7 @@ TEST_F(Commands, BenchReportsSpeedWithPrecision) {
   EXPECT_TRUE(std::ranges::is_sorted(within_us));
 }
 
+// Labels: slow
 TEST_F(Commands, BenchNearsTheBoundOnRoundBeads) {
   Table row = bench_table("beadloop bench --round --backend cpu --beads 20 --roi 32 --seconds 0.2 --csv");
   EXPECT_THAT(row["valid_share"], testing::ElementsAre(1));

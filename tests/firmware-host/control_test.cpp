@@ -1,3 +1,4 @@
+// Labels of all: threads
 #include <cmath>
 #include <csignal>
 #include <nlohmann/json.hpp>

@@ -36,6 +36,7 @@ TEST_F(FilterCommands, FilterWritesEveryFrameAsFloats) {
   EXPECT_EQ(read_movie(at("out.tif")).size(), 2);
 }
 
+// Labels: slow
 TEST_F(FilterCommands, ACalibrationCarriesItsChain) {
   simulate("--gain-noise 0.03 --dark-pattern-e 200 --dead-pixels 0.001");
   EXPECT_THAT(shell("beadloop flatfield --dark dark.tif --flat flat.tif --out sensor").err,
@@ -68,6 +69,7 @@ TEST_F(FilterCommands, ABadFlatFieldIsRefused) {
   EXPECT_FALSE(exists(at("sensor-dark.tif")));
 }
 
+// Labels: slow
 TEST_F(FilterCommands, TheLoopFiltersAsItsConfigurationSays) {
   const std::string head =
       "[camera]\ndriver = 'simulator'\nfps = 100\n[simulator]\nbeads = 1\nframes_per_plane = "
@@ -80,6 +82,7 @@ TEST_F(FilterCommands, TheLoopFiltersAsItsConfigurationSays) {
   expect_refused("run run.toml", "run.toml: bad filter");
 }
 
+// Labels: slow
 TEST_F(FilterCommands, BenchCorrectsASensorLargerThanItCalibrates) {
   Table row =
       bench_table("beadloop bench --round --corrected --backend cpu --beads 30 --roi 32 --seconds 0.5 --csv");

@@ -75,6 +75,7 @@ TEST_F(Import, AMagTrackTableWithGapsTracks) {
   EXPECT_LT(z_error_um("fit", 0), 0.012);
 }
 
+// Labels: slow
 TEST_F(Import, TheSimulatorDrawsFromATable) {
   write_qtrk("one.radialzlut", 1);
   must(
@@ -101,6 +102,7 @@ TEST_F(Import, BadTablesAreRefused) {
   }
 }
 
+// Labels: slow
 TEST_F(Import, RealTablesAgreeWithinAPlane) {
   if (!std::filesystem::exists(public_data(""))) GTEST_SKIP() << "the public data is absent";
   std::filesystem::create_directory_symlink(public_data(""), at("data"));

@@ -58,6 +58,7 @@ class OpenCl : public InFolder {
   std::string device_name;
 };
 
+// Labels: extended
 TEST_F(OpenCl, AnOfflineBuildTracksAndAnyOtherIsRefused) {
   must("beadloop kernel --roi 24 --out kernel.cl");
   std::string source = read("kernel.cl");
@@ -88,6 +89,7 @@ TEST_F(OpenCl, AnOfflineBuildTracksAndAnyOtherIsRefused) {
   expect_refused("--kernel-binary kernel.bin", "made for the region size 24, not 20");
 }
 
+// Labels: slow
 TEST_F(OpenCl, ARunFromARingStartsAndChangesUnderTheRulesOfAnFpga) {
   must("beadloop kernel --roi 48 --uncalibrated --out kernel.cl");
   compile(read("kernel.cl"), "kernel.bin");
@@ -117,6 +119,7 @@ consumer = [{{address = '{}'}}])",
   EXPECT_THAT(run.end(SIGINT).err, testing::Not(HasSubstr("taken over")));
 }
 
+// Labels: extended
 TEST_F(OpenCl, ADeviceIsChosenByIndexOrName) {
   EXPECT_THAT(track("--device 0").err, HasSubstr(device_name));
   EXPECT_THAT(track("--device '" + device_name.substr(1, 6) + "'").err, HasSubstr("tracked 20 frames"));
@@ -127,6 +130,7 @@ TEST_F(OpenCl, ADeviceIsChosenByIndexOrName) {
               HasSubstr("the opencl back end is not available"));
 }
 
+// Labels: extended
 TEST_F(OpenCl, ABuildIsCachedAndADamagedOneIsReplaced) {
   const std::string cache = "XDG_CACHE_HOME=$PWD/cache";
   ASSERT_EQ(track("", cache).status, 0);

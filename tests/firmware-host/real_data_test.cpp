@@ -18,6 +18,7 @@ class RealData : public InFolder {
   }
 };
 
+// Labels: slow
 TEST_F(RealData, FindPicksTheBeadsOfAField) {
   must("beadloop find data/qtrk/00008153.jpg --roi 48 --out beads.csv");
   const std::vector<Point> found = read_beads(at("beads.csv"));
@@ -36,6 +37,7 @@ TEST_F(RealData, FindPicksTheBeadsOfAField) {
   EXPECT_LE(std::ssize(found) - beads, 3);
 }
 
+// Labels: slow
 TEST_F(RealData, FindTellsBeadsFromShadowsAndDoublets) {
   must("beadloop find data/sweep/field-024.jpg --roi 100 --out beads.csv");
   Table found = parse_table(read("beads.csv"));
@@ -78,6 +80,7 @@ std::vector<double> samples_of(const std::string& npy) {
   return samples;
 }
 
+// Labels: slow
 TEST_F(RealData, OrdinaryFilesGiveTheirStoredSamples) {
   int files = 0;
   for (const auto& entry : std::filesystem::directory_iterator(at("data/formats/expected"))) {
@@ -105,6 +108,7 @@ TEST_F(RealData, ATethersForceIsWhatItsAuthorFound) {
     EXPECT_THAT(forces[column], testing::ElementsAre(testing::DoubleNear(3, 0.3)));
 }
 
+// Labels: slow
 TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
   const std::vector<Image> sweep = read_movie(at("data/sweep/sweep-024.tif"));
   const std::vector<double> log = read_heights(at("data/sweep/sweep-024-z.csv"));
@@ -130,6 +134,7 @@ TEST_F(RealData, ASweepCalibratedOnAlternateFramesTracksTheRest) {
   }
 }
 
+// Labels: slow
 TEST_F(RealData, WholeSweepsCalibrateWithTheirFaultsNamed) {
   write("beads.csv", "x,y\n50,50\n");
   for (const auto& [name, faults] : std::map<std::string, std::vector<std::string>>{
@@ -164,6 +169,7 @@ struct Window {
 };
 
 // The frames come in order, and then twice at random.
+// Labels: slow
 TEST_F(RealData, AWindowOfASweepGivesEachFrameOneHeightOrNone) {
   for (const auto& [name, place, first, end, step] : {Window{"153", "43,55", 0, 99, 2},
                                                       {"153", "43,55", 13, 43, 1},

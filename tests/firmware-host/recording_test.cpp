@@ -1,3 +1,4 @@
+// Labels of all: threads
 #include "formats/recording.hpp"
 
 #include <hdf5.h>
@@ -48,6 +49,7 @@ data = {{folder = 'data', record = true}})",
   }
 };
 
+// Labels: slow
 TEST_F(Recording, AKillLosesUnderASecondAndLeavesNoWrongRow) {
   std::mt19937 random(1);
   std::int64_t worst_ns = 0;
@@ -129,6 +131,7 @@ TEST_F(Recording, AStalledDiskCostsOnlyTheFramesThatDoNotFit) {
   EXPECT_EQ(recording.so_far().frames + recording.so_far().missed, offered);
 }
 
+// Labels: slow
 TEST_F(Recording, ADeletedFileIsTold) {
   Recorder recorder(at("gone"), File(std::fopen(at("gone").c_str(), "w")), false, 1 << 16, {});
   EXPECT_FALSE(recorder.status().failed);

@@ -1,3 +1,4 @@
+// Labels of all: emulated
 #include <hdf5.h>
 
 #include "formats/calibration_file.hpp"
@@ -14,7 +15,7 @@ using testing::HasSubstr;
 
 class Formats : public InFolder {
  protected:
-  Path save(const Calibration& calibration) const {
+  Path save(const Calibration& calibration) const {  // NOLINT(modernize-use-nodiscard)
     AtomicFile file(at("cal.h5"));
     write_calibration(file, calibration);
     file.commit();

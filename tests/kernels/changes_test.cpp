@@ -9,6 +9,7 @@ namespace {
 class Newcomers : public OnEachPlatform {};
 ON_EACH_PLATFORM(Newcomers);
 
+// Labels: slow
 TEST_P(Newcomers, AndLeaversLeaveTheOthersBitIdentical) {
   sim::Settings settings = quick(9);
   // The fit then learns the sensor, which a bead that was set up again would have forgotten.

@@ -112,6 +112,7 @@ class Conformance : public OnEachPlatform {
 };
 ON_EACH_PLATFORM(Conformance);
 
+// Labels: emulated on NEON
 TEST_P(Conformance, Fit) {
   for (const Shape& shape : kShapes) {
     SCOPED_TRACE(shape.roi_px);
@@ -134,6 +135,7 @@ void expect_near_reference(const Position& ours, const Position& exact, double e
   EXPECT_NEAR(ours.sigma_z_um / exact.sigma_z_um, 1, share);
 }
 
+// Labels: slow, slow_emulated
 TEST_P(Conformance, FitOfALearntImage) {
   for (const Shape& shape : kShapes) {
     SCOPED_TRACE(shape.roi_px);
@@ -193,6 +195,7 @@ TEST_P(Conformance, FitUnderDebris) {
 }
 
 // Left out and not subtracted, the neighbour would widen the error bars by half or more.
+// Labels: slow_emulated
 TEST_P(Conformance, FitBesideANeighbour) {
   static Rig rig({.beads = 1,
                   .roi = 32,
@@ -254,10 +257,12 @@ TEST_P(Conformance, FitOfABeadThatHasTurned) {
   EXPECT_TRUE(is_at(exact, truth[0]));
 }
 
+// Labels: extended on opencl, emulated on NEON
 TEST_P(Conformance, Qi) {
   expect_profile_method({.kind = MethodKind::qi});
 }
 
+// Labels: extended on opencl
 TEST_P(Conformance, QiWithOtherSettings) {
   expect_profile_method({.kind = MethodKind::qi,
                          .iterations = 8,
@@ -268,22 +273,27 @@ TEST_P(Conformance, QiWithOtherSettings) {
                          .radial_weights = {2, 0.5}});
 }
 
+// Labels: extended on opencl
 TEST_P(Conformance, Xcor) {
   expect_profile_method({.kind = MethodKind::xcor, .band_px = 9});
 }
 
+// Labels: extended on opencl
 TEST_P(Conformance, Com) {
   expect_profile_method({.kind = MethodKind::com, .iterations = 20});
 }
 
+// Labels: extended on opencl
 TEST_P(Conformance, Symmetry) {
   expect_profile_method({.kind = MethodKind::symmetry});
 }
 
+// Labels: extended on opencl
 TEST_P(Conformance, Gauss) {
   expect_gaussian({.kind = MethodKind::gauss});
 }
 
+// Labels: extended on opencl
 TEST_P(Conformance, Formula) {
   expect_gaussian(gaussian_formula());
 }

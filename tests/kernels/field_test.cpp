@@ -63,6 +63,7 @@ TEST_P(Numbers, SurviveAKnockOfTheStageAndAStartAfterDrift) {
   }
 }
 
+// Labels: slow
 TEST_P(Numbers, AreNotSharedWhenABeadBreaksOffAfterDriftOrTheRunChanges) {
   for (RunSetup& setup : setups()) {
     const std::unique_ptr<Backend> backend = make_tracker(setup, pool, options());
@@ -78,6 +79,7 @@ TEST_P(Numbers, AreNotSharedWhenABeadBreaksOffAfterDriftOrTheRunChanges) {
   }
 }
 
+// Labels: slow
 TEST_P(Numbers, AreNotGivenToWarmPixelsInTheDark) {
   for (const RunSetup& setup : setups()) {
     const std::unique_ptr<Backend> backend = make_tracker(setup, pool, options());

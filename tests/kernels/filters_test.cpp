@@ -1,3 +1,4 @@
+// Labels of all: extended on 1936x1216
 #include <random>
 
 #include "kernels/filterer.hpp"
@@ -116,6 +117,7 @@ TEST_P(Filters, RecursiveOnesMatchTheReference) {
   check_everywhere(kRecursive, GetParam());
 }
 
+// Labels: extended on 1x1, many_kernels, slow
 TEST_P(Filters, FourierOnesMatchTheReference) {
   check_everywhere(kFourier, GetParam());
 }
@@ -128,6 +130,7 @@ INSTANTIATE_TEST_SUITE_P(, Filters,
                            return fmt::format("{}x{}", test.param.width, test.param.height);
                          });
 
+// Labels: slow
 TEST(FilterShapes, ALineOfPixelsIsAnImageToo) {
   for (const ImageFormat& format :
        {ImageFormat{130, 1, PixelType::u8}, ImageFormat{2, 1100, PixelType::u16}}) {
@@ -136,6 +139,7 @@ TEST(FilterShapes, ALineOfPixelsIsAnImageToo) {
   }
 }
 
+// Labels: slow
 TEST(FilterShapes, VeryLongResponsesKeepTheirPrecision) {
   check_everywhere(
       {{"gaussian:300"}, {"gaussian:1000"}, {"recursive:1e-6,-1.998,0.998001"}, {"recursive:0.0005,-0.9995"}},

@@ -1,4 +1,5 @@
 // Precision of the fit: against the photon limit, and against a plain reference.
+// Labels of all: extended on opencl SSSE3 AVX3
 #include "reference/fit.hpp"
 
 #include <cmath>
@@ -37,19 +38,23 @@ class Fit : public OnEachPlatform {
 };
 ON_EACH_PLATFORM(Fit);
 
+// Labels: slow
 TEST_P(Fit, ReachesThePhotonLimitInBrightLight) {
   expect_photon_limit({.beads = 4}, 1.1);
 }
 
+// Labels: slow
 TEST_P(Fit, ReachesThePhotonLimitInDimLight) {
   expect_photon_limit({.beads = 4, .seed = 2, .background = 0.1, .full_well_e = 500, .read_noise_e = 1},
                       1.15);
 }
 
+// Labels: slow
 TEST_P(Fit, ReachesThePhotonLimitWhenReadNoiseDominates) {
   expect_photon_limit({.beads = 4, .roi = 48, .seed = 3, .bits = 16, .read_noise_e = 150}, 1.12);
 }
 
+// Labels: slow
 TEST_P(Fit, ReachesThePhotonLimitOnSmallBeadsThatJump) {
   expect_photon_limit({.beads = 4,
                        .roi = 41,
@@ -66,6 +71,7 @@ TEST_P(Fit, ReachesThePhotonLimitOnSmallBeadsThatJump) {
                       1.1);
 }
 
+// Labels: slow
 TEST_P(Fit, MatchesTheReferenceForEverySizeAndDepth) {
   for (const auto& [roi, bits] : {std::pair{16, 8}, {33, 12}, {64, 8}, {70, 16}, {256, 8}}) {
     SCOPED_TRACE(roi);
@@ -83,6 +89,7 @@ TEST_P(Fit, MatchesTheReferenceForEverySizeAndDepth) {
   }
 }
 
+// Labels: slow
 TEST_P(Fit, MatchesTheReferenceOnFloatsUnderOtherLight) {
   for (const int roi : {48, 128}) {
     Rig rig({.beads = 1, .roi = roi, .z_min_um = 4, .z_max_um = 5, .frames_per_plane = 2});
@@ -100,6 +107,7 @@ TEST_P(Fit, MatchesTheReferenceOnFloatsUnderOtherLight) {
   }
 }
 
+// Labels: slow
 TEST_P(Fit, AgreesWithTheOtherBackEndsFrameByFrame) {
   Rig rig(quick(9));
   Tracker ours = rig.tracker(options());
@@ -129,6 +137,7 @@ TEST_P(Fit, ReadsFramesOutsideThePoolWithAnyStride) {
   EXPECT_TRUE(is_at(positions[0], {truth[0].x_px - 3, truth[0].y_px, 5}));
 }
 
+// Labels: slow
 TEST_P(Fit, GivesXAndYWithHonestErrorBarsWithoutACalibration) {
   Rig rig(quick(4));
   Tracker tracker(rig.bead_list(), rig.scene.format(), options());

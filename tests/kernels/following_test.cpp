@@ -1,4 +1,5 @@
 // Regions that follow, beads that go missing, and the status that tells of it.
+// Labels of all: extended on opencl SSSE3 AVX3
 #include <algorithm>
 #include <cmath>
 
@@ -37,8 +38,9 @@ TEST_P(Following, FlagsAMissingBeadAtOnceAndFindsItAgain) {
   }
 }
 
+// Labels: slow
 TEST_P(Following, FindsABeadThatComesBackFarAway) {
-  sim::Settings settings = quick(4);
+  const sim::Settings settings = quick(4);
   Rig rig(settings);
   rig.calibration.beads.resize(1);
   rig.calibration.models.resize(1);
@@ -65,6 +67,7 @@ TEST_P(Following, DoesNotTakeTheNextBeadForALostOne) {
   }
 }
 
+// Labels: slow
 TEST_P(Following, LeavesOtherBeadsBitIdenticalWhenOneIsLost) {
   Rig rig(quick(4));
   Tracker with = rig.tracker(options());
@@ -81,8 +84,9 @@ TEST_P(Following, LeavesOtherBeadsBitIdenticalWhenOneIsLost) {
   }
 }
 
+// Labels: slow
 TEST_P(Following, FlagsZBeyondTheCalibration) {
-  Rig rig(quick());
+  const Rig rig(quick());
   Rig wider({.beads = 1, .frames_per_plane = 1});
   Tracker tracker = rig.tracker(options());
   for (const double z : {5.9, 6.0, 6.12, 6.3, 6.9, 5.0, 4.0, 3.85, 3.1, 4.1}) {
@@ -138,6 +142,7 @@ TEST_P(Following, LeavesOutDebrisUntilTooLittleOfTheBeadRemains) {
   EXPECT_FALSE(tracker.track(image.view())[0].valid());
 }
 
+// Labels: slow
 TEST_P(Following, FindsNothingInNoiseBlankOrBrokenImages) {
   Rig rig({.beads = 9,
            .roi = 24,
@@ -162,6 +167,7 @@ TEST_P(Following, FindsNothingInNoiseBlankOrBrokenImages) {
 }
 
 // With this many beads, CUDA gathers their lines before it tracks.
+// Labels: slow
 TEST_P(Following, CopesWithJumpsAndLossesInALargeField) {
   Rig rig(quick(600));
   Tracker tracker = rig.tracker(options());
@@ -176,6 +182,7 @@ TEST_P(Following, CopesWithJumpsAndLossesInALargeField) {
   }
 }
 
+// Labels: slow
 TEST_P(Following, TracksTenThousandBeads) {
   Rig rig(
       {.beads = 10'000, .roi = 16, .bead_radius_um = 0.5, .z_min_um = 1, .z_max_um = 2, .wander_px = 0.5});

@@ -17,6 +17,7 @@ sim::Settings real(int beads) {
   return sim::real_looking(quick(beads));
 }
 
+// Labels: slow
 TEST_P(RealBeads, ComeNearThePhotonLimit) {
   Rig rig(real(4));
   Tracker tracker = rig.tracker(options());
@@ -26,6 +27,7 @@ TEST_P(RealBeads, ComeNearThePhotonLimit) {
 }
 
 // The calibration knows nothing of this pattern, so all of it is learnt from the movie.
+// Labels: slow
 TEST_P(RealBeads, TeachTheSensorsPatternAsTheyMove) {
   sim::Settings settings = quick();
   settings.wander_px = 4;
@@ -52,6 +54,7 @@ TEST_P(RealBeads, TeachTheSensorsPatternAsTheyMove) {
 }
 
 // The drift takes the region out of its first map of gains, which must follow.
+// Labels: slow
 TEST_P(RealBeads, KeepLearningTheSensorAfterDrift) {
   sim::Settings settings = quick(4);
   Calibration calibration = Rig(settings).calibration;
@@ -74,6 +77,7 @@ TEST_P(RealBeads, KeepLearningTheSensorAfterDrift) {
 }
 
 // A reference bead is stuck, and whatever moved it would move every extension.
+// Labels: slow
 TEST(RealBeadsOnCpu, LearningDoesNotMoveABeadThatStandsStill) {
   Rig rig(real(1));
   std::vector<Image> frames;
@@ -97,6 +101,7 @@ TEST(RealBeadsOnCpu, LearningDoesNotMoveABeadThatStandsStill) {
   EXPECT_NEAR(last.z_um, first.z_um, 0.2 * bound.z_um);
 }
 
+// Labels: slow
 TEST_P(RealBeads, SubtractATrackedNeighbourAndDoNotMissItWhenItGoes) {
   Rig rig(quick(4));
   const auto pair_at = [&](double first_um, double second_um, int frame) {
@@ -123,8 +128,9 @@ TEST_P(RealBeads, SubtractATrackedNeighbourAndDoNotMissItWhenItGoes) {
   }
 }
 
+// Labels: slow
 TEST(RealBeadsOnCpu, TheIdOfACalibrationCoversItsFilters) {
-  sim::Settings settings = real(1);
+  const sim::Settings settings = real(1);
   const sim::Scene scene(settings);
   const auto id_with = [&](const FilterChain& filters) { return calibrate_scene(scene, filters).id; };
   // This one changes no pixel.

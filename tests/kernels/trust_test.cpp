@@ -10,6 +10,7 @@ namespace beadloop::test {
 namespace {
 
 // Each repeat of this test takes new seeds, and looks at 4,000 regions on each platform.
+// Labels: slow
 TEST(Trust, NoRegionWithoutABeadIsValid) {
   static int repeat = 0;
   static Rig rig(quick(100));
@@ -48,10 +49,11 @@ TEST(Trust, NoRegionWithoutABeadIsValid) {
   ++repeat;
 }
 
+// Labels: slow
 TEST(Trust, ARegionDoesNotHopToAnUnlistedNeighbour) {
   for (const bool in_the_stack : {true, false}) {
     for (const double distance_px : {34.0, 44.0, in_the_stack ? 62.0 : 50.0}) {
-      sim::Settings settings = quick(4);
+      const sim::Settings settings = quick(4);
       Rig rig(settings);
       rig.calibration.beads.resize(1);
       rig.calibration.models.resize(1);
@@ -76,6 +78,7 @@ TEST(Trust, ARegionDoesNotHopToAnUnlistedNeighbour) {
   }
 }
 
+// Labels: slow
 TEST(Trust, ZFarBeyondTheRangeIsNotValid) {
   for (const double lopsided : {0.0, 0.1}) {
     sim::Settings settings = quick();
@@ -164,6 +167,7 @@ std::vector<std::uint32_t> statuses_along(Rig& rig, std::size_t moved, const std
   return statuses;
 }
 
+// Labels: slow
 TEST(Trust, ABeadThatDriftsOffEachEdgeIsFlaggedAndRecovered) {
   Rig rig(quick(4));
   for (const auto& [bead, way] : {std::pair(0, Point{-1, 0}), {0, {0, -1}}, {3, {1, 0}}, {3, {0, 1}}}) {
@@ -180,6 +184,7 @@ TEST(Trust, ABeadThatDriftsOffEachEdgeIsFlaggedAndRecovered) {
   }
 }
 
+// Labels: slow
 TEST(Trust, ABeadThatJumpsByAQuarterOfItsRegionIsFoundAtOnce) {
   Rig rig(quick(4));
   const std::vector<Point> path{{0, 0}, {-16, 0}, {0, 0}, {0, -16}, {-16, 0}, {0, 16}, {0, 0}};

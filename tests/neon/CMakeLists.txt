@@ -6,6 +6,8 @@ cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 list(APPEND CMAKE_MODULE_PATH ${root}/cmake)
 include(Settings)
 include(KernelDependencies)
+include(Tests)
+enable_testing()
 find_package(GTest REQUIRED)
 # Under emulation, Eigen's vector code is only slower to build.
 add_compile_definitions(EIGEN_DONT_VECTORIZE)
@@ -27,6 +29,7 @@ add_executable(neon-tests
   ${root}/engine/src/scorecard.cpp)
 target_include_directories(neon-tests PRIVATE .. ${root}/drivers/include ${root}/engine/include ${root}/kernels/src)
 target_link_libraries(neon-tests PRIVATE beadloop::calibration beadloop::sim Eigen3::Eigen GTest::gmock GTest::gtest_main PkgConfig::HIGHWAY)
+beadloop_register(neon googletest ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:neon-tests>)
 
 # Only the pixel loops are worth the time that full optimisation takes.
 set_source_files_properties(${root}/kernels/src/backends/cpu/cpu_team.cpp ${root}/kernels/src/backends/cpu/filter_kernels.cpp

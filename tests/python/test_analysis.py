@@ -1,5 +1,7 @@
 """Forces and Allan deviations of troubled traces, against other libraries, and in constant memory."""
 
+# Labels of all: slow
+
 import os
 import subprocess
 

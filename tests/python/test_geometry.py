@@ -1,5 +1,7 @@
 """Shifting, mirroring or transposing images does the same to their positions."""
 
+# Labels of all: unsanitized
+
 import numpy as np
 import pytest
 from support import ROI

@@ -1,5 +1,7 @@
 """Movies and lists as other programs write them."""
 
+# Labels of all: slow
+
 import subprocess
 
 import h5py

@@ -1,3 +1,5 @@
+# Labels of all: slow
+
 import re
 import signal
 import socket

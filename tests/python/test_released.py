@@ -1,5 +1,7 @@
 """Programs and files that were made for a release work unchanged."""
 
+# Labels of all: slow
+
 import json
 import pickle
 import shutil

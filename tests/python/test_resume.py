@@ -1,5 +1,7 @@
 """The tutorial's run is killed at random moments, and its sample is moved before it resumes."""
 
+# Labels of all: slow
+
 import contextlib
 import http.client
 import random

@@ -1,4 +1,5 @@
 // Counts every allocation of the loop and its workers, libraries' too, by standing in for glibc's allocator.
+// Labels of all: extended on opencl SSSE3 AVX3
 #include <atomic>
 
 #include "drivers/simulator.hpp"
@@ -112,6 +113,7 @@ TEST_P(Allocation, TheLoopAllocatesNothingAfterStartUp) {
   expect_no_allocation(options(), {"gaussian:1"});
 }
 
+// Labels: extended
 TEST(FilteredAllocation, WholeFramesAllocateNothingOnTheCpu) {
   expect_no_allocation({BackendKind::cpu}, {"lowpass:2", "flatten:30"});
 }

@@ -1,3 +1,4 @@
+// Labels of all: threads, emulated
 #include "rt/loop.hpp"
 
 #include <cmath>

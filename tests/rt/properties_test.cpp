@@ -1,4 +1,5 @@
 // Seeded random cases for what carries positions and frames.
+// Labels of all: emulated
 #include <cmath>
 #include <cstring>
 #include <random>

@@ -1,3 +1,4 @@
+// Labels of all: threads
 #include "rt/udp.hpp"
 
 #include <array>

@@ -162,6 +162,7 @@ TEST(RealLooking, ANeighbourFollowsTheFocusAtItsOwnHeight) {
   }
 }
 
+// Labels: slow
 TEST(RealLooking, EachBeadLooksLikeItsTwinAmongTheFirst16) {
   sim::Settings settings = brightly_lit(sim::real_looking({.beads = 16, .neighbour_wander_px = 0}));
   settings.neighbour_share = 0.5;
