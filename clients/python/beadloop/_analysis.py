@@ -55,6 +55,7 @@ class Table(Mapping[str, NDArray[Any]]):
         return f"Table({self._columns})"
 
     def to_pandas(self) -> "pandas.DataFrame":
+        """With the remarks as one more column."""
         import pandas
 
         return pandas.DataFrame(self._columns).assign(remark=self.remarks)
@@ -118,6 +119,8 @@ class MagnetLaw:
 
 @dataclass(frozen=True)
 class WormLikeChain:
+    """The lengths that fit_worm_like_chain finds, with their standard errors."""
+
     contour_um: float
     sigma_contour_um: float
     persistence_um: float
@@ -130,6 +133,7 @@ def _points(*columns: ArrayLike) -> NDArray[np.float64]:
 
 
 def fit_magnet_law(position: ArrayLike, force_pn: ArrayLike, sigma_force_pn: ArrayLike) -> MagnetLaw:
+    """Fits the force against the magnet's position, with one or two exponentials."""
     terms, misfit = _compiled.fit_magnet_law(_points(position, 0, force_pn, sigma_force_pn))
     force_0_pn, sigma_force_0_pn, decay, sigma_decay = np.transpose(terms)
     return MagnetLaw(force_0_pn, sigma_force_0_pn, decay, sigma_decay, misfit)
@@ -143,6 +147,6 @@ def fit_worm_like_chain(
     *,
     temperature_k: float = 297,
 ) -> WormLikeChain:
-    """Marko and Siggia's, to the points of up to 10 pN."""
+    """Fits Marko and Siggia's worm-like chain to the points of up to 10 pN."""
     points = _points(extension_um, sigma_extension_um, force_pn, sigma_force_pn)
     return WormLikeChain(*_compiled.fit_worm_like_chain(points, temperature_k))

@@ -16,6 +16,7 @@ class Clock:
     """The most by which that was wrong when it was measured."""
 
     def now_ns(self) -> int:
+        """The tracker's time at this moment."""
         return time.perf_counter_ns() + self.offset_ns
 
 

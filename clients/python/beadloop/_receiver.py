@@ -116,6 +116,7 @@ class Receiver:
         With a `client` of the run, it follows the tracker's clock and gives each frame's latency_ns.
         """
         self.clock: Clock | None = client.clock() if client else None
+        """The tracker's clock, as it was last measured."""
         host, _, port = str(address).rpartition(":")
         if not port.isdecimal() or int(port) > 65535:
             raise InputError(f"expected [HOST:]PORT, not '{address}'")
@@ -139,7 +140,9 @@ class Receiver:
         self._latest: _Header | None = None
         self._parts: dict[int, NDArray[Any]] = {}
         self.address = f"{host if is_v6 else ip}:{self._socket.getsockname()[1]}"
+        """The HOST:PORT on which it listens."""
         self.lost_datagrams = 0
+        """How many datagrams have not arrived so far."""
         self._closed = threading.Event()
         if client:
             threading.Thread(target=self._follow_clock, args=(client,), daemon=True).start()
@@ -162,7 +165,7 @@ class Receiver:
                 return frame
 
     def newest(self, timeout_s: float | None = None) -> Frame:
-        """The same, but skips the frames that have queued up, as a controller should."""
+        """As receive, but skips the frames that have queued up, as a controller should."""
         frame = self.receive(timeout_s)
         # A sender that is faster than this loop must not keep it here.
         give_up = time.monotonic() + 0.1
@@ -202,6 +205,7 @@ class Receiver:
                 yield frame
 
     def close(self) -> None:
+        """Frees the port. Leaving a `with` block does that too."""
         self._closed.set()
         self._arrivals.close()
         self._socket.close()

@@ -9,6 +9,8 @@ from . import _compiled
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """What simulate gives. The stack and the movie have the shape (frames, height, width)."""
+
     beads: NDArray[np.float64]
     """A row of x and y for each."""
     stack: NDArray[np.unsignedinteger[Any]]

@@ -44,7 +44,7 @@ class Calibration:
 
     @property
     def beads(self) -> NDArray[np.float64]:
-        """A row of x and y for each."""
+        """A row of x and y for each bead."""
         return self._core.beads()
 
     @property
@@ -58,6 +58,7 @@ class Calibration:
         return {bead: text.strip() for bead, text in enumerate(self._core.warnings()) if text}
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file that the program can use too."""
         self._core.save(os.fsencode(path))
 
     def __getstate__(self) -> tuple[bytes, list[list[float]]]:
@@ -69,7 +70,8 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Positions(HasStatus):
-    """Each array has the shape (frames, beads), or (beads,) for a single frame."""
+    """Where the beads are, with the columns of a trace. Each array has the shape (frames, beads), or
+    (beads,) for a single frame. `valid` says which positions can be used."""
 
     x_px: NDArray[np.float64]
     y_px: NDArray[np.float64]
