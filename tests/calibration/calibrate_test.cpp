@@ -121,6 +121,20 @@ TEST(Wobble, IsKeptOutOfTheScale) {
   EXPECT_LT(std::sqrt(scale_squares), 0.02);
 }
 
+// Taking the debris for the beads' motion would bend z by over 100 nm.
+// Labels: slow
+TEST(Wobble, IsNotSeenInDebrisThatDriftsThroughTheStack) {
+  Rig rig({.beads = 4,
+           .frames_per_plane = 5,
+           .blotches = 0.015,
+           .debris = 2,
+           .gain_noise = 0.005,
+           .irregular = 1});
+  for (const BeadModel& model : rig.calibration.models) EXPECT_EQ(model.wobble_um, 0);
+  Tracker tracker = rig.tracker({BackendKind::cpu});
+  EXPECT_LT(rig.score(tracker, 500).error().z_um, 0.03);
+}
+
 /// A stack during which the sample drifts by 2 px along x.
 struct Drifting {
   Drifting(const sim::Settings& settings, bool and_back) : rig(settings) {

@@ -25,6 +25,10 @@ constexpr double kMaxTrendDof = 12;
 constexpr std::array kMemories{0.0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97};
 // Motion counts when it is this many error bars.
 constexpr double kMinErrorBars = 1.5;
+// The image takes up some of a bead's motion, and the frames show the rest. Debris in the stack ripples the
+// pace too, but then the ripples ask for far more motion than the frames show: over 3 times as much, against
+// up to 1.6.
+constexpr double kMaxMotionOverSeen = 2.5;
 // A sweep counts as coming back if its heights leave this share of the variance of its times unexplained.
 constexpr double kMinReturningShare = 0.5;
 // Fewer frames do not show how the bead moves.
@@ -188,7 +192,7 @@ Wobble find_wobble(const BeadModel& model, std::span<const Sighting> sightings, 
   // Only frames at about the same height show that it was the bead that moved.
   const double seen = std::sqrt(strays.squaredNorm() / static_cast<double>(z.size()));
   if (seen > std::max(kMinErrorBars * median(std::move(error_bars)), usual_gap(logged)) &&
-      trend.dof < kMaxTrendDof)
+      trend.dof < kMaxTrendDof && trend.noise < kMaxMotionOverSeen * seen)
     return {trend.noise, std::sqrt(scale_variance), shifts};
   const Eigen::ArrayXd stretches = slopes_over_steps(grid.z_intervals, grid) * shifts;
   return {.scale_error = std::sqrt(scale_variance + stretches.square().mean())};
