@@ -127,8 +127,12 @@ TEST_F(Rigged, IfOneTargetIsRefusedNothingMoves) {
 }
 
 TEST_F(Rigged, TheFocusLockFollowsDriftAndHoldsStillWithoutReferences) {
-  settings.instrument.physics.drift_z_um_per_s = 0.03;
   prepare();
+  // The drift starts only now, since a busy host may calibrate for long enough to leave the range.
+  settings.instrument.physics.drift_z_um_per_s = 0.03;
+  settings.data.resume = true;
+  start();
+  std::ignore = next_valid(0);
   experiment->focus_lock().lock_focus({}, this_moment());
   const double locked_um = next_valid(0).um[2];
   EXPECT_THAT([&] { move("focus", 1); }, is_refused_for("in use by the focus lock"));
