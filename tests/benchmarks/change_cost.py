@@ -31,7 +31,7 @@ def main(program: str, backend: str = "cpu", beads: str = "1000", fps: str = "20
     with tempfile.TemporaryDirectory() as folder, beadloop.Receiver(0) as consumer:
         (Path(folder) / "run.toml").write_text(f"""
             camera = {{driver = 'simulator', fps = {fps}}}
-            simulator = {{beads = {beads}}}
+            simulator = {{beads = {beads}, irregular = 1, blotches = 0.015, repeat_beads = 4}}
             tracking = {{backend = '{backend}'}}
             consumer = [{{address = '{consumer.address}'}}]
             control = {{address = '0'}}

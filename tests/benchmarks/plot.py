@@ -1,4 +1,4 @@
-"""Draw the plots of docs/performance.md from the tables that `measure` wrote."""
+"""Draw the plot of docs/performance.md from the tables that `measure` wrote."""
 
 import argparse
 import csv
@@ -17,18 +17,6 @@ def rows_of(path: Path) -> Rows:
 
 def name_of(row: dict[str, str]) -> str:
     return NAMES[row["backend"].split()[0]]
-
-
-def plot_latency(folder: Path, out: Path) -> None:
-    figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
-    for path in sorted(folder.glob("latency-*.csv")):
-        rows = rows_of(path)
-        label = f"{name_of(rows[0])}, {rows[0]['beads']} at {rows[0]['fps']} Hz"
-        axes.loglog([float(r["within_us"]) for r in rows], [1 - float(r["share"]) for r in rows], label=label)
-    axes.set(xlabel="Latency (µs)", ylabel="Share of frames that took longer")
-    axes.grid(alpha=0.3)
-    figure.legend(title="Beads", loc="outside right upper")
-    figure.savefig(out)
 
 
 def plot_speed(folder: Path, out: Path) -> None:
@@ -60,7 +48,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     docs = Path(__file__).resolve().parents[2] / "docs"
-    plot_latency(folder, docs / "latency.png")
     plot_speed(folder, docs / "speed.png")
 
 

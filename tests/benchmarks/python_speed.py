@@ -15,7 +15,7 @@ PROGRAM = Path(__file__).resolve().parents[2] / "build/bin/beadloop"
 
 
 def compare(beads: int, frames: int, folder: Path) -> None:
-    scene = beadloop.simulate(frames=100, beads=beads, frames_per_plane=2)
+    scene = beadloop.simulate(frames=100, beads=beads, irregular=1, frames_per_plane=2)
     beadloop.calibrate(scene.stack, scene.stack_z_um, scene.beads, 64).save(folder / "cal.h5")
     tifffile.imwrite(folder / "movie.tif", np.concatenate([scene.movie, scene.movie[::-1]] * (frames // 200)))
     ratios = []

@@ -89,7 +89,7 @@ def median_age_us(program: str, settings: str, with_rig: bool) -> float:
 def main(program: str, backend: str = "cpu", beads: str = "16", fps: str = "200") -> None:
     settings = f"""
         camera = {{driver = 'instrument', fps = {fps}, exposure_us = 100}}
-        simulator = {{beads = {beads}}}
+        simulator = {{beads = {beads}, irregular = 1, blotches = 0.015}}
         tracking = {{backend = '{backend}', threads = 1}}
         output = {{references = [0, 1]}}"""
     rounds = [
