@@ -8,7 +8,7 @@
 
 namespace beadloop {
 
-/// docs/recording.md has the payloads.
+/// docs/formats.md has the payloads.
 enum ChunkKind : std::uint8_t {
   kCalibrationChunk = 1,
   kSetupChunk,

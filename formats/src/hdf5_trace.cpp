@@ -1,4 +1,4 @@
-// The HDF5 export, which docs/recording.md describes.
+// The HDF5 export, which docs/formats.md describes.
 #include <algorithm>
 
 #include "formats/trace_arrays.hpp"

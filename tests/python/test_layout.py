@@ -1,4 +1,6 @@
-"""No folder uses one above it. The table is that of docs/development.md."""
+"""No folder uses one above it. The table is that of docs/architecture.md."""
+
+# Labels of all: unsanitized
 
 import re
 
@@ -6,7 +8,7 @@ from support import ROOT
 
 
 def table():
-    text = (ROOT / "docs/development.md").read_text().split("## Layout")[1].split("\n## ")[0]
+    text = (ROOT / "docs/architecture.md").read_text().split("## Layout")[1].split("\n## ")[0]
     rows = re.findall(r"(?m)^\| `([a-z-]+)/` \|.*\|(.*)\|$", text)
     return {folder: set(re.findall(r"[a-z-]+", uses)) for folder, uses in rows if folder != "tests"}
 

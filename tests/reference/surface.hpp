@@ -12,7 +12,7 @@ inline double b_spline(double distance) {
   return (std::pow(std::max(2 - d, 0.0), 3) - 4 * std::pow(std::max(1 - d, 0.0), 3)) / 6;
 }
 
-/// One of a calibration's surfaces, straight from the definition in docs/files.md.
+/// One of a calibration's surfaces, straight from the definition in docs/formats.md.
 inline double surface(const SplineGrid& grid, const float* coefficients, double r_px, double z_um) {
   const double u = r_px / grid.radial_step_px - 0.5;
   const double v = (z_um - grid.z_min_um) / grid.z_step_um() + 1;
@@ -53,7 +53,7 @@ inline double o_moms(double distance) {
   return b_spline(d) + (std::max(2 - d, 0.0) - 4 * std::max(1 - d, 0.0)) / 22;
 }
 
-/// A learnt image, straight from the definition in docs/files.md.
+/// A learnt image, straight from the definition in docs/formats.md.
 inline double learnt_image(const SplineGrid& grid, const LearntImage& image, int roi_px, double dx, double dy,
                            double z_um) {
   const int side = image_side(roi_px);

@@ -52,7 +52,7 @@ struct SplineGrid {
   bool operator==(const SplineGrid&) const = default;
 };
 
-/// A cubic spline in x, y and z with a knot for each pixel. docs/files.md defines it.
+/// A cubic spline in x, y and z with a knot for each pixel. docs/formats.md defines it.
 struct LearntImage {
   /// Over the calibration's whole range.
   int z_intervals = 0;

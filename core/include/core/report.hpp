@@ -8,7 +8,7 @@
 namespace beadloop {
 
 /// What the loop tells of a tracked frame. A message is this, then the positions, then any patches.
-/// Recordings hold this and the start of each position, so their layout is fixed (docs/recording.md).
+/// Recordings hold this and the start of each position, so their layout is fixed (docs/formats.md).
 struct Report {
   std::uint64_t frame = 0;
   std::int64_t camera_time_ns = 0;

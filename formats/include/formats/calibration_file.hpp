@@ -5,7 +5,7 @@
 
 namespace beadloop {
 
-/// The HDF5 layout is in docs/files.md. The caller commits the file.
+/// The HDF5 layout is in docs/formats.md. The caller commits the file.
 void write_calibration(AtomicFile& file, const Calibration& calibration);
 
 /// As a recording holds it: the bytes of its file or, without models, just the region size and the filters.

@@ -41,7 +41,7 @@ struct Note {
   double time_s = kUnknown;
 };
 
-/// Makes the bytes of a recording. docs/recording.md has the format.
+/// Makes the bytes of a recording. docs/formats.md has the format.
 class RecordingEncoder {
  public:
   RecordingEncoder();

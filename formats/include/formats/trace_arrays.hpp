@@ -1,4 +1,4 @@
-// A trace as the arrays of docs/recording.md.
+// A trace as the arrays of docs/formats.md.
 #pragma once
 
 #include <algorithm>

@@ -30,7 +30,7 @@ inline constexpr std::string_view kAngleColumns = ",angle_rad,sigma_angle_rad";
 /// Whether a trace or an export has a column of this name already.
 bool is_trace_column(std::string_view name);
 
-// docs/recording.md has the layouts. The last two need a complete outline.
+// docs/recording.md has the formats. The last two need a complete outline.
 
 std::unique_ptr<TraceWriter> csv_trace_writer(AtomicFile& file, const TraceOutline& outline,
                                               TraceColumns columns = {});
