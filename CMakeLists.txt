@@ -31,6 +31,7 @@ endif()
 
 add_subdirectory(firmware-host)
 add_subdirectory(examples)
+add_subdirectory(manual)
 include(Packaging)
 
 if(BEADLOOP_TESTS)

@@ -8,13 +8,14 @@ BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libaravis-dev libavformat-dev l
   libcli11-dev libeigen3-dev libfmt-dev libhdf5-dev libhwy-dev libjs-dygraphs libkissfft-dev libmuparser-dev
   libpng-dev libpugixml-dev libtiff-dev libtomlplusplus-dev libturbojpeg0-dev libusb-1.0-0-dev nlohmann-json3-dev
   ocl-icd-opencl-dev opencl-clhpp-headers zlib1g-dev)
-TEST_PACKAGES=(curl default-jre-headless ffmpeg iproute2 libgmock-dev libgtest-dev libtiff-tools octave
+TEST_PACKAGES=(curl default-jre-headless ffmpeg git iproute2 libgmock-dev libgtest-dev libtiff-tools octave
   pocl-opencl-icd pybind11-dev python3 python3-dev time)
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
-LINT_PACKAGES=(git clang-format-19 clang-tidy-22)
+LINT_PACKAGES=(clang-format-19 clang-tidy-22)
 NEON_PACKAGES=(g++-aarch64-linux-gnu qemu-user)
 PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 allantools 'dask[distributed]' h5netcdf h5py ndstorage numba numpy
   pandas pipython playwright pytest tifffile tweezepy xarray zaber-motion)
+MANUAL_TOOLS=(mkdocs==1.6.1 mkdocs-material==9.6.23 latex2mathml==3.78.1)
 PRESET=${BEADLOOP_PRESET:-release}
 
 if needs_backports; then
@@ -62,6 +63,7 @@ install_build_needs() {
   install_packages "${BUILD_PACKAGES[@]}"
   if needs_backports; then build_backports >&2; fi
   install_cuda_on_a_jetson
+  python_with manual "${MANUAL_TOOLS[@]}" >/dev/null || echo "warning: MkDocs could not be installed" >&2
 }
 
 # The compute capabilities of this host's NVIDIA GPUs, as CMake takes them, or nothing.

@@ -3,12 +3,19 @@
 Aravis and the makers' clients can broadcast, so ctest runs this in a network with nothing but loopback.
 """
 
+# Labels of all: own_network, slow
+
 import csv
 import math
+import os
+import re
 import shutil
+import signal
 import socket
 import subprocess
+import textwrap
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,21 +54,26 @@ def rig(devices, start):
     return start(example("rig"), {"tracking": {"backend": "cpu"}})
 
 
-def test_pis_own_client_accepts_the_gcs_controller(rig):
+def test_pis_own_client_accepts_the_gcs_controller(devices, start):
     with PISocket(host="127.0.0.1", port=GCS_PORT) as gateway:
         controller = GCSCommands(GCSMessages(gateway))
         assert controller.qSAI() == ["1", "2"]
         assert (controller.qTMN("1"), controller.qTMX("1")) == ({"1": -10}, {"1": 10})
+        # A controller keeps one last error for all who ask, so these come before a run starts to ask.
         with pytest.raises(GCSError) as servo_off:
             controller.MOV("1", 1.5)
-        rig.client.move(focus=0.5)
-        assert controller.qSVO() == {"1": True, "2": False}
-        assert controller.qPOS("1")["1"] == pytest.approx(0.5, abs=1e-3)
+        controller.SVO("2", True)
         with pytest.raises(GCSError) as too_far:
-            controller.MOV("1", 11)
+            controller.MOV("2", 1000)
         with pytest.raises(GCSError) as stopped:
             controller.STP()
         assert [error.value.val for error in (servo_off, too_far, stopped)] == [5, 7, 10]
+        controller.SVO("2", False)
+
+        rig = start(example("rig"), {"tracking": {"backend": "cpu"}})
+        rig.client.move(focus=0.5)
+        assert controller.qSVO() == {"1": True, "2": False}
+        assert controller.qPOS("1")["1"] == pytest.approx(0.5, abs=1e-3)
         controller.MOV("1", -1.25)
         eventually(lambda: controller.qONT("1")["1"])
         eventually(lambda: rig.client.axes()["piezo_um"] == pytest.approx(-1.25, abs=1e-3))
@@ -139,6 +151,51 @@ def test_channels_come_only_from_the_addresses_that_are_allowed(start):
     eventually(lambda: f"{other} is not among those" in run.log())
 
 
+def test_the_first_guide_works_as_written(devices, page, tmp_path):
+    guide = (ROOT / "docs/first-trace.md").read_text()
+    script = textwrap.dedent("\n".join(re.findall(r"(?m)^(?:    .*)?$", guide)))
+    before, live, after = script.partition("beadloop run rig.toml")
+    folder = tmp_path / "first-trace"
+    environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", before], cwd=tmp_path, env=environment, check=True)
+    assert len((folder / "beads.csv").read_text().splitlines()) == 1 + 4
+
+    def press(name):
+        assert f"**{name}**" in guide
+        page.get_by_text(name, exact=True).locator("visible=true").first.click()
+
+    with subprocess.Popen(
+        live.split(), cwd=folder, env=environment, stderr=subprocess.PIPE, text=True
+    ) as run:
+        try:
+            assert any("http://127.0.0.1:47880/" in line for line in run.stderr)
+            page.goto("http://127.0.0.1:47880/")
+            press("Find all")
+            expect(page.locator("#valid")).to_have_text("4 of 4")
+            for name, value in ("From", "-1.2"), ("To", "0.5"):
+                assert f"{value} in **{name}**" in guide
+                page.get_by_label(name, exact=True).fill(value)
+            press("Sweep")
+            expect(page.locator("#calibrated")).to_contain_text("Number")
+            press("Beads")
+            expect(page.locator("#ticked")).to_contain_text("2 stuck")
+            page.select_option("#tick", label="the stuck ones")
+            press("Use as references")
+            expect(page.locator("#rows .is-reference")).to_have_count(2)
+            press("Measure")
+            press("Record")
+            eventually(lambda: (beadloop.Client().status()["recording"] or {}).get("frames", 0) > 200)
+            press("End")
+        finally:
+            run.send_signal(signal.SIGINT)
+            run.communicate()
+    assert run.returncode == 0
+    subprocess.run(["bash", "-ec", after], cwd=folder, env=environment, check=True)
+    trace = np.genfromtxt(folder / "trace.csv", delimiter=",", names=True)
+    tether_um = trace["z_um"][trace["bead"] == 2]
+    assert len(tether_um) > 200 and np.std(tether_um) < 0.01
+
+
 def test_a_day_is_run_from_the_page_alone(rig, page, tmp_path):
     page.goto(rig.url)
     page.click("#find")
@@ -178,7 +235,7 @@ def test_a_day_is_run_from_the_page_alone(rig, page, tmp_path):
     page.click("#yes")
     page.get_by_text("Plots", exact=True).click()
     expect(page.locator("#key b")).to_have_text(["bead 2", "bead 3"])
-    expect(page.locator("#protocol-state")).to_have_text("force-calibration: done", timeout=120_000)
+    expect(page.locator("#protocol-state")).to_have_text("force-calibration: done")
     page.click("#stop")
     expect(page.locator("#focus-lock")).to_have_text("Lock the focus")
     rig.stop()
@@ -186,7 +243,8 @@ def test_a_day_is_run_from_the_page_alone(rig, page, tmp_path):
     recording = rig.recording()
     assert "buffer <b>B</b>, 25 °C" in [text for time_s, text in recording.notes if time_s < 0]
     piezo_um = recording.channels["piezo_um_measured"][:, 1]
-    assert piezo_um[-1] - piezo_um[0] < -0.05
+    # The served instrument drifts by its own clock, which runs slow on a busy host.
+    assert piezo_um[-1] - piezo_um[0] == pytest.approx(-0.005 * recording.time_s[-1], abs=0.015)
     assert np.nanstd(recording.z_um[:, 0]) < 0.01
     shutil.copy(next(tmp_path.glob("data/*.beadlog")), tmp_path / "run.beadlog")
     subprocess.run(
