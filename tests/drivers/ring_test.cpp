@@ -82,7 +82,7 @@ TEST_F(Ring, RefusesADmaBufferThatIsNotCoherentOrNotCached) {
 // A pipe, like XDMA, can only be read, and gives a frame in pieces.
 TEST_F(Ring, IsFedByTheExampleFromADeviceThatCannotBeMapped) {
   must("mkfifo device");
-  Background feeder(*this, "exec ring-from-device device ring 56 40 12");
+  const Background feeder(*this, "exec ring-from-device device ring 56 40 12");
   const File device(std::fopen(at("device").c_str(), "w"));
   camera = open_ring({.device = at("ring")}, {&clock});
   camera->start();

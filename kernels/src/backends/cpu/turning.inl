@@ -110,7 +110,7 @@ HWY_INLINE Shorts derivative_at(const std::int16_t* middle, std::ptrdiff_t step)
 }
 
 /// Adds the part that turns to the blended knots, and works out their slopes along the angle.
-HWY_NOINLINE void add_turning_part(const Team& team, const View& view, Box box) {
+static HWY_NOINLINE void add_turning_part(const Team& team, const View& view, Box box) {
   constexpr int kTapsReach = 2;
   const TurningRoom& room = *team.turning;
   const int middle = team.job.fit.side / 2;
