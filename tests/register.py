@@ -19,11 +19,13 @@ LABELS = {
     "threads": "It has threads of its own, so CI runs it under the thread sanitizer too",
     "unsanitized": "It cannot run under a sanitizer",
     "own_network": "It has fixed ports or may broadcast, so it gets a network with nothing but loopback",
+    "gige": "It speaks GigE Vision, so the thread sanitizer leaves out the races that involve Aravis",
     "many_kernels": "PoCL would take minutes to optimise all the kernels that it builds",
     "emulated": "It is quick and starts no other program, so test-arm runs it under qemu",
     "slow_emulated": "It takes minutes under qemu",
 }
 OWN_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+RACES_IN_ARAVIS = Path(__file__).parents[1] / "cmake/race-suppressions-gige.txt"
 
 Test = tuple[str, set[str], list[str]]
 
@@ -73,6 +75,8 @@ def print_commands(name: str, labels: set[str], command: list[str]) -> None:
         properties |= {"SKIP_REGULAR_EXPRESSION": "unshare failed", "FAIL_REGULAR_EXPRESSION": "SKIPPED"}
     if "many_kernels" in labels:
         properties["ENVIRONMENT"] = "POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable"
+    if "gige" in labels:
+        properties["ENVIRONMENT_MODIFICATION"] = f"TSAN_OPTIONS=string_append: suppressions={RACES_IN_ARAVIS}"
     if "python" in labels:
         # The longest start first.
         properties["COST"] = "400"

@@ -1,5 +1,5 @@
 // What every camera must do.
-// Labels of all: threads, own_network on GigE USB3, emulated on V4L2 MultiPlanar Ring
+// Labels of all: threads, own_network on GigE USB3, gige on GigE, emulated on V4L2 MultiPlanar Ring
 #include "support/with_camera.hpp"
 
 namespace beadloop::test {

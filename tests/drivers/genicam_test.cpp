@@ -14,6 +14,7 @@ class GigE : public WithCamera {
   }
 };
 
+// Labels: gige
 TEST_F(GigE, TakesEveryPixelFormatAndARegion) {
   for (const char* format : {"Mono12", "mono12p", "Mono12Packed"}) {
     open({.pixel_format = format,
@@ -31,6 +32,7 @@ TEST_F(GigE, TakesEveryPixelFormatAndARegion) {
   EXPECT_EQ(static_cast<GigeEnd&>(*end).period_ns, 4'000'000);
 }
 
+// Labels: gige
 TEST_F(GigE, KeepsATurnedKnobThroughBeingUnplugged) {
   open({.gain = 3});
   camera->turn("gain", 7);
@@ -42,6 +44,7 @@ TEST_F(GigE, KeepsATurnedKnobThroughBeingUnplugged) {
   EXPECT_THAT(camera->knobs(), testing::Contains(testing::FieldsAre("gain", 7, 0, 24)));
 }
 
+// Labels: gige
 TEST_F(GigE, RefusesWhatTheCameraLacks) {
   EXPECT_THAT(refusal([&] { open({.gain = 30}); }), HasSubstr("it takes 0 to 24"));
   EXPECT_THAT(refusal([&] { open({.pixel_format = "Mono8"}); }), HasSubstr("Mono12p"));
@@ -50,6 +53,7 @@ TEST_F(GigE, RefusesWhatTheCameraLacks) {
   EXPECT_THAT(refusal([&] { open({.features = {"Gain=high"}}); }), HasSubstr("must be a number"));
 }
 
+// Labels: gige
 TEST_F(GigE, IsListedOnlyWhenTheNetworkIsSearched) {
   EXPECT_THAT(shell("beadloop devices").out, testing::Not(HasSubstr("127.0.0.1")));
   EXPECT_THAT(shell("beadloop devices --network").out, HasSubstr("127.0.0.1"));

@@ -52,7 +52,7 @@ class LiveCameras : public InFolder {
   std::uint64_t broken = 0;
 };
 
-// Labels: own_network, slow
+// Labels: own_network, gige, slow
 TEST_F(LiveCameras, GigEHasItsOwnExposureRecorded) {
   if (!has_only_loopback()) GTEST_SKIP() << "needs a network of its own";
   const Background server(*this, "exec beadloop serve --beads 1 --frames 2");
@@ -66,7 +66,7 @@ TEST_F(LiveCameras, GigEHasItsOwnExposureRecorded) {
               testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::DoubleEq(750e-6))));
 }
 
-// Labels: own_network, slow
+// Labels: own_network, gige, slow
 TEST_F(LiveCameras, GigEGivesTheTruthAcrossAWrapLostPacketsAndARestart) {
   if (!has_only_loopback()) GTEST_SKIP() << "needs a network of its own";
   constexpr int kFrames = 300;

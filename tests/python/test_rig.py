@@ -3,7 +3,7 @@
 Aravis and the makers' clients can broadcast, so ctest runs this in a network with nothing but loopback.
 """
 
-# Labels of all: own_network, slow
+# Labels of all: own_network, gige, slow
 
 import csv
 import math
