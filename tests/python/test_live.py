@@ -82,7 +82,8 @@ def test_only_whole_frames_are_given_across_a_wrap():
 def test_what_is_received_is_what_is_recorded_and_shown(start, footage):
     run = start(footage.settings, {"consumer": {"max_bytes": 112}, "data": {"record": True}})
     run.client.set_channels(magnet_mm=np.float32(2.5))
-    run.frames_until(lambda frame: frame.frame > 300)
+    for _ in range(200):
+        run.frames_until(lambda frame: frame.frame >= 100 and not frame.heartbeat)
     trace, allan, table = run.client.trace(1, first_frame=100), run.client.allan(1), run.client.table(1)
     frames = [frame for frame in run.stop() if not frame.heartbeat]
     footage.assert_sent(frames)
