@@ -24,6 +24,7 @@ class Footage:
         )
         self.truth[60:80, 3] = np.inf
         tifffile.imwrite(folder / "movie.tif", movie)
+        tifffile.imwrite(folder / "still.tif", movie[:2])
         calibration.save(folder / "cal.h5")
         camera = {
             "driver": "replay",
@@ -36,6 +37,8 @@ class Footage:
             "camera": camera,
             "tracking": {"calibration": str(folder / "cal.h5"), "backend": "cpu"},
         }
+        # For a test whose answers would depend on how far the movie has got.
+        self.still = {"camera": {"file": str(folder / "still.tif")}}
 
     def assert_true(self, frames, bead, valid, xyz):
         """`xyz` is in px, px and um. A bead that was added later has no z, which is 0 or NaN."""

@@ -106,11 +106,17 @@ def test_octave_reads_what_python_reads(start):
         assert(isempty(receiver.receive(0.01)));
         printf('%d\\n', receiver.port); fflush(stdout);
         do frame = receiver.receive({PATIENCE_S}); until ~frame.heartbeat
-        pause(0.3);
-        later = receiver.newest({PATIENCE_S});
+        % It skips frames for only so long, and on a busy machine may be kept from skipping any.
+        last = frame.frame;
+        for attempt = 1:20
+          pause(0.3);
+          step = receiver.newest({PATIENCE_S}).frame - last;
+          last += step;
+          if step > 1, break, end
+        end
         frame.complete_ns = sprintf('%d', frame.complete_ns);
         frame.camera_time_ns = double(frame.camera_time_ns);
-        disp(jsonencode(struct('frame', frame, 'later', later.frame, 'lost', receiver.lost_datagrams)));
+        disp(jsonencode(struct('frame', frame, 'step', step, 'lost', receiver.lost_datagrams)));
         fflush(stdout);
         do frame = receiver.receive({PATIENCE_S}); until frame.last
         receiver.close();"""
@@ -129,4 +135,4 @@ def test_octave_reads_what_python_reads(start):
     assert theirs.pop("age_ns") > 0
     for name, value in theirs.items():
         np.testing.assert_allclose(value, getattr(ours, name), rtol=1e-12, atol=1e-14, err_msg=name)
-    assert len(theirs) == 18 and said["lost"] == 0 and said["later"] > ours.frame + 1
+    assert len(theirs) == 18 and said["lost"] == 0 and said["step"] > 1

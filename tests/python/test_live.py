@@ -114,7 +114,7 @@ def test_an_image_is_the_cameras_pixels(start, footage):
 
 
 def test_the_client_changes_a_run(start, footage):
-    client = start(footage.settings).client
+    client = start(footage.settings, footage.still).client
     client.set_references(np.array([0]))
     assert client.zero([1], frames=5) == [1]
     removed = client.beads()[2]
@@ -143,7 +143,7 @@ def test_the_client_changes_a_run(start, footage):
 
 
 def test_the_client_changes_the_field(start, footage, tmp_path):
-    client = start(footage.settings).client
+    client = start(footage.settings, footage.still).client
     shutil.copy(footage.settings["tracking"]["calibration"], tmp_path / "data")
     client.set_roi(24)
     assert (client.status()["roi_px"], client.beads()[0]["calibrated"]) == (24, False)
