@@ -2,7 +2,6 @@
 
 # Labels of all: slow
 
-import json
 import shutil
 import socket
 import subprocess
@@ -114,9 +113,12 @@ def test_octave_reads_what_python_reads(start):
           last += step;
           if step > 1, break, end
         end
-        frame.complete_ns = sprintf('%d', frame.complete_ns);
-        frame.camera_time_ns = double(frame.camera_time_ns);
-        disp(jsonencode(struct('frame', frame, 'step', step, 'lost', receiver.lost_datagrams)));
+        % Ubuntu 22.04's Octave has no jsonencode.
+        printf('%d %d %d', step, receiver.lost_datagrams, frame.complete_ns);
+        for [value, name] = rmfield(frame, 'complete_ns')
+          printf(';%s%s', name, sprintf(' %.17g', double(value)));
+        end
+        printf('\\n');
         fflush(stdout);
         do frame = receiver.receive({PATIENCE_S}); until frame.last
         receiver.close();"""
@@ -125,14 +127,15 @@ def test_octave_reads_what_python_reads(start):
         with socket.socket(type=socket.SOCK_DGRAM) as udp:
             udp.sendto(b"BEAD but too short", ("127.0.0.1", port))
         run.client.add_consumer(str(port))
-        said = json.loads(octave.stdout.readline())
+        counts, *fields = map(str.split, octave.stdout.readline().split(";"))
         frames = run.stop()
     assert octave.returncode == 0
-    theirs = said["frame"]
+    step, lost, complete_ns = map(int, counts)
+    theirs = {name: np.array(values, float).squeeze() for name, *values in fields}
     ours = next(frame for frame in frames if frame.frame == theirs["frame"] and not frame.heartbeat)
-    assert ours.valid.all() and int(theirs.pop("complete_ns")) == ours.complete_ns
+    assert ours.valid.all() and complete_ns == ours.complete_ns
     # Each consumer's datagram has its own age.
     assert theirs.pop("age_ns") > 0
     for name, value in theirs.items():
         np.testing.assert_allclose(value, getattr(ours, name), rtol=1e-12, atol=1e-14, err_msg=name)
-    assert len(theirs) == 18 and said["lost"] == 0 and said["step"] > 1
+    assert len(theirs) == 18 and lost == 0 and step > 1
