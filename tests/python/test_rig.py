@@ -15,6 +15,7 @@ import socket
 import subprocess
 import textwrap
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +137,22 @@ def test_a_device_that_is_gone_is_reported_and_delays_no_frame(start):
         run.frames_until(lambda frame: frame.frame > 400)
         assert run.log().count("does not answer") == 1
         run.stop()
+
+
+def test_a_device_is_not_blamed_for_the_time_that_the_run_was_held_up(start):
+    answers = {"ERR?": "0", "SAI?": "1", "ONT? 1": "1=1", "POS? 1": "1=0.5"}
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        axis = {"name": "piezo_um", "driver": "gcs", "min": 0, "max": 1}
+        axis["address"] = f"127.0.0.1:{server.getsockname()[1]}"
+        run = start(example("instrument"), {"axis": [axis]}, wait=False)
+        with server.accept()[0] as connection:
+            for count, line in zip(range(20), connection.makefile(), strict=False):
+                if count == 5:
+                    run.process.send_signal(signal.SIGSTOP)
+                    time.sleep(1.5)
+                    run.process.send_signal(signal.SIGCONT)
+                connection.sendall(f"{answers[line.strip()]}\n".encode())
+            assert count == 19 and "does not answer" not in run.log()
 
 
 def test_channels_come_only_from_the_addresses_that_are_allowed(start):

@@ -27,6 +27,8 @@ using boost::system::error_code;
 
 // Controllers answer within milliseconds, and a slow serial line within a tenth of a second.
 constexpr std::chrono::seconds kAnswerPatience{1};
+// One wait uses up no more of it than this. If this program was held up, the silence is not the device's.
+constexpr std::chrono::milliseconds kLongestWait{50};
 // Far more than any answer that is asked for.
 constexpr std::size_t kMaxLineBytes = 4096;
 // Zaber's message ids end there.
@@ -42,7 +44,7 @@ class LineLink::Port {
 
   void converse(const std::function<void()>& talk) {
     const std::scoped_lock lock(mutex_);
-    deadline_ = std::chrono::steady_clock::now() + kAnswerPatience;
+    patience_ = kAnswerPatience;
     try {
       fresh = !stream_.is_open();
       if (fresh) connect();
@@ -83,14 +85,26 @@ class LineLink::Port {
  private:
   [[nodiscard]] bool is_serial() const { return kind_ == Kind::stream && address_.starts_with('/'); }
 
-  /// Runs one operation to its end or to the deadline, and returns its count of bytes.
+  /// Repeats a short wait until it says that it is over, or the conversation's patience is used up.
+  void wait_until(const std::function<bool()>& is_over_after_waiting) {
+    for (bool is_over = false; !is_over && patience_.count() > 0;) {
+      const auto began = std::chrono::steady_clock::now();
+      is_over = is_over_after_waiting();
+      patience_ -= std::min<std::chrono::nanoseconds>(std::chrono::steady_clock::now() - began, kLongestWait);
+    }
+  }
+
+  /// Runs one operation to its end, and returns its count of bytes.
   std::size_t complete(auto& device, const auto& begin) {
     std::optional<error_code> outcome;
     std::size_t bytes = 0;
     begin(
         [&](error_code error, std::size_t count = 0) { std::tie(outcome, bytes) = std::pair(error, count); });
     context_.restart();
-    context_.run_until(deadline_);
+    wait_until([&] {
+      context_.run_for(kLongestWait);
+      return outcome.has_value();
+    });
     if (!outcome) {
       device.cancel();
       context_.run();
@@ -108,8 +122,11 @@ class LineLink::Port {
   void wait_for_quiet() {
     constexpr int kQuietMs = 50;
     pollfd waiting{stream_.native_handle(), POLLIN, 0};
-    while (poll(&waiting, 1, kQuietMs) > 0 && std::chrono::steady_clock::now() < deadline_)
+    wait_until([&] {
+      const bool is_quiet = poll(&waiting, 1, kQuietMs) <= 0;
       tcflush(stream_.native_handle(), TCIFLUSH);
+      return is_quiet;
+    });
   }
 
   void connect() {
@@ -147,7 +164,7 @@ class LineLink::Port {
   std::string address_;
   int baud_;
   std::mutex mutex_;
-  std::chrono::steady_clock::time_point deadline_;
+  std::chrono::nanoseconds patience_{};
   asio::io_context context_;
   asio::posix::stream_descriptor stream_{context_};
   std::string unread_;
