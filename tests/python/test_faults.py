@@ -150,7 +150,7 @@ def test_a_hung_disk_does_not_hold_up_the_end_of_a_recording(start, footage, tmp
     run.client.set_references([0])
     (tmp_path / "disk-hangs").unlink()
     eventually(lambda: run.client.status()["state_trouble"] is None)
-    footage.assert_sent(run.stop()[:100])
+    footage.assert_sent([frame for frame in run.stop() if not frame.references_subtracted])
 
 
 def test_a_link_that_goes_down_is_counted_and_comes_back(start, footage, request):

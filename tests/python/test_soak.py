@@ -76,7 +76,7 @@ def browse(run, bead):
 
 def running_status(run):
     status = run.client.status()
-    assert status["protocol"]["state"] == "running", status["protocol"]
+    assert status["protocol"]["state"] == "running", run.log()
     return status
 
 
