@@ -213,6 +213,15 @@ def test_the_first_guide_works_as_written(devices, page, tmp_path):
     assert len(tether_um) > 200 and np.std(tether_um) < 0.01
 
 
+def linger(client, magnet_mm):
+    """A protocol waits by the clock, so this holds it at a height until even a slow camera has enough."""
+    eventually(lambda: client.status()["recording"] and client.axes()["magnet_mm"] > magnet_mm - 0.01)
+    client.pause_protocol()
+    before = client.status()["recording"]["frames"]
+    eventually(lambda: client.status()["recording"]["frames"] > before + 300)
+    client.pause_protocol(False)
+
+
 def test_a_day_is_run_from_the_page_alone(rig, page, tmp_path):
     page.goto(rig.url)
     page.click("#find")
@@ -252,6 +261,8 @@ def test_a_day_is_run_from_the_page_alone(rig, page, tmp_path):
     page.click("#yes")
     page.get_by_text("Plots", exact=True).click()
     expect(page.locator("#key b")).to_have_text(["bead 2", "bead 3"])
+    for magnet_mm in 2, 3, 4:
+        linger(rig.client, magnet_mm)
     expect(page.locator("#protocol-state")).to_have_text("force-calibration: done")
     page.click("#stop")
     expect(page.locator("#focus-lock")).to_have_text("Lock the focus")
