@@ -16,26 +16,6 @@ constexpr double kRestingShare = 1e-3;
 // independent.
 constexpr double kErrorPerRange = 0.1;
 
-/// The first bin and the end of the stretch in which the magnet rests and the turns range most widely.
-std::pair<std::size_t, std::size_t> widest_stretch(const Cells& turns, const Cells& magnet, double leeway) {
-  std::pair<std::size_t, std::size_t> widest;
-  float most = 0;
-  Timeline::Cell all;
-  for (std::size_t first = 0, bin = 0; bin < turns.size(); ++bin) {
-    if (!magnet.empty() &&
-        std::max(magnet[bin].max - magnet[first].mean, magnet[first].mean - magnet[bin].min) > leeway) {
-      first = bin;
-      all = {};
-    }
-    all.add(turns[bin]);
-    if (all.max - all.min >= most) {
-      most = all.max - all.min;
-      widest = {first, bin + 1};
-    }
-  }
-  return widest;
-}
-
 std::vector<RotationPoint> curve_of(std::span<const Timeline::Cell> turns,
                                     std::span<const Timeline::Cell> heights) {
   struct Sums {
@@ -45,7 +25,7 @@ std::vector<RotationPoint> curve_of(std::span<const Timeline::Cell> turns,
   for (std::size_t bin = 0; bin < turns.size(); ++bin) {
     if (heights[bin].count == 0 || !(turns[bin].max - turns[bin].min < kTurnsPerPoint)) continue;
     // The turns are read once a bin, so only a bin whose neighbours agree with it is sure to be at rest.
-    if (bin == 0 || std::abs(turns[bin].mean - turns[bin - 1].mean) > kTurnsPerPoint) continue;
+    if (bin == 0 || !(std::abs(turns[bin].mean - turns[bin - 1].mean) <= kTurnsPerPoint)) continue;
     Sums& sums = points[std::lround(turns[bin].mean / kTurnsPerPoint)];
     sums = {sums.bins + 1, sums.turns + turns[bin].mean, sums.um + heights[bin].mean,
             sums.range_um + heights[bin].max - heights[bin].min};
@@ -59,6 +39,28 @@ std::vector<RotationPoint> curve_of(std::span<const Timeline::Cell> turns,
 }
 
 }  // namespace
+
+std::pair<std::size_t, std::size_t> widest_stretch(const Cells& turns, const Cells& magnet, double leeway) {
+  std::pair<std::size_t, std::size_t> widest;
+  float most = 0;
+  Timeline::Cell all;
+  float rest = kUnknown;
+  for (std::size_t first = 0, bin = 0; bin < turns.size(); ++bin) {
+    const Timeline::Cell place = magnet.empty() ? Timeline::Cell() : magnet[bin];
+    if (std::isnan(rest)) rest = place.mean;
+    if (std::max(place.max - rest, rest - place.min) > leeway) {
+      first = bin;
+      rest = place.mean;
+      all = {};
+    }
+    all.add(turns[bin]);
+    if (all.max - all.min >= most) {
+      most = all.max - all.min;
+      widest = {first, bin + 1};
+    }
+  }
+  return widest;
+}
 
 std::map<std::uint32_t, TetherKind> tether_kinds(const Timeline& timeline, const RunSetup& setup, Rig& rig) {
   const Axis* turns_axis = rig.with_role("turns");
