@@ -21,17 +21,26 @@ std::string text_from(UdpListener& listener) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// The next datagram that is not a heartbeat.
+std::string next_frame(UdpListener& listener) {
+  std::string bytes = text_from(listener);
+  while (bytes.size() == sizeof(beadloop_header)) bytes = text_from(listener);
+  return bytes;
+}
+
 double value_of(const std::string& command) {
   return std::stod(command.substr(command.find(' ')));
 }
 
 // The test stands between the controllers and the instrument, so that each frame waits for both. A twin of
-// the instrument gets the same commands, and so knows the truth.
-// Labels: slow
+// the instrument gets the same commands, and so knows the truth. It also keeps the heartbeats from them,
+// since a controller that was held up would take one for newer than its frame, and never answer. Labels: slow
 TEST_F(Experiments, TheControllersHoldTheFocusAndAnExtensionAndStopAtABreak) {
   UdpListener piezo({"0"});
   UdpListener magnet({"0"});
   UdpListener positions({"0"});
+  UdpListener for_lock({"0"});
+  UdpListener for_clamp({"0"});
   const Background lock(*this, "exec focus-lock 0 " + port_of(piezo.address()));
   const Background clamp(
       *this, fmt::format("exec python3 '{}' 0 {} --bead 2 --z-um 1.85 --magnet-mm 6",
@@ -44,8 +53,9 @@ tracking = {{backend = 'cpu'}}
 output = {{references = [0, 1], zero_um = [0, 0, 4]}}
 realtime = {{priority = 0}}
 consumer = [{{address = '{}', beads = [0, 1]}}, {{address = '{}', beads = [2]}}, {{address = '{}'}}])",
-                                lock.says_after("listening at "), clamp.says_after("listening at "),
-                                positions.address()));
+                                for_lock.address(), for_clamp.address(), positions.address()));
+  const std::string lock_address = lock.says_after("listening at ");
+  const std::string clamp_address = clamp.says_after("listening at ");
   const Background run(*this, "exec beadloop run run.toml");
   const std::string instrument = run.says_after("takes commands at ");
   sim::Instrument twin({.stuck = 2, .drift_x_um_per_s = 0.02, .drift_z_um_per_s = 0.1, .magnet_mm = 6},
@@ -62,8 +72,10 @@ consumer = [{{address = '{}', beads = [0, 1]}}, {{address = '{}', beads = [2]}},
       twin.command(line.substr(0, line.find(' ')), value_of(line));
     twin.advance();
     send_text(instrument, commands + "step");
-    std::vector<beadloop_record> beads;
-    while (beads.empty()) beads = Datagram(positions.receive(kPatience)).records;
+    send_text(lock_address, next_frame(for_lock));
+    send_text(clamp_address, next_frame(for_clamp));
+    const std::string all = next_frame(positions);
+    const std::vector<beadloop_record> beads = Datagram(std::as_bytes(std::span(all))).records;
     const std::string to_magnet = text_from(magnet);
     commands = text_from(piezo) + to_magnet;
     magnet_mm.push_back(value_of(to_magnet));
