@@ -168,9 +168,11 @@ struct Window {
   int first, end, step;
 };
 
-// The frames come in order, and then twice at random.
-// Labels: slow
+// The frames come in order, and then ten times at random. A bead that was not valid may come back a few
+// frames late, because its search is rationed and its return is checked. That is rare, so it is counted over
+// all cases. Labels: slow
 TEST_F(RealData, AWindowOfASweepGivesEachFrameOneHeightOrNone) {
+  std::array<int, 2> returning_by_validity{};
   for (const auto& [name, place, first, end, step] : {Window{"153", "43,55", 0, 99, 2},
                                                       {"153", "43,55", 13, 43, 1},
                                                       {"153", "43,55", 66, 88, 2},
@@ -187,7 +189,7 @@ TEST_F(RealData, AWindowOfASweepGivesEachFrameOneHeightOrNone) {
       stack.push_back(sweep[frame]);
       heights += fmt::format("{}\n", log[frame]);
     }
-    std::vector<int> order(3 * sweep.size());
+    std::vector<int> order(11 * sweep.size());
     for (std::size_t i = 0; i < order.size(); ++i) order[i] = static_cast<int>(i % sweep.size());
     std::shuffle(order.begin() + std::ssize(sweep), order.end(), std::mt19937(first));
     std::vector<Image> movie;
@@ -203,18 +205,20 @@ TEST_F(RealData, AWindowOfASweepGivesEachFrameOneHeightOrNone) {
     const double highest_um = calibration.grid.z_max_um - calibration.models[0].unusable_above_um;
     Table trace = parse_table(read("trace.csv"));
     std::map<int, double> first_answers;
-    std::array<int, 2> usable_by_validity{};
+    std::array<int, 2> followed_by_validity{};
     for (std::size_t i = 0; i < order.size(); ++i) {
       const int frame = order[i];
       const bool valid = trace["valid"][i] == 1;
       const double z_um = trace["z_um"][i];
-      if (log[frame] > lowest_um && log[frame] < highest_um) ++usable_by_validity.at(valid ? 1 : 0);
+      auto& counts = i > 0 && trace["valid"][i - 1] == 1 ? followed_by_validity : returning_by_validity;
+      if (log[frame] > lowest_um && log[frame] < highest_um) ++counts.at(valid ? 1 : 0);
       if (!valid) continue;
       EXPECT_TRUE((frame >= first && frame < end) || std::abs(z_um - log[frame]) < 0.3) << frame;
       EXPECT_NEAR(z_um, first_answers.try_emplace(frame, z_um).first->second, 0.2) << frame;
     }
-    EXPECT_GE(usable_by_validity[1], 19 * usable_by_validity[0]);
+    EXPECT_GT(followed_by_validity[1], 19 * followed_by_validity[0]);
   }
+  EXPECT_GT(returning_by_validity[1], 19 * returning_by_validity[0]);
 }
 
 TEST_F(RealData, FreeColloidsAreFoundAndFollowed) {
