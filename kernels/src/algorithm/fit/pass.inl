@@ -14,7 +14,6 @@
 // weighted pass sums the matrix too, and takes about three times as long.
 #define BL_CORE_PASS 0
 #define BL_WHOLE_PASS 1
-#define BL_WEIGHTED_PASS 2
 #define BL_WEIGHTED_WORK 3.0f
 // What turning the template adds to a pass.
 #define BL_TURNING_WORK 1.0f
