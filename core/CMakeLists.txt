@@ -1,4 +1,5 @@
 beadloop_library(core
+  src/address.cpp
   src/files.cpp
   src/filter.cpp
   src/frame_pool.cpp

@@ -35,6 +35,7 @@ add_executable(beadloop-tests
   calibration/find_test.cpp
   campaign/campaign_test.cpp
   clients/datagram_test.cpp
+  core/address_test.cpp
   core/physical_test.cpp
   core/setting_test.cpp
   drivers/axes_test.cpp

@@ -11,8 +11,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/multicast.hpp>
 #include <boost/asio/ip/udp.hpp>
-#include <charconv>
 
+#include "core/address.hpp"
 #include "core/error.hpp"
 
 namespace beadloop {
@@ -25,17 +25,10 @@ using asio::ip::udp;
 constexpr int kSocketBufferBytes = 4 << 20;
 
 udp::endpoint resolve(asio::io_context& context, const std::string& address) {
-  const std::size_t colon = address.rfind(':');
-  const std::string digits = address.substr(colon + 1);
-  std::uint16_t port = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
-  if (error != std::errc() || stop != digits.data() + digits.size()) {
-    throw InputError("'{}' is not [HOST:]PORT with a port up to 65535", address);
-  }
-  const std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : address.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) return {asio::ip::make_address_v6(host.substr(1, host.size() - 2)), port};
-  const auto found = udp::resolver(context).resolve(udp::v4(), host, digits, udp::resolver::numeric_service);
+  const auto [host, port] = host_and_port(address);
+  if (host.find(':') != std::string::npos) return {asio::ip::make_address_v6(host), port};
+  const auto found =
+      udp::resolver(context).resolve(udp::v4(), host, std::to_string(port), udp::resolver::numeric_service);
   return *found.begin();
 }
 

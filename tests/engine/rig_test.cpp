@@ -349,7 +349,7 @@ TEST(AxisSettings, WhatCannotBeRightIsNamed) {
               is_refused_for("'channel' must be"));
   EXPECT_THAT(check([](AxisSettings& s) { s.device.driver = "zaber"; }), is_refused_for("'scale' is needed"));
   EXPECT_THAT(check([](AxisSettings& s) { s.device.driver = "pi"; }), is_refused_for("gcs, zaber, udp"));
-  EXPECT_THAT(check([](AxisSettings& s) { s.device.address = "COM3"; }), is_refused_for("not HOST:PORT"));
+  EXPECT_THAT(check([](AxisSettings& s) { s.device.address = "COM3"; }), is_refused_for("not [HOST:]PORT"));
   EXPECT_THAT(check([](AxisSettings& s) { s.name = "a_target"; }), is_refused_for("has the name"));
   EXPECT_THAT(check([](AxisSettings& s) { s.name = "z_um"; }), is_refused_for("a column z_um"));
   EXPECT_THAT(check([](AxisSettings& s) { s.role = "focus"; }), is_refused_for("that role"));

@@ -18,6 +18,7 @@
 #include <mutex>
 
 #include "axes/endpoint.hpp"
+#include "core/error.hpp"
 
 namespace beadloop {
 namespace {

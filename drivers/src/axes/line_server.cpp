@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "axes/endpoint.hpp"
+#include "core/error.hpp"
 #include "drivers/axis_servers.hpp"
 
 namespace beadloop {

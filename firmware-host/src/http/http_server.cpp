@@ -11,10 +11,10 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
-#include <charconv>
 #include <thread>
 #include <tuple>
 
+#include "core/address.hpp"
 #include "http/page.hpp"
 
 namespace beadloop {
@@ -38,16 +38,10 @@ std::string host_of(const std::string& authority) {
 }
 
 tcp::endpoint endpoint_of(const std::string& address) {
-  const std::size_t colon = address.rfind(':');
-  const std::string host = colon == std::string::npos ? "" : host_of(address);
-  const char* end = address.data() + address.size();
-  std::uint16_t port = 0;
-  const auto [stop, bad_port] = std::from_chars(&address[colon + 1], end, port);
+  const auto [host, port] = host_and_port(address);
   error_code bad_host;
-  const asio::ip::address ip =
-      asio::ip::make_address(host.empty() || host == "localhost" ? "127.0.0.1" : host, bad_host);
-  if (bad_port != std::errc() || stop != end || bad_host)
-    throw InputError("the control address '{}' is not [IP:]PORT", address);
+  const asio::ip::address ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, bad_host);
+  if (bad_host) throw InputError("the control address '{}' is not [IP:]PORT", address);
   return {ip, port};
 }
 
