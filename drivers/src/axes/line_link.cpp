@@ -16,6 +16,7 @@
 #include <charconv>
 #include <cmath>
 #include <mutex>
+#include <optional>
 
 #include "axes/endpoint.hpp"
 #include "core/error.hpp"

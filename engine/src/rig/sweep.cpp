@@ -1,6 +1,7 @@
 #include "engine/rig/sweep.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace beadloop {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include <tuple>
+#include <utility>
 
 namespace beadloop::kernels {
 namespace {
