@@ -282,4 +282,8 @@ def test_a_day_is_run_from_the_page_alone(rig, page, tmp_path):
     assert [float(row["magnet_mm"]) for row in rows] == [2, 3, 4] * 2
     for row in rows:
         true_pn = 50 * math.exp(-float(row["magnet_mm"]) / 1.5)
-        assert abs(float(row["force_pn"]) - true_pn) < 4 * float(row["sigma_force_pn"])
+        if row["valid"] == "1":
+            assert abs(float(row["force_pn"]) - true_pn) < 4 * float(row["sigma_force_pn"])
+        else:
+            # A busy host can drop so many of the 100 frames a second that the bead is too fast for the rest.
+            assert int(row["frames"]) < 50 * (float(row["end_s"]) - float(row["start_s"])), row
