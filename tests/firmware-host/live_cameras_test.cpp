@@ -121,8 +121,15 @@ TEST_F(LiveCameras, KillingTheRingsWriterMidFrameGivesNoFalsePosition) {
   auto writer = std::make_unique<Background>(*this, "exec ring-producer ring 10000");
   ASSERT_TRUE(eventually([&] { return read("ring").starts_with("BEADRING"); }));
   Background run(*this, "exec beadloop run run.toml");
+  // On a busy host the writer overtakes the reader, and those frames are rightly invalid.
+  const auto valid_so_far = [&] {
+    return std::ranges::count_if(consumer.datagrams(), [](const Datagram& datagram) {
+      return !datagram.records.empty() && (datagram.records[0].status & BEADLOOP_VALID) != 0;
+    });
+  };
   for (int kill = 0; kill < 5; ++kill) {
-    ASSERT_TRUE(consumer.hears(500)) << run.said();
+    const auto before = valid_so_far();
+    ASSERT_TRUE(eventually([&] { return valid_so_far() >= before + 500; })) << run.said();
     writer.reset();
     ASSERT_TRUE(consumer.hears(1, true));
     if (kill == 2) must("rm ring");
