@@ -34,7 +34,9 @@ double value_of(const std::string& command) {
 
 // The test stands between the controllers and the instrument, so that each frame waits for both. A twin of
 // the instrument gets the same commands, and so knows the truth. It also keeps the heartbeats from them,
-// since a controller that was held up would take one for newer than its frame, and never answer. Labels: slow
+// since a controller that was held up would take one for newer than its frame, and never answer.
+
+// Labels: slow
 TEST_F(Experiments, TheControllersHoldTheFocusAndAnExtensionAndStopAtABreak) {
   UdpListener piezo({"0"});
   UdpListener magnet({"0"});

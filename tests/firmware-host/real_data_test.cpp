@@ -170,7 +170,9 @@ struct Window {
 
 // The frames come in order, and then ten times at random. A bead that was not valid may come back a few
 // frames late, because its search is rationed and its return is checked. That is rare, so it is counted over
-// all cases. Labels: slow
+// all cases.
+
+// Labels: slow
 TEST_F(RealData, AWindowOfASweepGivesEachFrameOneHeightOrNone) {
   std::array<int, 2> returning_by_validity{};
   for (const auto& [name, place, first, end, step] : {Window{"153", "43,55", 0, 99, 2},
