@@ -5,6 +5,7 @@ A comment `Labels: slow, threads` is for the test below it, and `Labels of all: 
 """
 
 import argparse
+import functools
 import json
 import re
 import subprocess
@@ -24,6 +25,9 @@ LABELS = {
     "emulated": "It is quick and starts no other program, so test-arm runs it under qemu",
     "slow_emulated": "It takes minutes under qemu",
 }
+LABEL_COMMENT = re.compile(
+    r"(?://|#) Labels of all: (?P<all>.+)|// Labels: (?P<own>.+)\nTEST\w*\((?P<suite>\w+),\s+(?P<test>\w+)\)"
+)
 OWN_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 RACES_IN_ARAVIS = Path(__file__).parents[1] / "cmake/race-suppressions-gige.txt"
 
@@ -41,8 +45,23 @@ def labels_in(comments: list[str], parameter: str = "") -> set[str]:
     return labels
 
 
+@functools.cache
+def label_comments(source: Path) -> dict[str, list[str]]:
+    """The comments for each test by its name, and under "" those for the whole file."""
+    text = source.read_text()
+    comments: dict[str, list[str]] = {}
+    for mention in re.finditer(r"(?m)^.*\bLabels( of all)?:.*$", text):
+        comment = LABEL_COMMENT.match(text, mention.start())
+        if not comment:
+            line = text.count("\n", 0, mention.start()) + 1
+            raise SystemExit(f"{source}:{line}: labels need a line of their own, just above their test")
+        name = f"{comment['suite']}.{comment['test']}" if comment["own"] else ""
+        comments.setdefault(name, []).append(comment["own"] or comment["all"])
+    return comments
+
+
 def labels_of_file(source: Path, parameter: str = "") -> set[str]:
-    given = re.findall(r"(?m)^(?://|#) Labels of all: (.*)", source.read_text())
+    given = label_comments(source).get("", [])
     stem = source.stem.removesuffix("_test").removeprefix("test_")
     return {source.parent.name, stem} | labels_in(given, parameter)
 
@@ -55,9 +74,7 @@ def google_tests(program: list[str]) -> Iterator[Test]:
     for suite in suites:
         for test in suite["testsuite"]:
             source, (own_name, _, parameter) = Path(test["file"]), test["name"].partition("/")
-            given = re.findall(
-                rf"// Labels: (.*)\nTEST\w*\({suite['name']},\s+{own_name}\)", source.read_text()
-            )
+            given = label_comments(source).get(f"{suite['name']}.{own_name}", [])
             labels = labels_of_file(source, parameter) | labels_in(given, parameter) | {parameter} - {""}
             name = f"{suite['name']}.{test['name']}"
             yield name, labels, [*program, f"--gtest_filter={name}"]
