@@ -10,6 +10,10 @@
 #include "algorithm/fit/rings.inl"
 
 #define BL_RING_SAMPLES (4 * BL_RING_ANGLES)
+// The samples lie in the order of their angles, so a turn is a shift. The first 16 are repeated at the end,
+// for a vector that runs past it.
+#define BL_SHAPE_SAMPLES (BL_RING_SAMPLES * BL_RING_RADII)
+#define BL_SHAPE_PITCH (BL_SHAPE_SAMPLES + 16)
 // A bead has turned when turning what is not round explains this chi2 of the samples, which noise does once
 // in ten thousand tests, and this share of all that is beyond noise. The share is small since the optics'
 // part does not turn, but blotches and fringes give less. Half as much keeps a bead turned.
@@ -55,54 +59,74 @@ BL_FN float faded_tested_misfit(const FitHistory* history) {
 
 // Samples what the learnt image leaves, and after that what it has beyond the round one.
 BL_FN void sample_shape(Team* team, Estimate e, Setting setting) {
-  const int count = BL_RING_RADII * BL_RING_SAMPLES;
   team->work += 2.0f * BL_RINGS_WORK / (float)(team->job.roi * team->job.roi);
   BL_NO_UNROLL
   for (int round = 0; round < 2; ++round) {
     const Template image = round == 0 ? team->bead.fit.own.image : team->bead.fit.round.image;
     const View view = view_of(team, image, e.x, e.y, e.z, e.blur);
     team_sync(team);
-    BL_EACH_BY_MEMBER(i, count) {
-      const float residual =
-          sampled_residual(team, image, &view, e, setting, i / BL_RING_SAMPLES, i % BL_RING_SAMPLES);
-      team->scratch[round * count + i] = round == 0 ? residual : residual - team->scratch[i];
+    BL_EACH_BY_MEMBER(i, BL_SHAPE_PITCH) {
+      const float residual = sampled_residual(team, image, &view, e, setting, i % BL_RING_RADII,
+                                              i / BL_RING_RADII % BL_RING_SAMPLES);
+      team->scratch[round * BL_SHAPE_PITCH + i] = round == 0 ? residual : residual - team->scratch[i];
     }
   }
   team_sync(team);
 }
 
+// The most energy of the residuals that a turn of the shape explains. It tries a quadrant's turns at once.
+BL_FN float explained_by_turn(const Team* team, const BL_SCRATCH float* residuals,
+                              const BL_SCRATCH float* shape) {
+  float most = 0.0f;
+  BL_NO_UNROLL
+  for (int first = 0; first < BL_RING_SAMPLES; first += BL_RING_ANGLES) {
+    // For each turn, the product of its change with the residuals, and the change's energy.
+    Lanes lanes[2 * BL_RING_ANGLES];
+    BL_UNROLL
+    for (int k = 0; k < 2 * BL_RING_ANGLES; ++k) lanes[k] = splat(0.0f);
+    BL_NO_UNROLL
+    BL_EACH_ITEM(i, BL_SHAPE_SAMPLES) {
+      BL_UNROLL
+      for (int k = 0; k < BL_RING_ANGLES; ++k) {
+        const int before = i - (first + k) * BL_RING_RADII;
+        const Lanes change =
+            load_lanes(shape + (before < 0 ? before + BL_SHAPE_SAMPLES : before)) - load_lanes(shape + i);
+        lanes[2 * k] = mul_add(change, load_lanes(residuals + i), lanes[2 * k]);
+        lanes[2 * k + 1] = mul_add(change, change, lanes[2 * k + 1]);
+      }
+    }
+    float sums[2 * BL_RING_ANGLES];
+    team_totals(team, lanes, 2 * BL_RING_ANGLES, sums);
+    BL_UNROLL
+    for (int k = 0; k < BL_RING_ANGLES; ++k) {
+      if (sums[2 * k] > 0.0f) most = fmax(most, squared(sums[2 * k]) / sums[2 * k + 1]);
+    }
+  }
+  return most;
+}
+
+BL_FN float energy_of_samples(const Team* team, const BL_SCRATCH float* samples) {
+  Lanes lanes = splat(0.0f);
+  BL_NO_UNROLL
+  BL_EACH_ITEM(i, BL_SHAPE_SAMPLES) lanes = mul_add(load_lanes(samples + i), load_lanes(samples + i), lanes);
+  float energy = 0.0f;
+  team_totals(team, &lanes, 1, &energy);
+  return energy;
+}
+
 // The region and the backdrop must be as the fit left them.
 BL_RARE_FN bool has_turned(Team* team, const FitHistory* history, Estimate e) {
-  const int count = BL_RING_RADII * BL_RING_SAMPLES;
   const bool was_turned = team->by_rings;
   // The two images are compared with the same weights.
   team->by_rings = true;
   sample_shape(team, e, setting_among_neighbours(team, history));
   team->by_rings = was_turned;
-  const BL_SCRATCH float* shape = team->scratch + count;
-  BL_SCRATCH float* explained = team->scratch + 2 * count;
-  // Each step of the angle gives the energy that it explains, and no step the energy that there is.
-  BL_EACH_BY_MEMBER(step, BL_RING_SAMPLES) {
-    float product = 0.0f;
-    float energy = 1e-30f;
-    BL_NO_UNROLL
-    for (int i = 0; i < count; ++i) {
-      const int before = i % BL_RING_SAMPLES < step ? i - step + BL_RING_SAMPLES : i - step;
-      const float change = step == 0 ? team->scratch[i] : shape[before] - shape[i];
-      product += change * team->scratch[i];
-      energy += change * change;
-    }
-    explained[step] = squared(fmax(product, 0.0f)) / energy;
-  }
-  team_sync(team);
-  float most = 0.0f;
-  BL_NO_UNROLL
-  for (int step = 1; step < BL_RING_SAMPLES; ++step) most = fmax(most, explained[step]);
-  float shape_energy = 0.0f;
-  BL_NO_UNROLL
-  for (int i = 0; i < count; ++i) shape_energy += squared(shape[i]);
+  const BL_SCRATCH float* residuals = team->scratch;
+  const BL_SCRATCH float* shape = team->scratch + BL_SHAPE_PITCH;
+  const float most = explained_by_turn(team, residuals, shape);
+  const float shape_energy = energy_of_samples(team, shape);
   const float noise = expected_noise(team, e);
-  const float excess = explained[0] - noise * (float)count;
+  const float excess = energy_of_samples(team, residuals) - noise * (float)BL_SHAPE_SAMPLES;
   team_sync(team);
   const float needed = fmax(BL_TURN_CHI2 * clumping(team) * noise, BL_TURN_SHARE * excess);
   return (was_turned ? 2.0f : 1.0f) * most > fmax(needed, BL_MIN_TURN_SHARE * shape_energy);
