@@ -16,6 +16,7 @@ beadloop_library(calibration
   src/calibrate/sensor_fit.cpp
   src/calibrate/shape_split.cpp
   src/calibrate/spectra.cpp
+  src/calibrate/stack_tracking.cpp
   src/calibrate/surroundings.cpp
   src/calibrate/table_model.cpp
   src/calibrate/turning_model.cpp

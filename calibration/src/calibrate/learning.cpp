@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/cpu/cpu_team.hpp"
 #include "calibrate/crops.hpp"
 #include "calibrate/noise_fit.hpp"
+#include "calibrate/stack_tracking.hpp"
 #include "calibrate/wobble.hpp"
 #include "core/median.hpp"
 #include "kernel_names.hpp"
@@ -371,61 +371,8 @@ void Learning::update_model() {
 }
 
 void Learning::track() {
-  const Tables tables({facts_->roi_px, {Point{}}, facts_->grid, {model_}},
-                      sightings_[0].crop->pixels.view().format, {}, facts_->grain);
-  const CpuKernels cpu = best_cpu_kernels();
-  Workspace workspace(tables);
-  const FitLayout& layout = tables.job.fit;
-  const Point home{std::round(home_.x_px), std::round(home_.y_px)};
-  const float full = contrast();
-  Examination seen;
-  for (Sighting& s : sightings_) {
-    const auto x_of = [&](const Pose& pose) { return static_cast<float>(pose.origin.x_px - home.x_px); };
-    const auto y_of = [&](const Pose& pose) { return static_cast<float>(pose.origin.y_px - home.y_px); };
-    seen.estimate = {x_of(s.poses[0]),
-                     y_of(s.poses[0]),
-                     static_cast<float>(s.poses[0].z),
-                     s.black + s.light * level_,
-                     s.light * full,
-                     s.tilt_x * full,
-                     s.tilt_y * full};
-    seen.neighbours.clear();
-    for (const Pose& pose : std::span(s.poses).subspan(1))
-      seen.neighbours.push_back({x_of(pose), y_of(pose), static_cast<float>(s.z), 1, x_of(pose), y_of(pose)});
-    const Point home_in_crop = in_crop(home, *s.crop);
-    cpu.examine(tables, s.crop->pixels.view(), static_cast<int>(home_in_crop.x_px),
-                static_cast<int>(home_in_crop.y_px), seen, workspace);
-    s.result = seen.result;
-    if (!s.fitted()) continue;
-
-    const Estimate& e = seen.estimate;
-    s.poses[0] = {{home.x_px + e.x, home.y_px + e.y}, e.z};
-    for (std::size_t i = 0; i < seen.neighbours.size(); ++i) {
-      const Neighbour& n = seen.neighbours[i];
-      s.poses[i + 1].origin = {home.x_px + n.x, home.y_px + n.y};
-    }
-    s.light = e.contrast / full;
-    s.black = e.level - s.light * level_;
-    s.tilt_x = e.tilt_x / full;
-    s.tilt_y = e.tilt_y / full;
-    s.region_left = seen.left;
-    s.region_top = seen.top;
-    s.tilt_origin = {seen.left + 0.5 * (facts_->roi_px - 1), seen.top + 0.5 * (facts_->roi_px - 1)};
-    s.variance = seen.variance / full;
-    s.weights.resize(0, 0);
-    if (seen.weights != nullptr) {
-      s.weights =
-          Eigen::Map<const Plane>(seen.weights + block_index(layout, 0, 0), layout.map_pitch, layout.blocks)
-              .topRows(layout.blocks);
-    }
-  }
-  usual_weights_.resize(layout.blocks, layout.blocks);
-  for (Eigen::Index block = 0; block < usual_weights_.size(); ++block) {
-    std::vector<float> weights;
-    weights.reserve(sightings_.size());
-    for (const Sighting& s : sightings_) weights.push_back(s.weights.size() == 0 ? 1 : s.weights(block));
-    usual_weights_(block) = median(std::move(weights));
-  }
+  usual_weights_ = track_stack(sightings_, model_, facts_->grid, facts_->roi_px, facts_->grain,
+                               {std::round(home_.x_px), std::round(home_.y_px)});
   set_residual();
 }
 
