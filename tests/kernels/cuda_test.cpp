@@ -10,6 +10,12 @@
 namespace beadloop::test {
 namespace {
 
+// Enough for a stale cache or a lost order to show, though either is rare.
+constexpr int kManyFrames = 300;
+// The beads are lost in the sixth frame and then found again. NVIDIA's race check takes minutes for many
+// more.
+constexpr int kFewFrames = 10;
+
 class Cuda : public testing::Test {
  protected:
   void SetUp() override {
@@ -19,7 +25,7 @@ class Cuda : public testing::Test {
   /// Each frame goes into the buffer that held the last one, so a stale cache would show.
   static void expect_same_as_plain_launches(int beads, const BackendOptions& options,
                                             const std::function<void(int frame)>& before = {},
-                                            const FilterChain& filters = {}) {
+                                            const FilterChain& filters = {}, int frame_count = kManyFrames) {
     Rig rig(quick(beads), filters);
     sim::Motion motion(rig.scene);
     std::vector<Image> frames;
@@ -29,7 +35,7 @@ class Cuda : public testing::Test {
     const auto trace = [&](const BackendOptions& with) {
       Tracker tracker = rig.tracker(with);
       std::vector<Position> all;
-      for (int frame = 0; frame < 300; ++frame) {
+      for (int frame = 0; frame < frame_count; ++frame) {
         if (before && with.live) before(frame);
         std::ranges::copy(tracker.track(frames[frame % frames.size()].view()), std::back_inserter(all));
       }
@@ -45,7 +51,6 @@ class Cuda : public testing::Test {
   }
 };
 
-/// By the number of beads, since the largest takes many minutes under NVIDIA's race check.
 class CudaBeads : public Cuda, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(, CudaBeads, testing::Values(1, 30, 700), testing::PrintToStringParamName());
 
@@ -77,6 +82,18 @@ TEST_F(Cuda, AResidentKernelIsReplacedUnderATimeLimit) {
 TEST_F(Cuda, AFewMultiprocessorsGiveTheSamePositions) {
   for (const bool live : {false, true})
     expect_same_as_plain_launches(100, {.kind = BackendKind::cuda, .live = live, .multiprocessors = 8});
+}
+
+// Labels: cuda_sanitized
+TEST_F(Cuda, AResidentGroupGoesFromBeadToBead) {
+  expect_same_as_plain_launches(20, {.kind = BackendKind::cuda, .live = true, .multiprocessors = 8}, {}, {},
+                                kFewFrames);
+}
+
+// Labels: cuda_sanitized
+TEST_F(Cuda, AResidentKernelFiltersAFewFrames) {
+  expect_same_as_plain_launches(2, {.kind = BackendKind::cuda, .live = true, .gpus = {0}}, {},
+                                parse_filters({"gaussian:1"}, {}), kFewFrames);
 }
 
 TEST_F(Cuda, BeadsCanBeSharedAmongGpus) {

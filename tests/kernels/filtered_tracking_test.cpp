@@ -1,5 +1,5 @@
 // Tracking through a chain of filters.
-// Labels of all: many_kernels on opencl
+// Labels of all: cuda_sanitized on cuda, many_kernels on opencl
 #include <algorithm>
 #include <cmath>
 

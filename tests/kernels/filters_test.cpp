@@ -109,15 +109,17 @@ const std::vector<Specs> kFourier{{"lowpass:2"}, {"lowpass:9"}, {"highpass:25"},
 
 class Filters : public testing::TestWithParam<ImageFormat> {};
 
+// Labels: cuda_sanitized on 101x67
 TEST_P(Filters, LocalOnesMatchTheReference) {
   check_everywhere(kLocal, GetParam());
 }
 
+// Labels: cuda_sanitized on 101x67
 TEST_P(Filters, RecursiveOnesMatchTheReference) {
   check_everywhere(kRecursive, GetParam());
 }
 
-// Labels: extended on 1x1, many_kernels, slow
+// Labels: cuda_sanitized on 101x67, extended on 1x1, many_kernels, slow
 TEST_P(Filters, FourierOnesMatchTheReference) {
   check_everywhere(kFourier, GetParam());
 }

@@ -74,7 +74,7 @@ TEST_P(TurningBeads, AMarkerGivesTheAngleAtThePhotonLimit) {
   EXPECT_LT(errors.spread[Errors::kZ], 1.4 * bound.z_um);
 }
 
-// Labels: slow
+// Labels: cuda_sanitized on cuda, slow
 TEST_P(TurningBeads, AreFoundAtAnyAngleAndHeight) {
   Rig rig(with_marker(0.5));
   const Calibration& calibration = rig.calibration;
