@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import beadloop
 
 REAL_LOOKING = {"irregular": 1, "blotches": 0.015, "gain_noise": 0.005, "frames_per_plane": 5}
+OTHER_OPTICS = {"pixel_um": 0.11, "wavelength_um": 0.53, "aperture": 1.2, "bead_radius_um": 1.1}
 # One sweep through the range of z.
 FRAMES = 1000
 DIRTY_STACK = "Debris during the focus stack too"
@@ -23,6 +24,8 @@ CASES: dict[str, tuple[dict[str, float], str]] = {
     "Debris drifting through": ({"debris": 2}, "fit"),
     DIRTY_STACK: ({"debris": 2}, "fit"),
     "Regions of 32 px": ({"roi": 32}, "fit"),
+    "Other optics": (OTHER_OPTICS, "fit"),
+    "Other optics, and a neighbour 46 px away": (OTHER_OPTICS | {"neighbour_px": 46}, "fit"),
     **{method: ({}, method) for method in ("qi", "xcor", "com", "symmetry")},
     "2.8 µm beads with a marker, turning": ({"marker_um": 0.5, "turns_per_frame": 1 / 180}, "fit"),
     "2.8 µm beads without one, turning": ({"turns_per_frame": 1 / 180}, "fit"),
