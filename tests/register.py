@@ -22,7 +22,7 @@ LABELS = {
     "own_network": "It has fixed ports or may broadcast, so it gets a network with nothing but loopback",
     "gige": "It speaks GigE Vision, so the thread sanitizer leaves out the races that involve Aravis",
     "many_kernels": "PoCL would take minutes to optimise all the kernels that it builds",
-    "cuda_sanitized": "It takes CUDA through few frames, so test-cuda-sanitized runs it under NVIDIA's checks",
+    "cuda_sanitized": "It gives CUDA few frames, so test-cuda-sanitized runs it under NVIDIA's checks",
     "emulated": "It is quick and starts no other program, so test-arm runs it under qemu",
     "slow_emulated": "It takes minutes under qemu",
 }
