@@ -1,6 +1,6 @@
 // Every method on every platform against its reference, for each pixel type, odd sizes and padded rows.
-// Labels of all: cuda_sanitized on cuda
 // It is small enough to run under an interpreter or a sanitizer.
+// Labels of all: cuda_sanitized on cuda
 #include <cmath>
 #include <map>
 
