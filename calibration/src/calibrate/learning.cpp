@@ -11,7 +11,6 @@
 #include "core/median.hpp"
 #include "kernel_names.hpp"
 #include "templates/baking.hpp"
-#include "templates/fit_tables.hpp"
 
 namespace beadloop::calibrating {
 namespace {
