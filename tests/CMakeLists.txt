@@ -56,6 +56,7 @@ add_executable(beadloop-tests
   engine/rig_test.cpp
   engine/scene_calibration_test.cpp
   engine/scorecard_test.cpp
+  engine/tether_kinds_test.cpp
   firmware-host/bad_input_test.cpp
   firmware-host/check_test.cpp
   firmware-host/closed_loop_test.cpp

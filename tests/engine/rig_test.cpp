@@ -1,6 +1,5 @@
 // The sweep, the locks and the protocols, on the simulated instrument.
 // Labels of all: threads
-#include "engine/live/tether_kinds.hpp"
 #include "engine/live/timeline.hpp"
 #include "formats/recording.hpp"
 #include "host/protocol_file.hpp"
@@ -353,17 +352,6 @@ TEST(AxisSettings, WhatCannotBeRightIsNamed) {
   EXPECT_THAT(check([](AxisSettings& s) { s.name = "a_target"; }), is_refused_for("has the name"));
   EXPECT_THAT(check([](AxisSettings& s) { s.name = "z_um"; }), is_refused_for("a column z_um"));
   EXPECT_THAT(check([](AxisSettings& s) { s.role = "focus"; }), is_refused_for("that role"));
-}
-
-TEST(Timelines, GiveARotationCurveAtOneForceEvenWhereTheMagnetWasNotRead) {
-  const auto cells = [](std::initializer_list<float> values) {
-    std::vector<Timeline::Cell> all;
-    for (const float value : values) all.push_back({value, value, value, std::isnan(value) ? 0U : 1U});
-    return all;
-  };
-  const std::vector<Timeline::Cell> turns = cells({NAN, 0, 0, 0, -9, NAN, 9, 9});
-  EXPECT_THAT(widest_stretch(turns, cells({NAN, 1, 3, 5, 5, NAN, 5, 2}), 0.1), testing::Pair(3, 7));
-  EXPECT_THAT(widest_stretch(turns, {}, 0), testing::Pair(0, 8));
 }
 
 TEST(Timelines, KeepEverySpikeOfADayInTheSameMemory) {

@@ -8,7 +8,7 @@ namespace {
 
 using Cells = std::vector<Timeline::Cell>;
 
-// A curve has a point for each half turn. A bin in which the magnet turned by more belongs to none.
+// A curve has a point for each half turn. A bin in which the magnet may have turned by more belongs to none.
 constexpr double kTurnsPerPoint = 0.5;
 // A magnet rests while it stays within this share of its range.
 constexpr double kRestingShare = 1e-3;
@@ -16,16 +16,22 @@ constexpr double kRestingShare = 1e-3;
 // independent.
 constexpr double kErrorPerRange = 0.1;
 
-std::vector<RotationPoint> curve_of(std::span<const Timeline::Cell> turns,
-                                    std::span<const Timeline::Cell> heights) {
+}  // namespace
+
+std::vector<RotationPoint> live_curve(std::span<const Timeline::Cell> turns,
+                                      std::span<const Timeline::Cell> heights) {
   struct Sums {
     double bins = 0, turns = 0, um = 0, range_um = 0;
   };
   std::map<long, Sums> points;
-  for (std::size_t bin = 0; bin < turns.size(); ++bin) {
-    if (heights[bin].count == 0 || !(turns[bin].max - turns[bin].min < kTurnsPerPoint)) continue;
-    // The turns are read once a bin, so only a bin whose neighbours agree with it is sure to be at rest.
-    if (bin == 0 || !(std::abs(turns[bin].mean - turns[bin - 1].mean) <= kTurnsPerPoint)) continue;
+  for (std::size_t bin = 1; bin + 1 < turns.size(); ++bin) {
+    // The turns may be read only once a bin, at any time in it. So its heights lie anywhere between the
+    // readings on either side.
+    const auto is_known = [](const Timeline::Cell& cell) { return cell.count > 0; };
+    if (!is_known(heights[bin]) || !std::ranges::all_of(turns.subspan(bin - 1, 3), is_known)) continue;
+    const auto [least, most] =
+        std::minmax({turns[bin - 1].mean, turns[bin].min, turns[bin].max, turns[bin + 1].mean});
+    if (most - least >= kTurnsPerPoint) continue;
     Sums& sums = points[std::lround(turns[bin].mean / kTurnsPerPoint)];
     sums = {sums.bins + 1, sums.turns + turns[bin].mean, sums.um + heights[bin].mean,
             sums.range_um + heights[bin].max - heights[bin].min};
@@ -37,8 +43,6 @@ std::vector<RotationPoint> curve_of(std::span<const Timeline::Cell> turns,
                      kErrorPerRange * sums.range_um / std::pow(sums.bins, 1.5)});
   return curve;
 }
-
-}  // namespace
 
 std::pair<std::size_t, std::size_t> widest_stretch(const Cells& turns, const Cells& magnet, double leeway) {
   std::pair<std::size_t, std::size_t> widest;
@@ -79,8 +83,8 @@ std::map<std::uint32_t, TetherKind> tether_kinds(const Timeline& timeline, const
                            kRestingShare * (magnet->settings().max() - magnet->settings().min()));
   std::map<std::uint32_t, TetherKind> kinds;
   for (const auto& [id, heights] : view.beads)
-    kinds[id] = kind_of(curve_of(std::span(turns).subspan(first, end - first),
-                                 std::span(heights).subspan(first, end - first)));
+    kinds[id] = kind_of(live_curve(std::span(turns).subspan(first, end - first),
+                                   std::span(heights).subspan(first, end - first)));
   return kinds;
 }
 
