@@ -14,6 +14,7 @@ beadloop_library(calibration
   src/calibrate/noise_fit.cpp
   src/calibrate/residual.cpp
   src/calibrate/sensor_fit.cpp
+  src/calibrate/separation.cpp
   src/calibrate/shape_split.cpp
   src/calibrate/spectra.cpp
   src/calibrate/stack_tracking.cpp

@@ -19,6 +19,8 @@ class Layer {
 
   /// In counts.
   [[nodiscard]] const Surface& surface() const { return surface_; }
+  /// What is not round: a plane of samples for each mode.
+  [[nodiscard]] const Planes& remainder() const { return remainder_; }
   [[nodiscard]] bool is_round() const { return remainder_.size() == 0; }
   [[nodiscard]] int side() const { return side_; }
   [[nodiscard]] Point centre() const { return centre_; }
@@ -82,8 +84,8 @@ class Layer {
   Surface surface_;
   double stiffness_ = 1;
   double last_change_ = 0;
-  /// A plane of samples for each mode, and the modes' coefficients along z.
   Planes remainder_;
+  /// The modes' coefficients along z.
   Eigen::MatrixXd modes_;
   /// The round part as it was baked, with the same knots along z as the coefficients.
   Surface baked_;

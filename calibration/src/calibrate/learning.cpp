@@ -6,6 +6,7 @@
 
 #include "calibrate/crops.hpp"
 #include "calibrate/noise_fit.hpp"
+#include "calibrate/separation.hpp"
 #include "calibrate/stack_tracking.hpp"
 #include "calibrate/wobble.hpp"
 #include "core/median.hpp"
@@ -23,11 +24,6 @@ constexpr double kMinShapeEnergy = 0.005;
 constexpr double kMinNeighbourEnergy = 0.08;
 // The round part has settled when a lesson changes no frame's image by more than this share of that energy.
 constexpr double kSettledChange = 0.1;
-// A wave is taken to move by at least this share of its power against the other bead, which limits how far a
-// step is scaled up.
-constexpr float kMinMovingShare = 0.03F;
-// What shifting loses differs from frame to frame, by up to this many times its mean.
-constexpr float kLossMargin = 3;
 // A shape that is not learnt yet lowers a block's weight by up to this factor more at one height than at
 // another. Debris lowers it by far more.
 constexpr float kWeightSlack = 3;
@@ -156,13 +152,6 @@ Residual Learning::residual_of(const Sighting& sighting, Pixels pixels) const {
   return {model, sighting, (slack * sighting.weights / usual_weights_).min(1)};
 }
 
-std::vector<Point> Learning::origins_of(std::size_t layer) const {
-  std::vector<Point> origins(sightings_.size());
-  std::ranges::transform(sightings_, origins.begin(),
-                         [&](const Sighting& s) { return s.poses[layer].origin; });
-  return origins;
-}
-
 void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
   Layer& layer = layers_[index];
   // What is not round at first goes to the bead whose rings are the stronger there.
@@ -195,9 +184,12 @@ void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
   if (!round_only) {
     // What shifting has weakened is made up for in the later rounds, and so is its noise.
     const Eigen::ArrayXf kept =
-        facts_->spectra.means_of(ShiftResponse(origins_of(index), modes_by_frame_, side_).kept);
+        facts_->spectra.means_of(ShiftResponse(origins_of(sightings_, index), modes_by_frame_, side_).kept);
     Lesson lesson{sums.amplitudes(), sums.noise(facts_->spectra) / kept.square()};
-    if (as_own) lesson = separated_from_own(index, std::move(lesson), *as_own);
+    if (as_own) {
+      lesson = separated(std::move(lesson), index, {&*as_own, &own().remainder()}, sightings_,
+                         modes_by_frame_, facts_->spectra);
+    }
     if (index > 0) {
       const Eigen::MatrixXf basis =
           spline_basis(intervals_, z * intervals_ / facts_->grid.z_intervals).cast<float>();
@@ -212,34 +204,6 @@ void Learning::learn_layer(std::size_t index, Pixels pixels, bool round_only) {
   }
   layer.learn_surface(axial(), projections, z, false);
   layer.bake(intervals_);
-}
-
-// Two layers can each explain most of the other's error, so learning them by turns would take many rounds.
-// Only their motion against each other tells them apart. This keeps what the bead's layer cannot explain, and
-// scales it up to the whole error.
-Learning::Lesson Learning::separated_from_own(std::size_t index, Lesson lesson, ModeSums& as_own) const {
-  std::vector<Point> shifts(sightings_.size());
-  std::ranges::transform(sightings_, shifts.begin(), [&](const Sighting& s) {
-    return Point{s.poses[index].origin.x_px - s.poses[0].origin.x_px,
-                 s.poses[index].origin.y_px - s.poses[0].origin.y_px};
-  });
-  ModeSums explained(modes_by_frame_, side_);
-  as_own.for_each_fitted([&](Eigen::Index frame, const auto& fitted) {
-    explained.add(filtered(fitted, Stencil::of_samples(shifts[frame].x_px),
-                           Stencil::of_samples(shifts[frame].y_px), side_, Beyond::edge));
-  });
-  lesson.amplitudes -= explained.amplitudes();
-  const Spectra& spectra = facts_->spectra;
-  const ShiftResponse response(shifts, modes_by_frame_, side_);
-  // Shifting a frame twice loses more of the finest waves than shifting it once, and that is no motion.
-  const Plane lost = (1 - response.kept * ShiftResponse(origins_of(0), modes_by_frame_, side_).kept).abs();
-  const Plane boost =
-      (response.moving / response.kept.max(1e-6F) + kLossMargin * lost + kMinMovingShare).min(1).inverse();
-  for (Eigen::Index mode = 0; mode < lesson.amplitudes.cols(); ++mode)
-    lesson.amplitudes.col(mode) =
-        spectra.inverse(boost * spectra.forward(plane_of(lesson.amplitudes, mode))).reshaped();
-  lesson.noise *= spectra.means_of(boost);
-  return lesson;
 }
 
 bool Learning::learn_round_parts() {

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "calibrate/layer.hpp"
-#include "calibrate/mode_sums.hpp"
 #include "calibrate/residual.hpp"
 #include "calibrate/sensor_fit.hpp"
 #include "calibrate/sighting.hpp"
@@ -66,19 +65,11 @@ class Learning {
   void learn_noise(std::size_t period);
 
  private:
-  /// What the residuals say of a layer: the amplitude of each mode, and the noise in each band.
-  struct Lesson {
-    Planes amplitudes;
-    Eigen::ArrayXf noise;
-  };
-
   [[nodiscard]] Residual residual_of(const Sighting& sighting, Pixels pixels) const;
   [[nodiscard]] const AxialFit& axial() const { return own_axial_ ? *own_axial_ : facts_->axial; }
   [[nodiscard]] float contrast() const { return level_ + model_.noise_offset; }
   /// Of one frame's noise in the region, in counts squared.
   [[nodiscard]] double noise_energy() const;
-  [[nodiscard]] Lesson separated_from_own(std::size_t index, Lesson lesson, ModeSums& as_own) const;
-  [[nodiscard]] std::vector<Point> origins_of(std::size_t layer) const;
   /// As in Layer. Returns by how much that lowers each frame.
   Eigen::VectorXd shift_heights(const Eigen::VectorXd& shifts);
   void add_neighbours();
