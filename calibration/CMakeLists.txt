@@ -13,6 +13,7 @@ beadloop_library(calibration
   src/calibrate/mode_sums.cpp
   src/calibrate/noise_fit.cpp
   src/calibrate/residual.cpp
+  src/calibrate/roundness.cpp
   src/calibrate/sensor_fit.cpp
   src/calibrate/separation.cpp
   src/calibrate/shape_split.cpp

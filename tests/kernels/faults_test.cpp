@@ -14,7 +14,8 @@ constexpr double kMaxOverSigma = 1.25;
 
 /// Every position must be valid, near the truth, and as far from it as its error bars say. Returns the status
 /// bits seen.
-std::uint32_t expect_precise(Rig& rig, double most_over_bound, double most_over_sigma = kMaxOverSigma) {
+std::uint32_t expect_precise(Rig& rig, double most_over_bound, double most_over_sigma = kMaxOverSigma,
+                             double least_over_sigma = kMinOverSigma) {
   std::vector<std::pair<std::string, Tracker>> trackers =
       trackers_everywhere(rig.calibration, rig.scene.format());
   std::vector cards(trackers.size(), Scorecard(rig.scene));
@@ -36,7 +37,7 @@ std::uint32_t expect_precise(Rig& rig, double most_over_bound, double most_over_
     SCOPED_TRACE(trackers[i].first);
     EXPECT_EQ(cards[i].valid_share(), 1);
     EXPECT_TRUE(all_between(cards[i].error_over_bound(), 0.9, most_over_bound));
-    EXPECT_TRUE(all_between(cards[i].error_over_sigma(), kMinOverSigma, most_over_sigma));
+    EXPECT_TRUE(all_between(cards[i].error_over_sigma(), least_over_sigma, most_over_sigma));
   }
   return seen;
 }
@@ -92,7 +93,8 @@ TEST(Faults, AStillNeighbourInsideTheRegion) {
     s.neighbour_px = 36;
     s.neighbour_wander_px = 0;
   });
-  EXPECT_EQ(expect_precise(rig, 1.7), status::kValid | status::kCrowded);
+  // What is left of its fringes widens the error bars by a fifth, whether or not it moves the bead.
+  EXPECT_EQ(expect_precise(rig, 1.5, kMaxOverSigma, 0.75), status::kValid | status::kCrowded);
 }
 
 // Labels: slow

@@ -71,7 +71,8 @@ TEST(Trust, ARegionDoesNotHopToAnUnlistedNeighbour) {
         ASSERT_TRUE(is_at(tracker.track(rig.render({own, other}).view())[0], own));
         const Image alone = rig.render({other});
         for (int frame = 0; frame < 20; ++frame) ASSERT_FALSE(tracker.track(alone.view())[0].valid());
-        for (int frame = 0; frame < 2; ++frame) tracker.track(rig.render({own, other}).view());
+        // Beside the nearest neighbour, a bead can take up to five frames to be found again.
+        for (int frame = 0; frame < 4; ++frame) tracker.track(rig.render({own, other}).view());
         ASSERT_TRUE(is_at(tracker.track(rig.render({own, other}).view())[0], own));
       }
     }

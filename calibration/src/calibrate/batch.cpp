@@ -1,6 +1,7 @@
 #include "calibrate/batch.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "calibrate/crops.hpp"
 #include "calibrate/turning_model.hpp"
@@ -19,6 +20,11 @@ constexpr double kMinExplained = 0.6;
 constexpr double kMinExplainedUnfilmed = 0.9;
 // The round image cannot follow a bead whose second body has this share of the image's energy.
 constexpr double kMinMarkerShare = 0.15;
+// A model that has all that is in the region leaves under this many times the noise.
+constexpr double kMaxResidualOverNoise = 1.15;
+// A neighbour that was missed is most of what is left beyond the noise. A marker that is taken for one only
+// makes the model a little freer.
+constexpr double kMaxExcessKept = 0.5;
 
 /// Its second body and its centres, if it should be learnt again with those.
 Subject as_two_bodies(Subject subject, const LearntBead& bead, std::span<const Crop> crops,
@@ -42,6 +48,28 @@ LearntBead learn_cropped(const CroppedBead& cropped, const StackFacts& facts, st
   return bead;
 }
 
+/// A pixel's variance in counts squared, from one in the unit of BeadModel::residual.
+double in_counts(const BeadModel& model, double variance) {
+  return variance * (model.level() + model.noise_offset);
+}
+
+/// The variance that a model leaves of its stack, in counts squared.
+double left_over(const BeadModel& model) {
+  if (!model.usable()) return std::numeric_limits<double>::infinity();
+  return in_counts(model, std::reduce(model.residual.begin(), model.residual.end(), 0.0) /
+                              static_cast<double>(model.residual.size()));
+}
+
+bool may_have_missed_neighbour(const BeadModel& model) {
+  return !model.usable() || left_over(model) > kMaxResidualOverNoise * in_counts(model, model.noise_gain);
+}
+
+bool explains_far_more(const BeadModel& model, const BeadModel& than) {
+  if (!model.usable()) return false;
+  const double noise = in_counts(model, model.noise_gain);
+  return left_over(model) - noise < kMaxExcessKept * (left_over(than) - noise);
+}
+
 }  // namespace
 
 std::size_t batch_size(const Films& films, const StackFacts& facts) {
@@ -59,28 +87,42 @@ std::vector<LearntBead> learn_batch(const Films& films, const Tables& tables, co
   const auto between = [&](double from, double to) {
     return [=, &progress](double share) { progress(std::lerp(from, to, share) / (filmed ? 2 : 1)); };
   };
-  std::vector<Subject> subjects(end - first);
+  std::vector<LearntBead> beads(end - first);
+  // Reads the stack once for some beads. That takes about a tenth of the time.
+  const auto learn_each = [&](std::span<Subject> subjects, double from, double to, const auto& learn) {
+    const double read = std::lerp(from, to, 0.1);
+    const std::vector<CroppedBead> cropped = crop_beads(*films.stack, tables, subjects, between(from, read));
+    parallel_for(
+        std::ssize(subjects),
+        [&](std::int64_t i) { learn(subjects[i], cropped[i], beads[subjects[i].index - first]); },
+        between(read, to));
+  };
+
+  std::vector<Subject> subjects(beads.size());
   for (std::size_t i = 0; i < subjects.size(); ++i) subjects[i].index = first + i;
-  std::vector<LearntBead> beads(subjects.size());
-  {
-    const std::vector<CroppedBead> cropped = crop_beads(*films.stack, tables, subjects, between(0, 0.1));
-    const auto learn = [&](std::int64_t i) {
-      beads[i] = learn_cropped(cropped[i], facts, {});
-      subjects[i] = as_two_bodies(subjects[i], beads[i], cropped[i].crops, tables, facts, filmed);
-    };
-    parallel_for(std::ssize(beads), learn, between(0.1, 0.9));
-  }
+  learn_each(subjects, 0, 0.8, [&](Subject& subject, const CroppedBead& cropped, LearntBead& bead) {
+    bead = learn_cropped(cropped, facts, {});
+    subject = as_two_bodies(subject, bead, cropped.crops, tables, facts, filmed);
+  });
+
   std::erase_if(subjects, [](const Subject& subject) { return !subject.arm; });
-  {
-    const std::vector<CroppedBead> cropped = crop_beads(*films.stack, tables, subjects, between(0.9, 0.9));
-    const auto learn_again = [&](std::int64_t i) {
-      LearntBead bead = learn_cropped(cropped[i], facts, subjects[i].arm);
-      if (!bead.model.usable()) return;
-      if (!filmed) assume_turning(bead, facts);
-      beads[subjects[i].index - first] = std::move(bead);
-    };
-    parallel_for(std::ssize(subjects), learn_again, between(0.9, 1));
+  learn_each(subjects, 0.8, 0.9, [&](const Subject& subject, const CroppedBead& cropped, LearntBead& bead) {
+    LearntBead as_two = learn_cropped(cropped, facts, subject.arm);
+    if (!as_two.model.usable()) return;
+    if (!filmed) assume_turning(as_two, facts);
+    bead = std::move(as_two);
+  });
+
+  subjects.clear();
+  for (std::size_t i = 0; i < beads.size(); ++i) {
+    if (may_have_missed_neighbour(beads[i].model))
+      subjects.push_back({.index = first + i, .needs_close_look = true});
   }
+  learn_each(subjects, 0.9, 1, [&](const Subject& /*subject*/, const CroppedBead& cropped, LearntBead& bead) {
+    if (cropped.crops[0].centres.size() == 1) return;
+    LearntBead crowded = learn_cropped(cropped, facts, {});
+    if (explains_far_more(crowded.model, bead.model)) bead = std::move(crowded);
+  });
   if (!filmed) return beads;
 
   std::vector<TurningSubject> turning;

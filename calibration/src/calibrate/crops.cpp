@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibrate/roundness.hpp"
 #include "calibrate/surroundings.hpp"
 #include "kernel_names.hpp"
 #include "templates/fit_tables.hpp"
@@ -51,19 +52,14 @@ class Cropper {
 
   void add_frame(CentreFinder& finder, const ImageView& frame) {
     if (bead_.crops.size() % kSpikePeriod == 0) spike_ = finder.spike_at(frame, last_);
-    const auto centre_near = [&](Point start, Point place, float clearance_px) {
-      const Symmetry seen = finder.centre_near(
-          frame, index_, start, {spike_, kWindowPerClearance * clearance_px, kCropTolerancePx});
-      const bool found =
-          seen.plausible && distance_px(seen.centre, place) < std::min(reach_px_, kOwnShare * clearance_px);
-      return found ? seen.centre : start;
-    };
-    last_ = known_.empty() ? centre_near(last_, home_, bead_.clearance_px) : known_[bead_.crops.size()];
+    const int roi_px = finder.job().roi;
+    last_ = own_centre(finder, frame);
     // Shifting a crop onto the knots of an image takes two more pixels on each side.
-    Crop& crop = bead_.crops.emplace_back(crop_around(frame, last_, image_side(finder.job().roi) + 4));
-    for (const Point& offset : offsets_)
-      crop.centres.push_back(
-          centre_near(last_ + offset, last_ + offset, static_cast<float>(distance_px(offset))));
+    Crop& crop = bead_.crops.emplace_back(crop_around(frame, last_, image_side(roi_px) + 4));
+    for (const Point& offset : offsets_) {
+      crop.centres.push_back(roundest_place(frame, last_ + offset, reach_within(distance_px(offset)),
+                                            judged_radius_px(roi_px), last_));
+    }
     if (!known_.empty())
       crop.gradient_centre = gradient_centre(finder, frame, index_, last_, spike_, bead_.clearance_px);
   }
@@ -71,6 +67,19 @@ class Cropper {
   CroppedBead take() { return std::move(bead_); }
 
  private:
+  [[nodiscard]] double reach_within(double clearance_px) const {
+    return std::min<double>(reach_px_, kOwnShare * clearance_px);
+  }
+
+  [[nodiscard]] Point own_centre(CentreFinder& finder, const ImageView& frame) const {
+    if (!known_.empty()) return known_[bead_.crops.size()];
+    const double reach_px = reach_within(bead_.clearance_px);
+    if (!offsets_.empty()) return roundest_place(frame, home_, reach_px, judged_radius_px(finder.job().roi));
+    const Symmetry seen = finder.centre_near(
+        frame, index_, last_, {spike_, kWindowPerClearance * bead_.clearance_px, kCropTolerancePx});
+    return seen.plausible && distance_px(seen.centre, home_) < reach_px ? seen.centre : last_;
+  }
+
   std::size_t index_;
   std::span<const Point> known_;
   float reach_px_;
@@ -138,8 +147,12 @@ std::vector<CroppedBead> crop_beads(Movie& stack, const Tables& tables, std::spa
     progress(0);
     frames.visit((stack.frames() - 1) * look / (kSurveyedFrames - 1),
                  [&](CentreFinder& finder, const ImageView& frame, std::int64_t i) {
-                   surroundings[i].look(finder, frame, subjects[i].index,
-                                        tables.beads[subjects[i].index].reach_px);
+                   const float reach_px = tables.beads[subjects[i].index].reach_px;
+                   if (subjects[i].needs_close_look) {
+                     surroundings[i].look_closely(frame, tables.job.roi, reach_px);
+                   } else {
+                     surroundings[i].look(finder, frame, subjects[i].index, reach_px);
+                   }
                  });
   }
 

@@ -22,12 +22,14 @@ struct CroppedBead {
 /// The brightest value that two pixels, one above the other, both reach. Hot pixels and timestamps do not.
 float brightest_feature(const ImageView& crop);
 
-/// A bead to follow through a stack: by symmetry, or along the centres that its two bodies give.
+/// A bead to follow through a stack. One of two bodies goes along the centres that those give.
 struct Subject {
   /// In the tables.
   std::size_t index = 0;
   std::optional<Point> arm;
   std::vector<Point> centres;
+  /// Whether it may have a neighbour that the gradients do not show.
+  bool needs_close_look = false;
 };
 
 /// The tables have no calibration.

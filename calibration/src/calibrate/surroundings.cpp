@@ -46,11 +46,11 @@ float CentreFinder::spike_at(const ImageView& frame, Point place) const {
 void Surroundings::look(CentreFinder& finder, const ImageView& frame, std::size_t bead, float reach_px) {
   const auto roi_px = static_cast<float>(finder.job().roi);
   const float spike = finder.spike_at(frame, place_);
-  std::vector<Symmetry> found;
+  std::vector<RoundObject> found;
   const auto look_from = [&](Point start, float window) {
     const Symmetry seen =
         finder.centre_near(frame, bead, start, {spike, window * roi_px, kSurveyTolerancePx});
-    if (seen.certain) found.push_back(seen);
+    if (seen.certain) found.push_back({seen.centre, seen.strength});
   };
   look_from(place_, kNarrowWindow);
   look_from(place_, 1);
@@ -65,12 +65,24 @@ void Surroundings::look(CentreFinder& finder, const ImageView& frame, std::size_
           window);
     }
   }
+  note(found, finder.job().roi, reach_px);
+}
+
+void Surroundings::look_closely(const ImageView& frame, int roi_px, float reach_px) {
+  ++looks_;
+  note(round_objects(frame, place_, kFurthestNeighbour * roi_px, judged_radius_px(roi_px),
+                     kSameObject * roi_px),
+       roi_px, reach_px);
+}
+
+void Surroundings::note(std::span<const RoundObject> found, int roi_px, float reach_px) {
   if (found.empty()) return;
-  Symmetry own =
-      std::ranges::min(found, {}, [&](const Symmetry& s) { return distance_px(s.centre, place_); });
+  RoundObject own =
+      std::ranges::min(found, {}, [&](const RoundObject& o) { return distance_px(o.centre, place_); });
   if (arm_) own.centre = place_;
-  if (distance_px(own.centre, place_) < kSameObject * std::min(roi_px, 2 * reach_px)) place_ = own.centre;
-  for (const Symmetry& other : found) {
+  if (distance_px(own.centre, place_) < kSameObject * std::min<double>(roi_px, 2 * reach_px))
+    place_ = own.centre;
+  for (const RoundObject& other : found) {
     const Point offset{other.centre.x_px - own.centre.x_px, other.centre.y_px - own.centre.y_px};
     if (other.strength <= kMinStrength * own.strength || distance_px(offset) <= kSameObject * roi_px ||
         (arm_ && distance_px(offset, *arm_) <= kSameObject * roi_px))

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/cpu_team.hpp"
+#include "calibrate/roundness.hpp"
 #include "kernel_names.hpp"
 
 namespace beadloop::calibrating {
@@ -37,7 +39,10 @@ class Surroundings {
   /// With an `arm`, the bead is known to lie at `home`, and what is at the arm's end is part of it.
   explicit Surroundings(Point home, std::optional<Point> arm = {}) : place_(home), arm_(arm) {}
 
+  /// By the symmetry of the gradients.
   void look(CentreFinder& finder, const ImageView& frame, std::size_t bead, float reach_px);
+  /// By roundness. That takes longer, but also finds beads whose rings cross.
+  void look_closely(const ImageView& frame, int roi_px, float reach_px);
 
   /// As BeadModel has it.
   [[nodiscard]] float clearance_px() const { return clearance_px_; }
@@ -50,6 +55,8 @@ class Surroundings {
     int looks;
     int last_look;
   };
+
+  void note(std::span<const RoundObject> found, int roi_px, float reach_px);
 
   Point place_;
   std::optional<Point> arm_;
