@@ -25,6 +25,9 @@ constexpr double kIndistinctSweptChi2 = 200;
 constexpr double kHarmlessUm = 0.3;
 // The optics change the pace of the rings by less than this share from one plane to the next.
 constexpr double kUnevenPace = 0.12;
+// A fit's first steps do not subtract neighbours. They start to fail when one has this share of the bead's
+// energy there.
+constexpr double kCoveringShare = 0.25;
 
 class Diagnosis {
  public:
@@ -100,6 +103,18 @@ class Diagnosis {
     return (values - (values * radii).sum() / radii.sum()) * (std::numbers::pi * radii / noise_).sqrt();
   }
 
+  /// In the central quarter of the region, where a fit starts. It is the mean over all heights.
+  [[nodiscard]] double core_energy(const LearntImage& image) const {
+    const Planes planes = coefficients_of(image);
+    const int first = (image_side(roi_px_) - roi_px_ / 2) / 2;
+    double energy = 0;
+    for (Eigen::Index z = 0; z < planes.cols(); ++z) {
+      const Plane core = plane_of(planes, z).block(first, first, roi_px_ / 2, roi_px_ / 2);
+      energy += (core - core.mean()).square().sum();
+    }
+    return energy / static_cast<double>(planes.cols());
+  }
+
   /// The logarithm of how fast the image changes, from each plane to the next.
   [[nodiscard]] Eigen::ArrayXd log_paces() const {
     Eigen::ArrayXd paces(steps_.size());
@@ -159,6 +174,11 @@ std::string Diagnosis::saturation() const {
 }
 
 std::string Diagnosis::crowding() const {
+  for (const NeighbourModel& neighbour : model_->neighbours) {
+    if (core_energy(neighbour.image) < kCoveringShare * core_energy(model_->image)) continue;
+    return fmt::format("a neighbour {:.0f} px away covers its inner rings, so it may often be lost",
+                       std::hypot(neighbour.x_px, neighbour.y_px));
+  }
   const auto crowded = std::ranges::count_if(
       sightings_, [](const Sighting& sighting) { return (sighting.result.status & BL_CROWDED) != 0; });
   if (5 * crowded < std::ssize(sightings_)) return {};
