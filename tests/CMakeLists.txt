@@ -33,6 +33,7 @@ add_executable(beadloop-tests
   bindings/c_api_test.cpp
   calibration/calibrate_test.cpp
   calibration/find_test.cpp
+  calibration/neighbours_test.cpp
   campaign/campaign_test.cpp
   clients/datagram_test.cpp
   core/address_test.cpp
