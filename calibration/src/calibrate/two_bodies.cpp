@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "calibrate/residual.hpp"
-#include "calibrate/roundness.hpp"
 #include "calibrate/surroundings.hpp"
 #include "core/median.hpp"
 #include "templates/radial_basis.hpp"
@@ -59,6 +58,44 @@ Picture picture_at(std::span<const Crop> crops, std::span<const std::size_t> by_
                             mean.side(), Beyond::edge);
   }
   return mean;
+}
+
+/// The pixel within `reach_px` of `around` about which rings explain the most.
+Point roundest_pixel(const Plane& pixels, Point around, double reach_px, double radius_px) {
+  struct Member {
+    int offset;
+    int ring;
+  };
+  const auto side = static_cast<int>(pixels.rows());
+  const auto radius = static_cast<int>(radius_px);
+  Plane padded = Plane::Zero(side + 2 * radius, side + 2 * radius);
+  padded.block(radius, radius, side, side) = pixels;
+  std::vector<Member> disc;
+  Eigen::ArrayXf counts = Eigen::ArrayXf::Zero(radius);
+  for (int y = -radius; y <= radius; ++y) {
+    for (int x = -radius; x <= radius; ++x) {
+      if (const auto ring = static_cast<int>(std::hypot(x, y)); ring < radius) {
+        disc.push_back({y * static_cast<int>(padded.rows()) + x, ring});
+        ++counts(ring);
+      }
+    }
+  }
+  Point best = around;
+  float most = 0;
+  Eigen::ArrayXf sums(radius);
+  for (int y = 0; y < side; ++y) {
+    for (int x = 0; x < side; ++x) {
+      if (distance_px({1.0 * x, 1.0 * y}, around) > reach_px) continue;
+      const float* middle = &padded(x + radius, y + radius);
+      sums.setZero();
+      for (const Member& member : disc) sums(member.ring) += middle[member.offset];
+      if (const float energy = (sums.square() / counts).sum(); energy > most) {
+        most = energy;
+        best = {1.0 * x, 1.0 * y};
+      }
+    }
+  }
+  return best;
 }
 
 /// Least squares in the radial profiles of bodies at given places, on the pixels of a disc.
@@ -186,10 +223,8 @@ std::optional<TwoBodies> find_two_bodies(std::span<const Crop> crops, std::span<
   const Picture middle = picture_at(crops, by_height, 0.5);
   if (!middle.pixels.allFinite()) return {};
   const auto scan = [&](const Plane& pixels, Point around) {
-    const ImageFormat format{middle.side(), middle.side(), PixelType::f32};
-    const ImageView view{reinterpret_cast<const std::byte*>(pixels.data()), format, format.row_bytes()};
-    return middle.corner + roundest_place(view, around - middle.corner, kMaxArm * roi_px,
-                                          static_cast<int>(kScanRadius * roi_px));
+    return middle.corner +
+           roundest_pixel(pixels, around - middle.corner, kMaxArm * roi_px, kScanRadius * roi_px);
   };
   const Placed one = placed(middle, {scan(middle.pixels, listed)}, Joint::free, grid, roi_px);
   Placed two =
