@@ -13,13 +13,8 @@ namespace {
 
 constexpr int kFilmsPerInstrument = 10;
 
-// Labels: slow
-TEST(Campaign, NoAccidentMakesAWrongPositionValid) {
-  const char* chosen = std::getenv("BEADLOOP_FILMS");  // NOLINT(concurrency-mt-unsafe): no thread has started
-  int first = 0;
-  int end = 0;
-  (std::istringstream(chosen == nullptr ? "0:30" : chosen) >> first).ignore() >> end;
-  ASSERT_LT(first, end);
+/// For each method. No position may be wrong.
+std::map<std::string, Tally> watch_films(int first, int end) {
   std::map<std::string, Tally> tallies;
   std::optional<Instrument> instrument;
   for (int seed = first; seed < end; ++seed) {
@@ -43,7 +38,23 @@ TEST(Campaign, NoAccidentMakesAWrongPositionValid) {
       tallies[name] += viewing.tally();
     }
   }
-  for (const auto& [name, tally] : tallies) {
+  return tallies;
+}
+
+// One bead's rings are wider than its region and cross those of two neighbours, so its image never settles.
+// Labels: slow
+TEST(Campaign, ABeadThatCannotBeToldFromItsNeighboursGivesNoWrongHeight) {
+  EXPECT_GT(watch_films(962, 963).at("fit").valid, 0);
+}
+
+// Labels: slow
+TEST(Campaign, NoAccidentMakesAWrongPositionValid) {
+  const char* chosen = std::getenv("BEADLOOP_FILMS");  // NOLINT(concurrency-mt-unsafe): no thread has started
+  int first = 0;
+  int end = 0;
+  (std::istringstream(chosen == nullptr ? "0:30" : chosen) >> first).ignore() >> end;
+  ASSERT_LT(first, end);
+  for (const auto& [name, tally] : watch_films(first, end)) {
     fmt::print(
         "{}: {} wrong of {} valid positions, and {} on a stand-in; {} of {} beads were back in 5 frames\n",
         name, tally.wrong, tally.valid, tally.stand_ins, tally.back, tally.visible);

@@ -123,6 +123,10 @@ std::vector<LearntBead> learn_batch(const Films& films, const Tables& tables, co
     LearntBead crowded = learn_cropped(cropped, facts, {});
     if (explains_far_more(crowded.model, bead.model)) bead = std::move(crowded);
   });
+  for (LearntBead& bead : beads) {
+    if (!bead.distinct)
+      bead = {{.failure = "its rings cannot be told from a neighbour's; try a range nearer to focus"}};
+  }
   if (!filmed) return beads;
 
   std::vector<TurningSubject> turning;

@@ -19,6 +19,8 @@ constexpr int kRounds = 2;
 constexpr int kMinRoundsWithNeighbours = 8;
 constexpr int kMaxRoundsWithNeighbours = 48;
 constexpr double kSettledImage = 0.1;
+// An image that still changes by this share after the last round is not known at all of its heights.
+constexpr double kUnknownImage = 1;
 // The final estimate of the noise takes one frame in so many, which gives the gain to about 1%.
 constexpr std::size_t kNoisePeriod = 4;
 
@@ -43,20 +45,23 @@ void clean_round_parts(Learning& learning) {
 }
 
 // The order matters. What the round parts leave is first learnt with lenient weights, since the tracker's
-// would take the bead's own shape for an intruder.
-void refine(Learning& learning) {
+// would take the bead's own shape for an intruder. Returns whether the bead could be told from its
+// neighbours.
+bool refine(Learning& learning) {
   const int rounds = learning.has_neighbours() ? kMaxRoundsWithNeighbours : kRounds;
+  double change = 0;
   for (int round = 0; round < rounds && (round == 0 || !learning.is_plain()); ++round) {
     const Pixels pixels = round == 0 ? Pixels::lenient : Pixels::relative;
     if (round > 0) learning.track();
     learning.learn_neighbours_images(pixels);
     learning.learn_sensor(pixels);
-    const double change = learning.learn_own_image(pixels);
+    change = learning.learn_own_image(pixels);
     if (round + 1 >= kMinRoundsWithNeighbours && change < kSettledImage) break;
   }
   learning.learn_noise(kNoisePeriod);
   learning.track();
   if (learning.take_out_wobble() || learning.tie_heights_to_log()) learning.track();
+  return !learning.has_neighbours() || change < kUnknownImage;
 }
 
 std::vector<Sighting> fitted(std::vector<Sighting> sightings) {
@@ -89,9 +94,10 @@ LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts, std:
   // An image on the pixel grid can learn anything, so a bead must first pass for one round body, or two.
   if (arm) learning.learn_own_image(Pixels::alike);
   learning.track();
+  bool distinct = true;
   if (shortfall(fitted(learning.sightings()), crops.size(), grid).empty()) {
     if (!arm) clean_round_parts(learning);
-    refine(learning);
+    distinct = refine(learning);
   }
   const std::vector<Sighting> sightings = fitted(learning.sightings());
   if (const std::string failure = shortfall(sightings, crops.size(), grid); !failure.empty())
@@ -112,7 +118,7 @@ LearntBead learn_bead(std::span<const Crop> crops, const StackFacts& facts, std:
     path[sighting.frame] = {pose.origin.x_px - learning.home().x_px - centre.x_px,
                             pose.origin.y_px - learning.home().y_px - centre.y_px};
   }
-  return {model, learning.home(), path, gradient_centres(sightings, grid), arm};
+  return {model, learning.home(), path, gradient_centres(sightings, grid), arm, distinct};
 }
 
 }  // namespace beadloop::calibrating

@@ -18,6 +18,8 @@ struct LearntBead {
   std::vector<float> gradient_centres_px;
   /// The way to its second body, if it was learnt with one.
   std::optional<Point> arm;
+  /// Whether it could be told from its neighbours. If not, the model fits the stack but gives wrong heights.
+  bool distinct = true;
 };
 
 /// With an `arm`, the crops' centres must be those that the two bodies give.
