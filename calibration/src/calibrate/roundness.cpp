@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "kernel_names.hpp"
+#include "templates/planes.hpp"
 #include "templates/radial_basis.hpp"
 
 namespace beadloop::calibrating {
