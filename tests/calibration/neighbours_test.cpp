@@ -23,7 +23,7 @@ class Pairs {
  public:
   static constexpr std::size_t kCount = 3;
 
-  Pairs(sim::Settings settings, double distance_px) : scene_(with_room(settings)) {
+  Pairs(const sim::Settings& settings, double distance_px) : scene_(with_room(settings)) {
     for (std::size_t i = 0; i < kCount; ++i) {
       const auto n = static_cast<double>(i);
       anchors_[i] = {(1.5 + 1.5 * n) * settings.roi, (i == 1 ? 4.5 : 1.5) * settings.roi};
